@@ -1,0 +1,68 @@
+"""How every command delivers its result: on the screen, as JSON, and into a folder."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from hilotrack.market.common.results import Result, Summary
+
+Command = Callable[..., Any]
+
+
+def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Bundle options that several commands share."""
+
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def out_option(required: bool = False) -> Callable[[Command], Command]:
+    """Give the `--out` option."""
+    return click.option(
+        "--out",
+        type=click.Path(file_okay=False, path_type=Path),
+        required=required,
+        help="Folder for the output files.",
+    )
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
+
+
+def note(text: str) -> None:
+    """Tell the user something, on standard error."""
+    click.echo(text, err=True)
+
+
+def show(summary: Summary, as_json: bool) -> None:
+    """Print a summary on standard output."""
+    from hilotrack.market.common.text import json_text
+
+    click.echo(json_text(summary) if as_json else f"{summary}\n", nl=False)
+
+
+def deliver(result: Result, out: Path | None, as_json: bool) -> None:
+    """Save a result if a folder was given, and then print its summary."""
+    if out is not None:
+        from hilotrack.saving import save
+
+        save(result, out, inputs=list(_named_files()))
+        note(f"Wrote {out}")
+    show(result.summary(), as_json)
+
+
+def _named_files() -> Iterator[Path]:
+    """Yield whatever the command line names that might be a file, so that it is not replaced."""
+    for value in click.get_current_context().params.values():
+        for item in value if isinstance(value, tuple | list) else [value]:
+            if isinstance(item, str | Path):
+                yield Path(item)

@@ -1,0 +1,61 @@
+"""Results as folders of CSV, JSON and HTML files, and back, without pickle."""
+
+import json
+from collections.abc import Iterable
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+
+from hilotrack.market.common.errors import InputError
+from hilotrack.market.common.folders import read_manifest, write_folder
+from hilotrack.market.common.results import FORMAT_VERSION, Result
+from hilotrack.market.common.text import column_kinds, csv_bytes, json_text, read_saved_csv
+
+# The `kind` in a summary, and the public class that restores it.
+_KINDS = {
+    "backtest": "Backtest",
+    "compare": "Comparison",
+    "sweep": "Sweep",
+    "rebalance": "Rebalance",
+    "forecast": "Forecasts",
+    "interval-forecast": "IntervalForecasts",
+}
+
+
+def save(result: Result, folder: str | PathLike[str], *, inputs: Iterable[Path] = ()) -> None:
+    """Write a result's tables, `summary.json` and `report.html` into a folder.
+
+    The folder is written whole or not at all. An earlier result in it is replaced; an earlier
+    order list, a file in `inputs`, or a file that we did not write never is.
+    """
+    tables = result.tables()
+    files = {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
+    summary = result.summary()
+    files["summary.json"] = json_text(summary).encode()
+    if panels := result.panels():
+        from hilotrack.report import render
+
+        files["report.html"] = render(summary, panels, tables.get("events")).encode()
+    about = {"tables": {name: column_kinds(table) for name, table in tables.items()}}
+    write_folder(Path(folder), files, about=about, inputs=inputs, precious=["orders.csv"])
+
+
+def open_result(folder: str | PathLike[str]) -> Result:
+    """Read back a folder that `save`, or a command's `--out`, wrote."""
+    folder = Path(folder)
+    layout = read_manifest(folder).get("tables")
+    if layout is None:
+        raise InputError(f"{folder} is not a hilotrack result: it has no .hilotrack.json.")
+    try:
+        summary = json.loads((folder / "summary.json").read_bytes())
+        if summary["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{folder} is from a newer hilotrack. Upgrade to open it.")
+        tables = {
+            name: read_saved_csv(folder / f"{name}.csv", kinds) for name, kinds in layout.items()
+        }
+        kind: type[Result] = getattr(import_module("hilotrack"), _KINDS[summary["kind"]])
+        return kind.restore(summary, tables)
+    except InputError:
+        raise
+    except (OSError, KeyError, ValueError) as error:
+        raise InputError(f"{folder} is incomplete or was edited: {error!r}") from error

@@ -1,0 +1,2 @@
+from .market import Market as Market
+from .simulated import simulate_market as simulate_market

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, events, progress bars, results and output folders."""

@@ -1,0 +1,132 @@
+"""What all results have in common, so that one piece of code prints, plots and saves them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from html import escape
+from importlib.metadata import version
+from textwrap import fill
+from typing import TYPE_CHECKING, Any, Self
+
+import pandas as pd
+
+from hilotrack.market.common.charts import Chart
+from hilotrack.market.common.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+FORMAT_VERSION = 1
+_VERSION = version("hilotrack")
+
+
+def provenance(kind: str, settings: Mapping[str, Any], input_hash: str) -> dict[str, Any]:
+    """Give the entries that every `summary.json` has."""
+    return {
+        "kind": kind,
+        "settings": dict(settings),
+        "input_hash": input_hash,
+        "version": _VERSION,
+        "format_version": FORMAT_VERSION,
+    }
+
+
+def formatted(table: pd.DataFrame, formats: Mapping[str, str]) -> pd.DataFrame:
+    """Turn the named columns into text, by format specifications such as `.2%`."""
+    return pd.DataFrame(
+        {
+            name: ["" if pd.isna(value) else format(value, spec) for value in table[name].tolist()]
+            for name, spec in formats.items()
+        },
+        index=table.index,
+    )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Summary(Mapping[str, Any]):
+    """A result at a glance. It prints for a person, and as a mapping it is `summary.json`."""
+
+    title: str
+    verdict: str
+    data: dict[str, Any]
+    figures: dict[str, str] = field(default_factory=dict)
+    table: pd.DataFrame | None = None
+    notes: Sequence[str] = ()
+
+    def __getitem__(self, key: str) -> Any:
+        return self.data[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.data)
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __repr__(self) -> str:
+        width = max(map(len, self.figures), default=0)
+        blocks = [
+            f"{self.title}\n{fill(self.verdict, 100)}",
+            "\n".join(f"  {label:<{width}}  {text}" for label, text in self.figures.items()),
+            "" if self.table is None or self.table.empty else self.table.to_string(),
+            "\n".join(fill(note, 100, subsequent_indent="  ") for note in self.notes),
+        ]
+        return "\n\n".join(block for block in blocks if block)
+
+    def _repr_html_(self) -> str:
+        tables = [pd.Series(self.figures).to_frame().to_html(header=False)] if self.figures else []
+        if self.table is not None:
+            tables.append(self.table.to_html())
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        return f"<h4>{escape(self.title)}</h4><p>{escape(self.verdict)}</p>{''.join(tables)}{notes}"
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One section of a report: a chart, or a table of text, with a line on how to read it."""
+
+    name: str
+    title: str
+    content: Chart | pd.DataFrame
+    note: str = ""
+
+
+class Result(ABC):
+    """The outcome of a command. `hilotrack.save` writes one; `hilotrack.open_result` reads it."""
+
+    @abstractmethod
+    def summary(self) -> Summary:
+        """Give the verdict and the key figures."""
+
+    @abstractmethod
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Give the flat tables that are saved as `<name>.csv`, without their index."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, summary: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Self:
+        """Rebuild a result from what `summary` and `tables` gave."""
+
+    def panels(self) -> list[Panel]:
+        """Give the sections of the report. A result without any has no report."""
+        return []
+
+    def plot(self, name: str | None = None) -> Figure:
+        """Draw one of the report's charts as a Plotly figure: the first, unless one is named."""
+        from plotly.graph_objects import Figure
+
+        charts = {panel.name: panel for panel in self.panels() if isinstance(panel.content, dict)}
+        if not charts:
+            raise InputError("This result has no charts.")
+        if name is not None and name not in charts:
+            raise unknown("chart", name, charts)
+        panel = charts[name or next(iter(charts))]
+        title = {"text": escape(panel.title, quote=False), "y": 0.97}
+        return Figure(panel.content).update_layout(title=title, margin={"t": 80}, height=420)
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()

@@ -1,0 +1,111 @@
+"""A market: aligned, checked prices of the stocks and of the index that they are to track."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import pandas as pd
+
+from hilotrack.market.common.events import Event
+from hilotrack.market.history import History
+
+
+class Split(NamedTuple):
+    """From `date` on, each old share is `ratio` new ones: 2 for two-for-one, 0.1 for a reverse."""
+
+    date: pd.Timestamp
+    ticker: str
+    ratio: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Market:
+    """Build one with `hilotrack.load` or `hilotrack.simulate_market`.
+
+    The price tables share their rows (the index's dates, ascending) and their columns (tickers,
+    sorted). NaN means that there is no price that day. A price of zero is a wipe-out.
+    """
+
+    close: pd.DataFrame
+    """Closes as given, at which orders are priced."""
+    adjusted: pd.DataFrame
+    """Closes adjusted for splits and dividends, from which returns are taken."""
+    index: pd.DataFrame
+    """The index's `close` on every date, and its `high` and `low` if they are known."""
+    open: pd.DataFrame | None = None
+    high: pd.DataFrame | None = None
+    low: pd.DataFrame | None = None
+    """Opens, highs and lows, on the basis of `adjusted`."""
+    members: pd.DataFrame | None = None
+    """True where a stock is in the index. Without it, every stock always is."""
+    sectors: pd.Series | None = None
+    """The group of each ticker, for sector limits."""
+    index_weights: pd.DataFrame | None = None
+    """True index weights by ticker, on the dates (any dates, ascending) when they were known."""
+    splits: tuple[Split, ...] = ()
+    """The splits that `close` is not adjusted for."""
+    events: tuple[Event, ...] = ()
+    """What was repaired, dropped or noticed while loading."""
+    name: str = field(default="market")
+
+    @property
+    def dates(self) -> pd.DatetimeIndex:
+        """The trading days."""
+        return self.close.index
+
+    @property
+    def tickers(self) -> pd.Index:
+        """The stocks, sorted."""
+        return self.close.columns
+
+    @cached_property
+    def history(self) -> History:
+        """The arrays that windows are cut from."""
+        return History(self)
+
+    def returns(self) -> pd.DataFrame:
+        """Give simple close-to-close returns with dividends; NaN where there is no price."""
+        return self.history.table(self.history.returns)
+
+    def interval_returns(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Give the two bounds, ln(low / previous close) and ln(high / previous close)."""
+        low, high = self.history.intervals
+        return self.history.table(low), self.history.table(high)
+
+    def until(self, date: str | pd.Timestamp) -> Market:
+        """Cut off everything after `date`."""
+        last = pd.Timestamp(date)
+        tables = {
+            name: table.loc[:last]
+            for name, table in vars(self).items()
+            if isinstance(table, pd.DataFrame)
+        }
+        return replace(
+            self,
+            **tables,
+            splits=tuple(split for split in self.splits if split.date <= last),
+            events=tuple(event for event in self.events if event.date <= last),
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of everything that a result depends on."""
+        digest = hashlib.sha256(repr((self.tickers.tolist(), self.splits)).encode())
+        prices = (self.close, self.adjusted, self.high, self.low, self.index)
+        for table in (*prices, self.members, self.index_weights):
+            if table is not None:
+                digest.update(table.index.as_unit("s").asi8.tobytes())
+                digest.update(table.to_numpy().tobytes(order="F"))
+        if self.sectors is not None:
+            digest.update(repr(sorted(self.sectors.items())).encode())
+        return digest.hexdigest()
+
+    def __repr__(self) -> str:
+        ranges = "closes only" if self.high is None else "with highs and lows"
+        return (
+            f"{self.name}: {len(self.tickers)} stocks, {len(self.dates)} dates from "
+            f"{self.dates[0]:%Y-%m-%d} to {self.dates[-1]:%Y-%m-%d}, {ranges}"
+        )

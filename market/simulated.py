@@ -1,0 +1,93 @@
+"""The built-in market: a seeded simulation with the features that make tracking hard.
+
+Each day is a path of an overnight move and several intraday steps, driven by a market factor, sector
+factors and each stock's own noise, all with clustered volatility. Highs and lows are the extremes of
+those paths, the index's included, so its range is narrower than its stocks'. The index holds its
+members by market value. Now and then a member leaves, and a stock that listed earlier replaces it.
+"""
+
+import numpy as np
+import pandas as pd
+
+from hilotrack.market.common.arrays import Bools, Floats
+from hilotrack.market.common.errors import InputError
+from hilotrack.market.market import Market
+
+_SECTORS = (
+    "Energy",
+    "Finance",
+    "Health",
+    "Industry",
+    "Retail",
+    "Staples",
+    "Technology",
+    "Utilities",
+)
+_STEP_SHARES = np.array([0.2] + [0.1] * 8)  # of a day's variance; the first step is the night
+_RESERVE_SHARE = 0.15
+
+
+def simulate_market(stocks: int = 120, days: int = 1512, seed: int = 0) -> Market:
+    """Simulate `stocks` tickers over `days` trading days; about 85% are in the index at a time."""
+    if stocks < 2 or days < 2:
+        raise InputError("A simulated market needs at least 2 stocks and 2 days.")
+    random = np.random.default_rng(seed)
+    members, listed = _membership(random, stocks, days)
+    sector = random.integers(len(_SECTORS), size=stocks)
+    size = random.lognormal(0, 1, stocks)
+    beta = random.uniform(0.6, 1.4, stocks)
+    own_risk = 0.012 * random.lognormal(0, 0.25, stocks) * size**-0.1
+    price = random.uniform(20, 200, stocks)
+    shares = size / price
+
+    bars = np.empty((4, stocks, days))
+    index = np.empty((days, 4))
+    level = 1000.0
+    log_volatility = np.zeros(1 + stocks)
+    for day in range(days):
+        log_volatility = 0.97 * log_volatility + 0.08 * random.standard_normal(1 + stocks)
+        common, own = np.exp(log_volatility[0]), np.exp(0.6 * log_volatility[1:])
+        shocks = random.standard_normal((len(_STEP_SHARES), 1 + len(_SECTORS) + stocks))
+        shocks *= np.sqrt(_STEP_SHARES)[:, None]
+        moves = 0.008 * common * beta * shocks[:, :1] + np.sqrt(common) * (
+            0.006 * shocks[:, 1 + sector] + own_risk * own * shocks[:, -stocks:]
+        )
+        growth = np.exp(np.cumsum(moves + 0.0002 * _STEP_SHARES[:, None], axis=0))
+        value = shares * price * members[:, max(day - 1, 0)]
+        index[day] = _bar(level * (growth @ value) / value.sum())
+        bars[:, :, day] = _bar(price * growth)
+        price, level = bars[3, :, day], index[day, 3]
+    bars[:, ~listed] = np.nan
+
+    dates = pd.bdate_range(end="2024-12-31", periods=days, name="date", unit="us")
+    tickers = pd.Index([f"S{n:0{len(str(stocks))}}" for n in range(1, stocks + 1)], name="ticker")
+    opens, high, low, close = (pd.DataFrame(bar.T, dates, tickers, copy=False) for bar in bars)
+    return Market(
+        close=close,
+        adjusted=close,
+        index=pd.DataFrame(index, dates, ["open", "high", "low", "close"]),
+        open=opens,
+        high=high,
+        low=low,
+        members=pd.DataFrame(members.T, dates, tickers),
+        sectors=pd.Series(np.array(_SECTORS)[sector], tickers, name="sector"),
+        name="simulated market",
+    )
+
+
+def _bar(path: Floats) -> Floats:
+    return np.array([path[0], path.max(axis=0), path.min(axis=0), path[-1]])
+
+
+def _membership(random: np.random.Generator, stocks: int, days: int) -> tuple[Bools, Bools]:
+    """Draw when each stock is in the index, and when it has a price."""
+    members = np.ones((stocks, days), dtype=bool)
+    listed = members.copy()
+    changes = int(stocks * _RESERVE_SHARE)
+    pairs = random.permutation(stocks)[: 2 * changes].reshape(changes, 2)
+    for (leaver, joiner), day in zip(pairs, random.integers(1, days, changes), strict=True):
+        members[leaver, day:] = members[joiner, :day] = False
+        listed[joiner, : max(day - random.integers(60, 600), 0)] = False
+        if random.random() < 0.5:  # taken over; the others are merely dropped from the index
+            listed[leaver, day + 1 :] = False
+    return members, listed
