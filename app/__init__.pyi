@@ -1,6 +1,15 @@
+from .market.checks import check as check
 from .market.common.errors import InputError as InputError
 from .market.common.errors import RunError as RunError
+from .market.fetching import fetch as fetch
+from .market.loading import load as load
 from .market.market import Market as Market
 from .market.simulated import simulate_market as simulate_market
 from .saving import open_result as open_result
 from .saving import save as save
+from .signals.forecast import Forecasts as Forecasts
+from .signals.forecast import forecast_premium as forecast_premium
+from .signals.forecast import forecast_volatility as forecast_volatility
+from .signals.forecast import walk_forward as walk_forward
+from .signals.interval import IntervalForecasts as IntervalForecasts
+from .signals.interval import forecast_interval as forecast_interval

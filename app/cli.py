@@ -1,21 +1,33 @@
 """The `hilotrack` program: its commands, and how failures become exit statuses."""
 
 import logging
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 import click
 
+from hilotrack import commands
 from hilotrack.market.common.errors import InputError, RunError
 
 
 class _Program(click.Group):
+    """Each module in `hilotrack.commands` that defines `command` is a command."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return getattr(import_module(f"hilotrack.commands.{cmd_name}"), "command", None)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except (InputError, RunError) as error:
-            failure = click.ClickException(str(error))
-            failure.exit_code = 2 if isinstance(error, InputError) else 1
-            raise failure from error
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2 if isinstance(error, InputError) else 1)
 
 
 class _Notes(logging.Handler):

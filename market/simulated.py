@@ -1,9 +1,10 @@
 """The built-in market: a seeded simulation with the features that make tracking hard.
 
-Each day is a path of an overnight move and several intraday steps, driven by a market factor, sector
-factors and each stock's own noise, all with clustered volatility. Highs and lows are the extremes of
-those paths, the index's included, so its range is narrower than its stocks'. The index holds its
-members by market value. Now and then a member leaves, and a stock that listed earlier replaces it.
+Each day is a path of an overnight move and several intraday steps, driven by a market factor,
+sector factors and each stock's own noise, all with clustered volatility. Highs and lows are the
+extremes of those paths, the index's included, so its range is narrower than its stocks'. The index
+holds its members by market value. Now and then a member leaves, and a stock that listed earlier
+replaces it.
 """
 
 import numpy as np
