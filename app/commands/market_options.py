@@ -1,0 +1,144 @@
+"""The options that say where the market is and how its files are read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hilotrack.commands.output import Command, note, options
+
+if TYPE_CHECKING:
+    from hilotrack.market.market import Market
+    from hilotrack.market.reading import ReadOptions
+
+
+def _column_map(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("write it as FIELD=HEADER, such as close=PX_LAST.")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+def _tickers(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> list[str]:
+    return [name.strip() for names in lists for name in names.split(",") if name.strip()]
+
+
+def _file(flag: str, text: str) -> Callable[[Command], Command]:
+    return click.option(flag, metavar="FILE", help=text)
+
+
+_READING = {
+    "columns": click.option(
+        "--column",
+        "columns",
+        metavar="FIELD=HEADER",
+        multiple=True,
+        callback=_column_map,
+        help="Name a column that is not recognised, such as close=Kurs. Repeatable.",
+    ),
+    "dayfirst": click.option(
+        "--dayfirst/--monthfirst",
+        default=None,
+        help="How to read 03/04/2020 in a file that does not show which is meant.",
+    ),
+    "decimal": click.option(
+        "--decimal",
+        type=click.Choice([".", ","]),
+        metavar="MARK",
+        help="The decimal mark, . or , in a file that does not show it.",
+    ),
+    "encoding": click.option(
+        "--encoding", metavar="NAME", help="Encoding of text files, such as gbk.  [default: utf-8]"
+    ),
+}
+_MARKET = {
+    "index": click.option(
+        "--index", metavar="FILE|TICKER", help="The index: a file, or one of the tickers in PRICES."
+    ),
+    "members": _file("--members", "When each stock was in the index: ticker, start, end."),
+    "sectors": _file("--sectors", "The sector of each stock: ticker, sector."),
+    "index_weights": _file("--index-weights", "True index weights: date, ticker, weight."),
+    "splits": _file(
+        "--splits", "Splits that the prices are not adjusted for: date, ticker, ratio."
+    ),
+    "exclude": click.option(
+        "--exclude",
+        metavar="TICKERS",
+        multiple=True,
+        callback=_tickers,
+        help="Leave out these stocks, such as RWE.DE,LIN.DE.",
+    ),
+    "trust_prices": click.option(
+        "--trust-prices", is_flag=True, help="Take suspect moves as real."
+    ),
+}
+
+
+def _take(arguments: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:
+    """Remove the named options, and give those that the user set."""
+    taken = {name: arguments.pop(name) for name in names}
+    return {
+        name: value
+        for name, value in taken.items()
+        if value or (name == "dayfirst" and value is not None)
+    }
+
+
+def _reader(settings: dict[str, Any]) -> Callable[[], ReadOptions]:
+    def reading() -> ReadOptions:
+        from hilotrack.market.reading import ReadOptions
+
+        return ReadOptions(**settings)
+
+    return reading
+
+
+def reading_options(command: Command) -> Command:
+    """Add the reading options. The command gets `reading`, a function that gives them."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> Any:
+        reading = _reader(_take(arguments, _READING))
+        return command(reading=reading, **arguments)
+
+    return options(*_READING.values())(run)
+
+
+def market_arguments(required: bool) -> Callable[[Command], Command]:
+    """Add PRICES and the market and reading options, under the names that `load` has for them."""
+    prices = click.argument("prices", required=required)
+    return options(prices, *_MARKET.values(), *_READING.values())
+
+
+def market_options(required: bool) -> Callable[[Command], Command]:
+    """Add PRICES and its options. The command gets the functions `open_market` and `reading`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(prices: str | None, **arguments: Any) -> Any:
+            market, reading = _take(arguments, _MARKET), _take(arguments, _READING)
+            if prices is None and market:
+                flag = next(iter(market)).replace("_", "-")
+                raise click.UsageError(f"--{flag} needs PRICES: name the file or folder of prices.")
+            return command(
+                open_market=lambda: _open(prices, market | reading),
+                reading=_reader(reading),
+                **arguments,
+            )
+
+        return market_arguments(required)(run)
+
+    return decorate
+
+
+def _open(prices: str | None, settings: dict[str, Any]) -> Market:
+    if prices is None:
+        from hilotrack.market.simulated import simulate_market
+
+        note("No PRICES given: using the built-in simulated market.")
+        return simulate_market()
+    from hilotrack.market.loading import load
+
+    return load(prices, **settings)
