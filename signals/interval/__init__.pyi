@@ -1,0 +1,1 @@
+from .distance import Kernel as Kernel

@@ -1,0 +1,158 @@
+"""The weighted LASSO path, by least angle regression with the drop step.
+
+For every level at once, it minimises ½‖y − Xθ‖² + level · Σ |θ_j| / scale_j. The solution is linear
+in the level between knots, at each of which one regressor enters or leaves. On the stacked rows of
+T intervals, the λ of (1/T) Σ D_K² + λ Σ |θ_j| / scale_j is 2 · level / T.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hilotrack.market.common.arrays import Floats, Ints
+from hilotrack.market.common.kernels import kernel
+
+_TINY = 1e-11
+
+
+class Path(NamedTuple):
+    """The knots of a path, from the empty model down."""
+
+    levels: Floats
+    coefficients: Floats
+    """A row for each knot."""
+
+
+def lasso_path(
+    columns: Floats, target: Floats, scale: Floats, most_active: int | None = None
+) -> Path:
+    """Follow the path to its end, or to the first knot with `most_active` regressors.
+
+    `columns` has a row for each regressor. One that is a combination of the active ones is passed
+    over, and so is one whose scale is zero.
+    """
+    room = min(columns.shape) if most_active is None else min(most_active, *columns.shape)
+    levels = np.zeros(10 * room + 10)
+    coefficients = np.zeros((len(levels), len(columns)))
+    knots = _follow(
+        np.require(columns, float, "CW"),
+        np.require(target, float, "CW"),
+        np.require(scale, float, "CW"),
+        np.zeros((room + 1, len(columns))),
+        np.zeros((room + 1, room + 1)),
+        len(columns) + 1 if most_active is None else most_active,
+        levels,
+        coefficients,
+    )
+    return Path(levels[:knots], coefficients[:knots] * scale)
+
+
+@kernel
+def _follow(
+    columns: Floats,
+    target: Floats,
+    scale: Floats,
+    gram: Floats,
+    factor: Floats,
+    most_active: int,
+    levels: Floats,
+    path: Floats,
+) -> int:
+    """Fill `levels` and `path`. `gram` holds the active rows of X′X, `factor` their Cholesky."""
+    count, room = len(columns), len(factor) - 1
+    correlation = np.dot(columns, target)
+    active, state = np.zeros(room + 1, np.int64), np.zeros(count, np.int64)
+    free, used, dependent = 0, 1, 2
+    direction, slope = np.zeros(room + 1), np.zeros(count)
+    size, entering, level = 0, -1, 0.0
+    for j in range(count):
+        correlation[j] *= scale[j]
+        if abs(correlation[j]) > level:
+            entering, level = j, abs(correlation[j])
+    levels[0] = level
+
+    knot = 0
+    while level > _TINY * levels[0] and knot + 1 < len(levels):
+        if entering >= 0:
+            products = np.dot(columns, columns[entering])
+            for j in range(count):
+                gram[size, j] = products[j] * scale[j] * scale[entering]
+            active[size] = entering
+            state[entering] = dependent
+            if _extend(factor, gram, active, size) and size < room:
+                state[entering] = used
+                size += 1
+
+        # The direction that lowers all active correlations at the same rate.
+        for i in range(size):
+            direction[i] = 1.0 if correlation[active[i]] > 0 else -1.0
+        _solve(factor, direction, size)
+        for j in range(count):
+            slope[j] = 0.0
+        for i in range(size):
+            for j in range(count):
+                slope[j] += direction[i] * gram[i, j]
+
+        step, entering, leaving = level, -1, -1
+        for j in range(count):
+            if state[j] == free and scale[j] > 0:
+                for sign in (1.0, -1.0):
+                    closing = 1 - sign * slope[j]
+                    gap = level - sign * correlation[j]
+                    if closing > _TINY and gap < step * closing:
+                        step, entering = (gap / closing if gap > 0 else 0.0), j
+        for i in range(size):
+            to_zero = -path[knot, active[i]] / direction[i]
+            if 0 < to_zero < step:
+                step, entering, leaving = to_zero, -1, i
+
+        level -= step
+        knot += 1
+        levels[knot] = level
+        for j in range(count):
+            correlation[j] -= step * slope[j]
+        for i in range(size):
+            path[knot, active[i]] = path[knot - 1, active[i]] + step * direction[i]
+
+        if leaving >= 0:
+            path[knot, active[leaving]] = 0.0
+            for j in range(count):
+                if state[j] == dependent or j == active[leaving]:
+                    state[j] = free
+            size -= 1
+            for i in range(leaving, size):
+                active[i] = active[i + 1]
+                for j in range(count):
+                    gram[i, j] = gram[i + 1, j]
+                _extend(factor, gram, active, i)
+        elif size >= most_active and step > 0:
+            break
+    return knot + 1
+
+
+@kernel
+def _extend(factor: Floats, gram: Floats, active: Ints, row: int) -> bool:
+    """Compute one more row of the Cholesky factor. False if that regressor adds nothing."""
+    own = gram[row, active[row]]
+    rest = own
+    for i in range(row):
+        value = gram[row, active[i]]
+        for j in range(i):
+            value -= factor[row, j] * factor[i, j]
+        factor[row, i] = value / factor[i, i]
+        rest -= factor[row, i] * factor[row, i]
+    factor[row, row] = np.sqrt(abs(rest))
+    return rest > _TINY * own
+
+
+@kernel
+def _solve(factor: Floats, values: Floats, size: int) -> None:
+    """Solve LL′x = values in place."""
+    for i in range(size):
+        for j in range(i):
+            values[i] -= factor[i, j] * values[j]
+        values[i] /= factor[i, i]
+    for i in range(size - 1, -1, -1):
+        for j in range(i + 1, size):
+            values[i] -= factor[j, i] * values[j]
+        values[i] /= factor[i, i]

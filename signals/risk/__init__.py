@@ -1,0 +1,1 @@
+"""The risk model: second moments of stock-minus-index returns."""
