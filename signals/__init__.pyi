@@ -1,0 +1,1 @@
+from .risk.estimator import RangeRiskModel as RangeRiskModel
