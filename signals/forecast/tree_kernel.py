@@ -29,9 +29,9 @@ class Forest(NamedTuple):
     gains: Floats
     values: Targets
 
-    def first(self, trees: int) -> "Forest":
-        """Keep the first trees."""
-        return Forest(*(part[:trees] for part in self))
+    def between(self, first: int, stop: int) -> "Forest":
+        """Keep a run of trees."""
+        return Forest(*(part[first:stop] for part in self))
 
 
 def grow_forest(
@@ -208,7 +208,7 @@ def _best_split(
         total = mean - mean
         for place in range(size - 1):
             total += gradient[rows[place]] - mean
-            gain = abs(total.real * total.real + total.imag * total.imag) * weights[place]
+            gain = (total.real * total.real + total.imag * total.imag) * weights[place]
             if gain > best and values[rows[place]] < values[rows[place + 1]]:
                 best, feature, cut = gain, column, start + place + 1
     return best, feature, cut

@@ -1,0 +1,116 @@
+"""hilotrack forecast: the equity premium, volatility, or the coming low and high."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hilotrack.commands.market_options import reading_options
+from hilotrack.commands.output import Command, deliver, json_option, options, out_option
+
+
+def _shared(unit: str, min_train: str) -> Callable[[Command], Command]:
+    return options(
+        click.argument("file", required=False),
+        click.option(
+            "--model",
+            "models",
+            metavar="NAME",
+            multiple=True,
+            help="Run only this model and the benchmark. Repeatable; the first one leads.",
+        ),
+        click.option("--start", metavar="DATE", help="First target; earlier data still trains."),
+        click.option("--end", metavar="DATE", help="Last target."),
+        click.option("--since", metavar="DATE", help="Ignore all data before this date."),
+        click.option("--window", type=int, help=f"Train on the last N {unit}.  [default: all]"),
+        click.option("--refit", type=int, help=f"Fit every N {unit}.  [default: by model]"),
+        click.option(
+            "--min-train",
+            type=int,
+            help=f"{unit.capitalize()} before the first forecast.  [default: {min_train}]",
+        ),
+    )
+
+
+_output = options(reading_options, out_option(), json_option)
+
+
+def _lags(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, int]:
+    parts = [pair.rpartition("=") for pair in pairs]
+    if not all(name and lag.isdecimal() for name, _, lag in parts):
+        raise click.BadParameter("write it as NAME=N, with a whole number N, such as CPI=1.")
+    return {name: int(lag) for name, _, lag in parts}
+
+
+def _run(
+    function: str,
+    file: str | None,
+    models: tuple[str, ...],
+    reading: Callable[[], Any],
+    out: Path | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    import hilotrack
+    from hilotrack.market.common.folders import check_folder
+
+    if out is not None:
+        check_folder(out)
+    names = [name.strip() for names in models for name in names.split(",") if name.strip()]
+    forecast = getattr(hilotrack, function)
+    deliver(forecast(file, names, reading=reading(), progress=True, **settings), out, as_json)
+
+
+@click.group("forecast")
+def command() -> None:
+    """Forecast the equity premium, volatility, or the low and high."""
+
+
+@command.command()
+@_shared("months", "120")
+@click.option("--target", metavar="COLUMN", help="Your table's premium.  [default: premium]")
+@click.option(
+    "--lag",
+    "lags",
+    metavar="NAME=N",
+    multiple=True,
+    callback=_lags,
+    help="A predictor is published N months late. Repeatable.",
+)
+@click.option(
+    "--academic-timing",
+    is_flag=True,
+    help="Take Goyal and Welch's dividends and earnings as known at once, as most papers do.",
+)
+@_output
+def premium(**arguments: Any) -> None:
+    """Forecast next month's log excess return.
+
+    FILE is Goyal and Welch's workbook or CSV, or your own table: a row a month, with that month's
+    log excess return and the predictors known at its end. Without FILE, built-in US data is used.
+
+    \b
+    Models: default, trees, bagging, shrinkage, restricted, sum-of-parts,
+    combination, all-predictors, mean; on request trees-absolute, only-PREDICTOR,
+    combination-median|trimmed|discounted,
+    shrinkage-averaging|bagging|pretest|aic|bic|factors.
+    """
+    _run("forecast_premium", **arguments)
+
+
+@command.command()
+@_shared("months", "24")
+@_output
+def volatility(**arguments: Any) -> None:
+    """Forecast next month's variance.
+
+    FILE holds one instrument's daily closes, with highs and lows if you have them. Without FILE,
+    the built-in S&P 500 is used.
+
+    \b
+    Models: default, trees, bagging, shrinkage, har, range, ewma, garch, gjr-garch.
+    """
+    _run("forecast_volatility", **arguments)

@@ -1,0 +1,46 @@
+"""The scikit-learn plumbing that the forecasting models share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from hilotrack.market.common.arrays import Floats
+
+
+def fit_data(model: BaseEstimator, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
+    """Check training data, and record its column names on the model."""
+    rows, targets = validate_data(model, X, y, dtype=float, y_numeric=True, ensure_min_samples=2)
+    return rows, targets.astype(float)
+
+
+def predict_data(model: BaseEstimator, X: ArrayLike) -> Floats:
+    """Check that the model is fitted, and that `X` has the columns it was fitted on."""
+    check_is_fitted(model)
+    return validate_data(model, X, dtype=float, reset=False)
+
+
+def feature_names(model: BaseEstimator) -> list[str]:
+    """Give a fitted model's column names, or x0, x1, ... if it had none."""
+    unnamed = [f"x{column}" for column in range(model.n_features_in_)]
+    return list(getattr(model, "feature_names_in_", unnamed))
+
+
+def standardised(rows: Floats) -> tuple[Floats, Floats, Floats]:
+    """Give z-scores, means and scales. A constant column has an infinite scale, and so zeros."""
+    means, scales = rows.mean(axis=0), rows.std(axis=0)
+    scales[scales <= 1e-12 * np.abs(means)] = np.inf
+    return (rows - means) / scales, means, scales
+
+
+class LinearForecast(RegressorMixin, BaseEstimator):
+    """A model whose fit ends in `intercept_` and `coef_`."""
+
+    intercept_: Any
+    coef_: Floats
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Forecast from each row."""
+        return predict_data(self, X) @ self.coef_ + self.intercept_
