@@ -1,12 +1,29 @@
 """From a user's files or pandas objects to a checked market."""
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from hilotrack.market.market import Market
-from hilotrack.market.reading import Source, read_bars
+from hilotrack.market.checks import calendars, stale
+from hilotrack.market.checks.adjusting import adjust
+from hilotrack.market.checks.findings import Findings, explain
+from hilotrack.market.checks.jumps import check_jumps
+from hilotrack.market.checks.membership import membership, note_survivors
+from hilotrack.market.checks.ranges import check_ranges
+from hilotrack.market.checks.rows import check_rows, priced_rows
+from hilotrack.market.common.arrays import Floats
+from hilotrack.market.common.errors import InputError, listed
+from hilotrack.market.market import Market, Split
+from hilotrack.market.reading.bars import Bars
+from hilotrack.market.reading.dates import Days
+from hilotrack.market.reading.limits import check_size
+from hilotrack.market.reading.options import Source
+from hilotrack.market.reading.series import date_index
+from hilotrack.market.reading.tickers import match_tickers
+from hilotrack.market.sources import THE_INDEX, Sources, gather
+
+_BOUNDS = ("open", "high", "low")
 
 
 def load(
@@ -24,30 +41,224 @@ def load(
     dayfirst: bool | None = None,
     decimal: str | None = None,
 ) -> Market:
-    """Read, align and check prices."""
-    name = "prices"
-    if not isinstance(prices, pd.DataFrame):
-        name = Path(prices).name
-        prices = pd.read_parquet(prices) if name.endswith("parquet") else pd.read_csv(prices)
-    prices = prices.assign(date=pd.to_datetime(prices["date"]).dt.as_unit("us"))
-    fields = [f for f in ("open", "high", "low", "close", "adj_close") if f in prices]
-    wide = prices.pivot(index="date", columns="ticker", values=fields).astype(float)
-    if isinstance(index, str) and index in wide["close"]:
-        bars = wide.xs(index, axis=1, level=1).dropna()
-        wide = wide.drop(columns=index, level=1)
-    else:
-        bars = read_bars(index)
-    bars = bars.loc[wide.index[0] : wide.index[-1]]
-    wide = wide.reindex(bars.index)
-    close = wide["close"]
-    adjusted = wide["adj_close"] if "adj_close" in fields else close
-    ranges = {f: wide[f] * adjusted / close for f in ("open", "high", "low") if f in fields}
-    inside = None
-    if members is not None:
-        inside = pd.DataFrame(False, close.index, close.columns)
-        for row in pd.read_csv(members, parse_dates=["start", "end"]).itertuples():
-            if row.ticker in inside:
-                inside.loc[(inside.index >= row.start) & ~(inside.index >= row.end), row.ticker] = (
-                    1 > 0
-                )
-    return Market(close, adjusted, bars, **ranges, members=inside, name=name)
+    """Read, check and align prices. Raise `InputError` if a result from them would be wrong.
+
+    Args:
+        prices: A file, folder or glob; a DataFrame, a dict of them, or a `vbt.Data`.
+        index: A file, a pandas object, or one of the tickers. A fetched folder knows its own.
+        members: When each stock was in the index: ticker, start, end.
+        sectors: Ticker and sector.
+        index_weights: Date, ticker and weight.
+        splits: Date, ticker and ratio of splits that the prices are not adjusted for.
+        exclude: Tickers to leave out.
+        trust_prices: Take suspect moves as real, and record them as events.
+        encoding: That of text files.
+        columns: Headers that are not recognised, by field: `{"close": "Kurs"}`.
+        dayfirst: How to read 03/04/2020 in a file that does not show it.
+        decimal: The decimal mark of a file that does not show it.
+    """
+    sources = gather(
+        prices,
+        index,
+        members,
+        sectors=sectors,
+        index_weights=index_weights,
+        splits=splits,
+        exclude=exclude,
+        encoding=encoding,
+        columns=columns,
+        dayfirst=dayfirst,
+        decimal=decimal,
+    )
+    if sources.index is None:
+        raise InputError(
+            f"{sources.name}: which index is to be tracked? Give --index, with a file or one of "
+            f"the tickers ({listed(sources.stocks)})."
+        )
+    market, findings = examine(sources, trust_prices)
+    if findings.problems:
+        raise InputError(explain(findings.problems))
+    return market
+
+
+def examine(sources: Sources, trust_prices: bool) -> tuple[Market, Findings]:
+    """Run every check. The market is fit for use only if there is an index and no problem."""
+    findings = Findings(trust_prices)
+    stocks = {ticker: priced_rows(bars) for ticker, bars in sources.stocks.items()}
+    sources.stocks = {}  # so that the rows are freed as soon as they are laid out
+    dropped = dict.fromkeys(sources.excluded, "excluded")
+    dropped |= {ticker: "it has no prices" for ticker, b in stocks.items() if not len(b.days)}
+    stocks = {ticker: bars for ticker, bars in stocks.items() if ticker not in dropped}
+    if not stocks:
+        raise InputError(f"{sources.name} has no stock with prices, apart from any index.")
+    splits = _splits_by_ticker(sources, stocks)
+
+    calendar = traded = calendars.days_of(stocks.values())
+    index, level = None, np.zeros(len(calendar))
+    if sources.index is not None:
+        index = _checked_index(sources.index, stocks, traded, splits, findings)
+        calendar, level = index.days, np.log(index.values["adj_close"])
+        traded = np.union1d(traded, sources.index.days)
+        if len(copies := [t for t, bars in stocks.items() if _is_copy(bars, index)]) < len(stocks):
+            dropped |= dict.fromkeys(copies, "it is the index itself")
+    tickers = [ticker for ticker in stocks if ticker not in dropped]
+    for ticker, reason in dropped.items():
+        findings.note(calendar[0], ticker, "dropped", reason)
+
+    check_size(sources.name, len(tickers) * len(calendar), "stocks times dates")
+    fields = {name for ticker in tickers for name in stocks[ticker].values}
+    bounds = [name for name in _BOUNDS if name in fields and {"high", "low"} <= fields]
+    shape = len(tickers), len(calendar)
+    grids = {name: np.full(shape, np.nan) for name in ("close", "adj_close", *bounds)}
+    for row, ticker in enumerate(tickers):
+        bars = _checked_stock(stocks.pop(ticker), calendar, traded, level, splits, findings)
+        if bounds and len(bars.days) and not {"high", "low"} <= bars.values.keys():
+            findings.note(bars.days[0], ticker, "repaired range", "only closes; they stand in")
+        places = np.searchsorted(calendar, bars.days)
+        for name, values in _on_adjusted_basis(bars, bounds).items():
+            grids[name][row, places] = values
+    if index is not None:
+        calendars.check_index_timing(index, grids["adj_close"], findings)
+    return _market(sources, tickers, calendar, grids, index, findings), findings
+
+
+def _splits_by_ticker(sources: Sources, stocks: Mapping[str, Bars]) -> dict[str, list[Split]]:
+    splits: dict[str, list[Split]] = {}
+    if sources.splits is not None:
+        matches = match_tickers(sources.splits["ticker"], stocks)
+        for row in sources.splits.itertuples():
+            ticker = (
+                THE_INDEX if row.ticker == sources.index_ticker else matches.get(row.ticker, "")
+            )
+            splits.setdefault(ticker, []).append(Split(row.date, ticker, row.ratio))
+    return splits
+
+
+def _checked_index(
+    index: Bars,
+    stocks: Mapping[str, Bars],
+    days: Days,
+    splits: Mapping[str, list[Split]],
+    findings: Findings,
+) -> Bars:
+    """Check the index as a stock is checked, and cut it to the market's calendar."""
+    index = priced_rows(index)
+    if not len(index.days):
+        raise InputError(f"{index.origin} has no prices for the index.")
+    calendar = calendars.shared_calendar(stocks.values(), days, index, findings)
+    index = check_rows(_within(index, calendar), findings)
+    for day in index.days[index.values["close"] == 0][:1]:
+        raise InputError(f"{index.origin}: the index is zero on {day}. Correct or remove that row.")
+    if not len(index.days):
+        raise InputError(explain(findings.problems))
+    adjust(index, splits.get(THE_INDEX, []), index.days, findings)
+    findings.splits.clear()  # no order is ever priced at the index's close
+    index = index.take(np.isin(index.days, calendar))
+    check_ranges(index, findings)
+    stale.check_index_moves(index, findings)
+    check_jumps(index, np.arange(len(index.days)), np.zeros(len(index.days)), findings)
+    return index
+
+
+def _checked_stock(
+    bars: Bars,
+    calendar: Days,
+    traded: Days,
+    level: Floats,
+    splits: Mapping[str, list[Split]],
+    findings: Findings,
+) -> Bars:
+    """Check, adjust and repair one stock, and cut it to the market's calendar."""
+    bars = check_rows(_within(bars, calendar), findings)
+    adjust(bars, splits.get(bars.ticker, []), traded, findings)
+    places = np.searchsorted(calendar, bars.days)
+    if not (shared := calendar[places] == bars.days).all():
+        bars, places = bars.take(shared), places[shared]
+    stale.note_gaps(bars.ticker, places, calendar, findings)
+    check_ranges(bars, findings)
+    bars = stale.drop_frozen(bars, findings)
+    check_jumps(bars, np.searchsorted(calendar, bars.days), level, findings)
+    return bars
+
+
+def _within(bars: Bars, calendar: Days) -> Bars:
+    return bars.take(slice(*np.searchsorted(bars.days, [calendar[0], calendar[-1] + 1])))
+
+
+def _is_copy(bars: Bars, index: Bars) -> bool:
+    """Tell whether a stock has the index's own closes, which would track it all too well."""
+    last = np.searchsorted(bars.days, index.days[-1])
+    if (
+        last == len(bars.days)
+        or abs(bars.values["close"][last] / index.values["close"][-1] - 1) > 1e-4
+    ):
+        return False
+    _, own, theirs = np.intersect1d(bars.days, index.days, return_indices=True)
+    return np.allclose(bars.values["close"][own], index.values["close"][theirs], rtol=1e-4)
+
+
+def _on_adjusted_basis(bars: Bars, bounds: Iterable[str]) -> dict[str, Floats]:
+    """Give both closes, and the bounds scaled as the close is. A missing bound is the close."""
+    close, adjusted = bars.values["close"], bars.values["adj_close"]
+    given = bars.values if {"high", "low"} <= bars.values.keys() else {}
+    divisor = np.where(close > 0, close, 1)
+    scaled = {name: given.get(name, close) / divisor * adjusted for name in bounds}
+    return {"close": close, "adj_close": adjusted, **scaled}
+
+
+def _market(
+    sources: Sources,
+    tickers: list[str],
+    calendar: Days,
+    grids: Mapping[str, Floats],
+    index: Bars | None,
+    findings: Findings,
+) -> Market:
+    dates, columns = date_index(calendar), pd.Index(tickers, name="ticker")
+    tables = {
+        name: pd.DataFrame(grid.T, dates, columns, copy=False) for name, grid in grids.items()
+    }
+    levels = pd.DataFrame({"close": np.nan}, dates)
+    if index is not None:
+        values = index.values
+        ranged = {"high", "low"} <= values.keys() and (values["high"] > values["low"]).any()
+        scaled = _on_adjusted_basis(index, [n for n in _BOUNDS if ranged and n in values])
+        scaled["close"] = scaled["adj_close"]
+        levels = pd.DataFrame(scaled, dates).filter([*_BOUNDS, "close"])
+
+    priced = ~np.isnan(grids["close"])
+    members = None
+    if sources.members is not None:
+        spells = sources.members[~sources.members["ticker"].isin(sources.excluded)]
+        members = membership(spells, tickers, calendar, sources.names["members"], findings)
+    calendars.note_thin_days(priced.sum(axis=0), calendar, findings)
+    note_survivors(priced, members, calendar, findings)
+    sectors, weights = sources.sectors, sources.index_weights
+    if sectors is not None:
+        sectors = _for_tickers(sectors, tickers, sources.names["sectors"]).rename_axis("ticker")
+    if weights is not None:
+        weights = _for_tickers(weights.T, tickers, sources.names["index_weights"]).T
+        weights = weights.reindex(columns=columns, fill_value=0.0)
+    return Market(
+        close=tables.pop("close"),
+        adjusted=tables.pop("adj_close"),
+        index=levels,
+        **tables,
+        members=None if members is None else pd.DataFrame(members.T, dates, columns),
+        sectors=sectors,
+        index_weights=weights,
+        splits=tuple(sorted(findings.splits)),
+        events=tuple(sorted(findings.events)),
+        name=sources.name,
+    )
+
+
+def _for_tickers(table: pd.DataFrame | pd.Series, tickers: list[str], name: str) -> pd.DataFrame:
+    """Keep the rows for the market's stocks, under the market's spelling."""
+    matches = match_tickers(table.index, tickers)
+    if not matches:
+        raise InputError(
+            f"{name} has none of the prices' tickers. It has {listed(table.index, 3)}; they have "
+            f"{listed(tickers, 3)}. Spell them alike."
+        )
+    return table.loc[sorted(matches)].groupby(matches).first()

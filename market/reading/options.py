@@ -1,23 +1,39 @@
 """What a user can say about their files, where the files do not say it themselves."""
 
+import codecs
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from os import PathLike
 from typing import Any
 
-# A path, or a pandas object. Prices may also be a dict of frames, or a `vbt.Data`.
-Source = str | PathLike[str] | Any
+from hilotrack.market.common.errors import InputError, unknown
+from hilotrack.market.reading.names import NAMES
+
+Source = Any
+"""A path or a pandas object. Prices may also be a folder, a glob, a dict or a `vbt.Data`."""
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read files. `None` lets each file show its own convention."""
+    """How to read files. A file that shows its own date order or decimal mark is taken at that."""
 
     encoding: str = "utf-8"
     dayfirst: bool | None = None
     decimal: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
-    """The file's header for each of our fields, as in {"close": "PX_LAST"}."""
+    """The file's header for each of our fields, as in {"close": "Kurs"}."""
+
+    def __post_init__(self) -> None:
+        try:
+            codecs.lookup(self.encoding)
+        except LookupError:
+            raise InputError(
+                f"Unknown encoding {self.encoding!r}. Common ones are utf-8, utf-16, cp1252 and gbk."
+            ) from None
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        for name in self.columns:
+            if name not in NAMES:
+                raise InputError(f"{unknown('field', name, NAMES)} Write --column FIELD=HEADER.")
 
 
 DEFAULTS = ReadOptions()

@@ -1,0 +1,2 @@
+from .report import Check as Check
+from .report import check as check

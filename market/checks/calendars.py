@@ -1,0 +1,134 @@
+"""The days that stocks and index share, and whether the index belongs to them."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from hilotrack.market.checks.findings import Findings, Problem, stamp
+from hilotrack.market.checks.stale import streaks, unchanged
+from hilotrack.market.common.arrays import Bools, Floats
+from hilotrack.market.common.errors import InputError
+from hilotrack.market.reading.bars import Bars
+from hilotrack.market.reading.dates import Days
+
+_LONGEST_HOLE = 10
+_BLOCK = 125
+
+
+def days_of(stocks: Collection[Bars]) -> Days:
+    """Give the days on which any stock has a price."""
+    first, last = min(bars.days[0] for bars in stocks), max(bars.days[-1] for bars in stocks)
+    seen = np.zeros((last - first).astype(int) + 1, dtype=bool)
+    for bars in stocks:
+        seen[(bars.days - first).view(np.int64)] = True
+    return np.asarray(first + np.flatnonzero(seen))
+
+
+def shared_calendar(stocks: Collection[Bars], days: Days, index: Bars, findings: Findings) -> Days:
+    """Give the days that both have. Across any other, both returns span the same stretch."""
+    shared = np.intersect1d(days, index.days)
+    if len(shared) < min(2, len(days)):
+        raise InputError(
+            f"{index.origin} has {'only one date' if len(shared) else 'no dates'} in common with "
+            f"the prices. It runs from {index.days[0]} to {index.days[-1]}, and they from "
+            f"{days[0]} to {days[-1]}. Give an index for the same days."
+        )
+    if (later := days[days > index.days[-1]]).size:
+        detail = f"the index ends here, so the {len(later)} later days of prices are left out"
+        findings.note(index.days[-1], "", "calendar", detail)
+    if (earlier := days[days < index.days[0]]).size:
+        detail = f"the index starts here, so the {len(earlier)} earlier days of prices are left out"
+        findings.note(index.days[0], "", "calendar", detail)
+    for own, has, lacks in (
+        (days, "prices", "index level"),
+        (index.days, "an index level", "prices"),
+    ):
+        own = own[(own >= shared[0]) & (own <= shared[-1])]
+        if not (lost := ~np.isin(own, shared)).any():
+            continue
+        detail = f"{lost.sum()} days with {has} but no {lacks} are left out, this one first"
+        findings.note(own[lost.argmax()], "", "calendar", detail)
+        run = streaks(lost)
+        if run.max() > max(_LONGEST_HOLE, 3 * len(own) / len(shared)):
+            start = own[run.argmax() - run.max() + 1]
+            detail = (
+                f"there are {run.max()} days in a row from {start} with {has} but no {lacks}, "
+                "which would count as one day's return."
+            )
+            findings.add(Problem(stamp(start), "", "calendar", detail, index.origin))
+        elif has == "prices" and lost.mean() > 0.5:
+            detail = (
+                f"the index has only {len(shared)} of the prices' {len(own)} days. "
+                "Is it weekly or monthly?"
+            )
+            findings.add(Problem(stamp(own[0]), "", "calendar", detail, index.origin))
+    return shared[~_holidays(stocks, index, shared, findings)]
+
+
+def _holidays(stocks: Collection[Bars], index: Bars, shared: Days, findings: Findings) -> Bools:
+    """Mark days that were filled in with the day before: nothing moves, the index included."""
+    still = np.isin(shared, index.days[unchanged(index)])
+    if still.any():
+        moved = np.zeros(len(shared), dtype=bool)
+        for bars in stocks:
+            moving = bars.days[1:][~unchanged(bars)[1:]]
+            moved[still] |= np.isin(shared[still].view(np.int64), moving.view(np.int64))
+        still &= ~moved
+    if still.any():
+        detail = f"{still.sum()} days on which nothing moves are left out as holidays"
+        findings.note(shared[still.argmax()], "", "calendar", detail)
+    return still
+
+
+def note_thin_days(counts: Floats, calendar: Days, findings: Findings) -> None:
+    """Note where most stocks lose their prices at once, as when only some files were updated."""
+    for day in np.flatnonzero((counts[1:] < counts[:-1] / 2) & (counts[:-1] >= 4)) + 1:
+        detail = f"only {counts[day]:.0f} stocks have a price, after {counts[day - 1]:.0f} the day before"
+        findings.note(calendar[day], "", "gap", detail)
+
+
+def check_index_timing(index: Bars, adjusted: Floats, findings: Findings) -> None:
+    """Compare the index with the average stock, as dated and a day or two either way."""
+    if len(index.days) < 22:
+        return
+    own = np.diff(np.log(index.values["adj_close"]))
+    total, count = np.zeros(len(own)), np.zeros(len(own))
+    for part in np.array_split(adjusted, len(adjusted) // 64 + 1):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            moves = np.clip(part[:, 1:] / part[:, :-1] - 1, -0.3, 0.3)
+        known = ~np.isnan(moves)
+        total += moves.sum(axis=0, where=known)
+        count += known.sum(axis=0)
+    average = total / np.maximum(count, 1)
+
+    if (apart := (np.abs(np.expm1(own) - average) > 0.2) & (count >= 10)).any():
+        day = apart.argmax()
+        detail = f"moves {np.expm1(own[day]):+.1%}, but its stocks {average[day]:+.1%} on average."
+        findings.stop(index, day + 1, "bad price", detail)
+    own = np.clip(own, -0.3, 0.3)
+    days = np.arange(len(own))
+    for block in [days, *np.array_split(days, max(len(own) // _BLOCK, 1))]:
+        fits = {lag: _correlation(own[block], average[block], lag) for lag in (0, -1, 1, -2, 2)}
+        lag = max(fits, key=lambda lag: fits[lag])
+        if fits[lag] > max(0.6, 4 / np.sqrt(len(block)), fits[0] + 0.3):
+            detail = (
+                f"the index is dated {'a day' if abs(lag) == 1 else 'two days'} too "
+                f"{'late' if lag > 0 else 'early'} between {index.days[block[0]]} and "
+                f"{index.days[block[-1] + 1]}. Its correlation with the stocks is {fits[0]:.2f} as "
+                f"dated, and {fits[lag]:.2f} when shifted. Was it converted to another time zone?"
+            )
+            findings.add(
+                Problem(stamp(index.days[block[0]]), "", "index dates", detail, index.origin)
+            )
+            return
+    if len(own) >= _BLOCK and (fit := _correlation(own, average, 0)) < 0.3:
+        detail = f"its correlation with the average stock is only {fit:.2f}. Is it the right index?"
+        findings.note(index.days[0], "", "unrelated index", detail)
+
+
+def _correlation(index: Floats, stocks: Floats, lag: int) -> float:
+    """Correlate the stocks with the index `lag` days later."""
+    first, second = (index[lag:], stocks) if lag >= 0 else (index, stocks[-lag:])
+    size = len(index) - abs(lag)
+    first, second = first[:size] - first[:size].mean(), second[:size] - second[:size].mean()
+    return float(first @ second / (np.sqrt((first @ first) * (second @ second)) or 1))

@@ -1,0 +1,64 @@
+"""Who is in the index when, and whether the stocks that failed are missing."""
+
+import numpy as np
+import pandas as pd
+
+from hilotrack.market.checks.findings import Findings
+from hilotrack.market.common.arrays import Bools
+from hilotrack.market.common.errors import InputError, listed
+from hilotrack.market.reading.dates import Days
+from hilotrack.market.reading.tickers import match_tickers
+
+
+def membership(
+    spells: pd.DataFrame, tickers: list[str], calendar: Days, name: str, findings: Findings
+) -> Bools:
+    """Mark, by stock and day, from a spell's start until the day before its end."""
+    starts, ends = (
+        np.searchsorted(calendar, spells[side].to_numpy().astype("M8[D]"))  # NaT sorts last
+        for side in ("start", "end")
+    )
+    starts[spells["start"].isna()] = 0
+    matches = match_tickers(spells["ticker"], tickers)
+    rows = {ticker: row for row, ticker in enumerate(tickers)}
+    members = np.zeros((len(tickers), len(calendar)), dtype=bool)
+    unpriced = set()
+    for ticker, start, end in zip(spells["ticker"], starts, ends, strict=True):
+        if ticker in matches:
+            members[rows[matches[ticker]], start:end] = True
+        elif start < end:
+            unpriced.add(ticker)
+    if not matches:
+        raise InputError(
+            f"{name} has none of the prices' tickers. It has {listed(spells['ticker'].unique(), 3)}; "
+            f"they have {listed(tickers, 3)}. Spell them alike."
+        )
+    if not members.any():
+        raise InputError(
+            f"{name} has no member between {calendar[0]} and {calendar[-1]}, the prices' dates."
+        )
+    if unpriced:
+        detail = (
+            f"{len(unpriced)} members have no prices ({listed(sorted(unpriced))}). "
+            "If they are the ones that failed, results are too good."
+        )
+        findings.note(calendar[0], "", "survivorship", detail)
+    if outsiders := [tickers[row] for row in np.flatnonzero(~members.any(axis=1))]:
+        detail = f"{len(outsiders)} stocks are never in the index: {listed(outsiders)}"
+        findings.note(calendar[0], "", "never a member", detail)
+    return members
+
+
+def note_survivors(
+    priced: Bools, members: Bools | None, calendar: Days, findings: Findings
+) -> None:
+    """Note a universe that no stock ever leaves: it was probably chosen at the end."""
+    years = (calendar[-1] - calendar[0]).astype(int) / 365.25
+    present = priced if members is None else priced & members
+    left = present.any(axis=1) & ~present[:, -10:].any(axis=1)
+    if years >= 1 and len(priced) > 1 and not left.any():
+        detail = (
+            f"No stock leaves in {years:.1f} years. A list of today's members holds only "
+            "survivors, which flatters returns. Add past members, and --members."
+        )
+        findings.note(calendar[0], "", "survivorship", detail)

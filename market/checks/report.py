@@ -1,0 +1,106 @@
+"""`check`: everything that loading a market would stop at, repair or note."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pandas as pd
+
+from hilotrack.market.checks.findings import Problem, remedy
+from hilotrack.market.common.events import count_events, describe_counts, event_table
+from hilotrack.market.common.results import Result, Summary, provenance
+from hilotrack.market.loading import examine
+from hilotrack.market.reading.options import Source
+from hilotrack.market.sources import gather
+
+_EVENTS_OF_A_KIND = 5
+
+
+def check(
+    prices: Source, index: Source | None = None, members: Source | None = None, **options: Any
+) -> Check:
+    """Run the checks of `hilotrack.load`, with the same arguments, and report instead of stopping.
+
+    The index may be left out. Input that cannot be read at all still raises `InputError`.
+    """
+    trust_prices = options.pop("trust_prices", False)
+    sources = gather(prices, index, members, **options)
+    settings = {"trust_prices": trust_prices, "index": sources.index is not None}
+    market, findings = examine(sources, trust_prices)
+    about = {
+        "market": repr(market),
+        "stocks": len(market.tickers),
+        "dates": len(market.dates),
+        "start": f"{market.dates[0]:%Y-%m-%d}",
+        "end": f"{market.dates[-1]:%Y-%m-%d}",
+        **provenance("check", settings, market.fingerprint),
+    }
+    problems = pd.DataFrame(findings.problems, columns=list(Problem._fields))
+    kinds = {"date": "datetime64[us]", "trustable": bool, "ratio": float}
+    problems = problems.astype({name: kinds.get(name, str) for name in problems})
+    return Check(problems, event_table(market.events), about)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Check(Result):
+    """What the checks found."""
+
+    problems: pd.DataFrame
+    """What stops a run, a row each."""
+    events: pd.DataFrame
+    """What is repaired or noted."""
+    about: dict[str, Any]
+
+    @property
+    def passed(self) -> bool:
+        """Whether a run would go ahead."""
+        return bool(self.problems.empty)
+
+    @property
+    def splits(self) -> pd.DataFrame:
+        """The suspected splits. Once confirmed, they can be given to `load` as `splits`."""
+        return self.problems[["date", "ticker", "ratio"]].dropna().reset_index(drop=True)
+
+    def _problems(self) -> list[Problem]:
+        return [Problem(*row) for row in self.problems.itertuples(index=False)]
+
+    def summary(self) -> Summary:
+        """Give the verdict, every problem, and the first few events of each kind."""
+        problems = self._problems()
+        counts = count_events(self.events)
+        notes = [str(problem) for problem in problems]
+        for kind, count in counts.items():
+            first = self.events[self.events["kind"] == kind][:_EVENTS_OF_A_KIND]
+            notes += [
+                f"{kind}, {f'{row.ticker} ' if row.ticker else ''}{row.date:%Y-%m-%d}: {row.detail}"
+                for row in first.itertuples()
+            ]
+            if count > len(first):
+                notes.append(f"{kind}: {count - len(first)} more, which --json and --out list.")
+        if not self.about["settings"]["index"]:
+            notes.append("No index was given, so its calendar and dates were not checked.")
+        data = {
+            "passed": self.passed,
+            **self.about,
+            "problems": self.problems.to_dict("records"),
+            "event_counts": counts,
+            "events": self.events.to_dict("records"),
+        }
+        verdict = f"A run would stop. {remedy(problems)}" if problems else "Nothing stops a run."
+        figures = {
+            "Problems": describe_counts(count_events(self.problems)),
+            "Repairs and notes": describe_counts(counts),
+        }
+        return Summary(self.about["market"], verdict, data, figures, notes=notes)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Give the problems, the events and the suspected splits."""
+        return {"problems": self.problems, "events": self.events, "splits": self.splits}
+
+    @classmethod
+    def restore(cls, summary: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Self:
+        """Rebuild a saved check."""
+        derived = ("passed", "problems", "event_counts", "events")
+        about = {name: value for name, value in summary.items() if name not in derived}
+        return cls(tables["problems"], tables["events"], about)

@@ -1,0 +1,46 @@
+"""Python values, from workbooks and pandas objects, as columns and as header text."""
+
+from collections.abc import Sequence
+from datetime import date
+from decimal import Decimal
+from itertools import zip_longest
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+
+def spelled(value: object) -> str:
+    """Give a value as the text that a file would hold."""
+    if isinstance(value, str):
+        return value.strip()
+    if pd.isna(value) is True:
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def column(values: Any) -> pa.Array:
+    """Give a typed column if the values are of one kind, and text if they are not."""
+    try:
+        typed = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return pa.array([_markless(value) for value in values], pa.string())
+    return typed.combine_chunks() if isinstance(typed, pa.ChunkedArray) else typed
+
+
+def columns_of(rows: Sequence[Sequence[object]], places: Sequence[int]) -> list[pa.Array]:
+    """Turn rows, which may be short, into the columns at `places`."""
+    cells = list(zip_longest(*rows, fillvalue=""))
+    cells += [("",) * len(rows)] * (max(places) + 1 - len(cells))
+    return [column([None if cell == "" else cell for cell in cells[place]]) for place in places]
+
+
+def _markless(value: object) -> str:
+    """Write 1.5 as 15e-1, which is the same number whatever the decimal mark of its neighbours."""
+    text = spelled(value)
+    if isinstance(value, float) and "." in text:
+        sign, digits, exponent = Decimal(text).as_tuple()
+        return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
+    return text

@@ -1,0 +1,199 @@
+"""Any source as a sheet: a header, and columns that are read only when they are asked for."""
+
+import os
+import re
+import zipfile
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from hilotrack.market.common.errors import InputError, unknown
+from hilotrack.market.common.text import from_text
+from hilotrack.market.reading.cells import column, columns_of, spelled
+from hilotrack.market.reading.delimited import HEAD_ROWS, Delimited
+from hilotrack.market.reading.headers import find_header
+from hilotrack.market.reading.limits import check_size
+from hilotrack.market.reading.options import ReadOptions, Source
+
+PARQUET = (".parquet", ".pq", ".parq")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SAMPLE = 12
+
+Chunks = Iterator[list[pa.Array]]
+
+
+@dataclass
+class Sheet:
+    """A table whose cells have no meaning yet."""
+
+    name: str
+    header: list[str]
+    sample: list[list[str]]
+    """The first few rows, as text."""
+    chunks: Callable[[Sequence[int]], Chunks]
+    """Yields the chosen columns, a part of the rows at a time."""
+    options: ReadOptions
+    neighbours: list[list[str]] = field(default_factory=list)
+    """The rows next to the header, one of which may be its second level."""
+    decimal: str | None = "."
+    """The decimal mark to presume, if neither the numbers nor the user say."""
+    dayfirst: bool | None = None
+    """The date order, once the dates have shown it."""
+    has_levels: bool = False
+    """True if the header is known to have two levels."""
+
+
+def is_path(source: Source) -> bool:
+    """Tell a file's name from an object."""
+    return isinstance(source, str | os.PathLike)
+
+
+def open_sheet(
+    source: Source,
+    fields: Collection[str],
+    options: ReadOptions,
+    name: str = "The table",
+    tab: str | None = None,
+) -> Sheet:
+    """Open a file or a pandas object. `fields` help to find the header; `name` is for an object."""
+    if isinstance(source, Mapping | list | tuple):
+        source = pd.Series(source, dtype=object)
+    if isinstance(source, pd.Series | pd.DataFrame):
+        return _from_pandas(source, name, options)
+    if not is_path(source):
+        raise InputError(f"{name} must be a path or a pandas object, not {type(source).__name__}.")
+    path = Path(source).expanduser()
+    if not os.path.isfile(path):  # noqa: PTH113 (the method raises on a name that is too long)
+        found = "is not a file" if os.path.exists(path) else "does not exist"  # noqa: PTH110
+        raise InputError(f"{path} {found}.")
+    check_size(str(path), path.stat().st_size, "bytes")
+    if path.suffix.lower() in PARQUET:
+        return _from_parquet(path, options)
+    if path.suffix.lower() in WORKBOOKS:
+        rows = _workbook_rows(path, tab)
+        head = [[spelled(cell) for cell in row] for row in rows[:HEAD_ROWS]]
+        return _from_rows(
+            path, head, lambda start, _, at: iter([columns_of(rows[start:], at)]), fields, options
+        )
+    text = Delimited(path, options.encoding)
+    sheet = _from_rows(path, text.head, text.chunks, fields, options)
+    sheet.decimal = "." if text.separator == "," else None
+    return sheet
+
+
+def _from_rows(
+    path: Path,
+    head: list[list[str]],
+    chunks: Callable[[int, int, Sequence[int]], Chunks],
+    fields: Collection[str],
+    options: ReadOptions,
+) -> Sheet:
+    filled = [place for place, row in enumerate(head) if any(row)]
+    if not filled:
+        raise InputError(f"{path} is empty.")
+    if "\0" in head[filled[0]][0]:
+        raise InputError(
+            f"{path} is not {options.encoding} text. If it is UTF-16, give --encoding."
+        )
+    rows = [head[place] for place in filled]
+    at = find_header(rows, fields, options.columns)
+    body = rows if at is None else rows[at + 1 :]
+    header = [f"column {n + 1}" for n in range(max(map(len, rows)))] if at is None else rows[at]
+    # Rows may end in a separator that the header lacks.
+    width = max([len(header), *(len(row) for row in body[:1] if not any(row[len(header) :]))])
+
+    def padded(row: Sequence[str]) -> list[str]:
+        return [*row[:width], *[""] * (width - len(row))]
+
+    start = 0 if at is None else filled[at] + 1
+    beside = [] if at is None else [*body[:1], *rows[max(at - 1, 0) : at]]
+    return Sheet(
+        str(path),
+        padded([_title(cell) for cell in header]),
+        [padded(row) for row in body[:_SAMPLE]],
+        lambda places: chunks(start, width, places),
+        options,
+        [padded(row) for row in beside],
+    )
+
+
+def _from_pandas(table: pd.Series | pd.DataFrame, name: str, options: ReadOptions) -> Sheet:
+    if isinstance(table, pd.Series):
+        table = table.to_frame("value" if table.name is None else spelled(table.name))
+    check_size(name, len(table), "rows")
+    index = table.index
+    counted = isinstance(index, pd.RangeIndex) and index.name is None
+    keys = [] if counted else [index.get_level_values(n) for n in range(index.nlevels)]
+    keys = [key.to_timestamp() if isinstance(key, pd.PeriodIndex) else key for key in keys]
+    titles = [spelled(key.name) for key in keys]
+    if len(keys) == 2:  # as `stack` leaves them
+        titles = [
+            title or ("ticker" if key.inferred_type == "string" else "")
+            for title, key in zip(titles, keys, strict=True)
+        ]
+    levels = [
+        [*titles, *(_title(spelled(cell)) for cell in table.columns.get_level_values(level))]
+        for level in range(table.columns.nlevels)
+    ]
+    first = table.iloc[:_SAMPLE].to_numpy(dtype=object)
+    sample = [
+        [*(spelled(key[n]) for key in keys), *map(spelled, row)] for n, row in enumerate(first)
+    ]
+
+    def chunks(places: Sequence[int]) -> Chunks:
+        yield [column(keys[p] if p < len(keys) else table.iloc[:, p - len(keys)]) for p in places]
+
+    return Sheet(name, levels[0], sample, chunks, options, levels[1:], has_levels=len(levels) > 1)
+
+
+def _from_parquet(path: Path, options: ReadOptions) -> Sheet:
+    from pyarrow.parquet import ParquetFile
+
+    with _readable(path, "Parquet file", pa.ArrowException), ParquetFile(path) as file:
+        check_size(str(path), file.metadata.num_rows, "rows")
+        names = file.schema_arrow.names
+        first = next(file.iter_batches(_SAMPLE, use_threads=False), None)
+        cells = [] if first is None else [cells.to_pylist() for cells in first.columns]
+
+    def chunks(places: Sequence[int]) -> Chunks:
+        wanted = [names[place] for place in places]
+        with (
+            _readable(path, "Parquet file", pa.ArrowException),
+            ParquetFile(path, pre_buffer=False) as file,
+        ):
+            for batch in file.iter_batches(2**18, columns=wanted, use_threads=False):
+                yield [batch.column(name) for name in wanted]
+
+    sample = [[spelled(cell) for cell in row] for row in zip(*cells, strict=True)]
+    return Sheet(str(path), [_title(name) for name in names], sample, chunks, options)
+
+
+def _workbook_rows(path: Path, tab: str | None) -> Sequence[Sequence[object]]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with _readable(path, "workbook", CalamineError, zipfile.BadZipFile):
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                size = sum(part.file_size for part in archive.infolist())
+            check_size(str(path), size, "bytes of unpacked workbook")
+        with CalamineWorkbook.from_path(path) as book:
+            if tab is not None and tab not in book.sheet_names:
+                raise unknown(f"sheet of {path}:", tab, book.sheet_names)
+            return book.get_sheet_by_name(tab or book.sheet_names[0]).to_python()
+
+
+@contextmanager
+def _readable(path: Path, kind: str, *errors: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, *errors) as error:
+        raise InputError(f"{path} is not a readable {kind}: {error}") from None
+
+
+def _title(cell: str) -> str:
+    """Blank the names that pandas makes up for a column without one."""
+    return "" if re.match(r"Unnamed: \d|__index_level_\d", cell) else from_text(cell.strip())

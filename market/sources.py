@@ -1,0 +1,137 @@
+"""Everything that a user names for a market, read but not yet checked or aligned."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from hilotrack.market.common.errors import InputError, listed, unknown
+from hilotrack.market.common.folders import read_manifest
+from hilotrack.market.reading import universe
+from hilotrack.market.reading.bars import Bars
+from hilotrack.market.reading.names import PRICE_FIELDS, key
+from hilotrack.market.reading.options import ReadOptions, Source
+from hilotrack.market.reading.prices import many_files, read_instrument, read_prices, stem
+from hilotrack.market.reading.sheets import is_path
+from hilotrack.market.reading.tickers import match_tickers
+
+THE_INDEX = "the index"
+
+
+@dataclass
+class Sources:
+    """A market's raw material."""
+
+    name: str
+    stocks: dict[str, Bars]
+    index: Bars | None
+    index_ticker: str
+    excluded: list[str]
+    members: pd.DataFrame | None
+    sectors: pd.Series | None
+    index_weights: pd.DataFrame | None
+    splits: pd.DataFrame | None
+    names: dict[str, str]
+    """What to call each of the last four in a message."""
+
+
+def gather(
+    prices: Source,
+    index: Source | None = None,
+    members: Source | None = None,
+    *,
+    sectors: Source | None = None,
+    index_weights: Source | None = None,
+    splits: Source | None = None,
+    exclude: Iterable[str] = (),
+    encoding: str | None = "utf-8",
+    columns: Mapping[str, str] | None = None,
+    dayfirst: bool | None = None,
+    decimal: str | None = None,
+) -> Sources:
+    """Read what `load` is given. A folder's own `index.csv`, `members.csv` and so on fill in."""
+    options = ReadOptions(encoding or "utf-8", dayfirst, decimal, dict(columns or {}))
+    exclude = [exclude] if isinstance(exclude, str) else [str(ticker) for ticker in exclude]
+    given = {
+        "index": index,
+        "members": members,
+        "sectors": sectors,
+        "index_weights": index_weights,
+        "splits": splits,
+    }
+    name, fetched_index = "prices", None
+    if is_path(prices):
+        path = Path(prices).expanduser()
+        name = Path(os.path.abspath(path)).name  # noqa: PTH100 (a link keeps its own name)
+        if os.path.isdir(path):  # noqa: PTH112
+            fetched_index = read_manifest(path).get("index")
+    if files := many_files(prices):
+        prices = _price_files(files, given)
+
+    stocks = read_prices(prices, options, skip=exclude)
+    index = given["index"] if given["index"] is not None else fetched_index
+    index_bars = None if index is None else _take_index(index, stocks, options)
+    stocks.pop(fetched_index or "", None)
+    _check_mapping(options, [*stocks.values(), *filter(None, [index_bars])])
+    matches = match_tickers(exclude, stocks)
+    for ticker in exclude:
+        if ticker not in matches:
+            raise unknown("ticker to exclude:", ticker, stocks)
+        stocks.pop(matches[ticker], None)
+
+    readers = {
+        "members": universe.read_members,
+        "sectors": universe.read_sectors,
+        "index_weights": universe.read_index_weights,
+        "splits": universe.read_splits,
+    }
+    tables = {
+        role: None if given[role] is None else read(given[role], options)
+        for role, read in readers.items()
+    }
+    names = {role: str(given[role]) if is_path(given[role]) else role for role in readers}
+    excluded, ticker = sorted(set(matches.values())), index if isinstance(index, str) else ""
+    return Sources(name, stocks, index_bars, ticker, excluded, **tables, names=names)
+
+
+def _price_files(files: list[Path], given: dict[str, Source | None]) -> Source:
+    """Set aside the files that are named in an option, or after one, which then fill it in."""
+    named = {os.path.realpath(source) for source in given.values() if is_path(source)}
+    rest = []
+    for file in files:
+        role = stem(file).lower()
+        if role in given:
+            given[role] = file if given[role] is None else given[role]
+        elif os.path.realpath(file) not in named:
+            rest.append(file)
+    if not rest:
+        raise InputError(f"{files[0].parent} has no prices, only {listed(f.name for f in files)}.")
+    return rest[0] if len(rest) == 1 else rest
+
+
+def _take_index(index: Source, stocks: dict[str, Bars], options: ReadOptions) -> Bars:
+    """Read the index, or take it out from among the stocks."""
+    if isinstance(index, str | int) and not os.path.isfile(os.path.expanduser(str(index))):  # noqa: PTH111, PTH113
+        name = str(index)
+        if ticker := match_tickers([name], stocks).get(name):
+            return replace(stocks.pop(ticker), ticker=THE_INDEX)
+        if stem(Path(name)) == name:
+            raise InputError(
+                f"{unknown('index', name, stocks)} It is no file, and no ticker either."
+            )
+    return replace(read_instrument(index, options, "index"), ticker=THE_INDEX)
+
+
+def _check_mapping(options: ReadOptions, instruments: list[Bars]) -> None:
+    """Refuse a header that no file has: the usual name would silently be used in its place."""
+    for field in options.columns.keys() & PRICE_FIELDS:
+        headers = {
+            name
+            for header in {id(b.header): b.header for b in instruments}.values()
+            for name in header
+        }
+        wanted = key(options.columns[field])
+        if not any(wanted in key(name) for name in headers):
+            raise unknown(f"column for {field}:", options.columns[field], sorted(headers))
