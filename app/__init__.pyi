@@ -13,3 +13,12 @@ from .signals.forecast import forecast_volatility as forecast_volatility
 from .signals.forecast import walk_forward as walk_forward
 from .signals.interval import IntervalForecasts as IntervalForecasts
 from .signals.interval import forecast_interval as forecast_interval
+from .backtest.result import Backtest as Backtest
+from .backtest.rules import Rules as Rules
+from .backtest.tracking import track as track
+from .backtest.metrics import tracking_figures as tracking_figures
+from .market.window import Window as Window
+from .portfolio.limits import Limits as Limits
+from .strategies.building import make_strategy as make_strategy
+from .strategies.timing import Timing as Timing
+from .strategies.tracker import Tracker as Tracker

@@ -23,7 +23,9 @@ class History:
 
     def __init__(self, market: Market) -> None:
         self.dates = market.dates
-        self.tickers = pd.Index(market.tickers.to_numpy(dtype=object), dtype=object, name="ticker")
+        self.names = market.tickers.to_numpy(dtype=object)
+        self.tickers = pd.Index(self.names, dtype=object, name="ticker")
+        self.places = {ticker: place for place, ticker in enumerate(self.tickers)}
         self.periods_per_year = periods_per_year(market.dates)
         # The tables themselves, not the market: a cycle would keep gigabytes alive.
         self._close, self._low, self._high = market.close, market.low, market.high
@@ -42,18 +44,23 @@ class History:
         self.index_level: Floats = market.index["close"].to_numpy(dtype=float)
         level = self.index_level[None]
         self.index_returns = _growth(level, level)[0] - 1
-        self.has_ranges = market.high is not None and "high" in market.index
-        bounds = market.index[["low", "high"] if self.has_ranges else ["close", "close"]]
-        low, high = (_log_bound(bound[None], level)[0] for bound in bounds.to_numpy(float).T)
+        bounds = market.index.reindex(columns=["low", "high"]).to_numpy(float).T
+        self._ranged_days = (bounds[1] > bounds[0]) & (market.high is not None)
+        self.has_ranges = bool(self._ranged_days.any())
+        low, high = _log_bound(bounds, np.vstack([level, level]), self._ranged_days)
         self.index_intervals = low, high
 
     @cached_property
     def intervals(self) -> tuple[Floats, Floats]:
-        """Log low and high over the previous close. A day without a range is a point."""
+        """The stocks' intervals. They are points where the index's are, so the two compare."""
+        return self.log_bounds(self._ranged_days)
+
+    def log_bounds(self, days: Bools | bool = True) -> tuple[Floats, Floats]:
+        """Give log low and log high over the previous close. A day without a range is a point."""
         if self._low is None or self._high is None:
-            points = _log_bound(self.prices, self.prices)
+            points = _log_bound(self.prices, self.prices, False)
             return points, points
-        low, high = (_log_bound(_by_stock(bound), self.prices) for bound in (self._low, self._high))
+        low, high = (_log_bound(_by_stock(b), self.prices, days) for b in (self._low, self._high))
         return low, high
 
     @cached_property
@@ -72,11 +79,9 @@ class History:
     def split_ratios(self) -> dict[tuple[int, int], float]:
         """New shares for each old one, by stock and day."""
         return {
-            (self.tickers.get_loc(split.ticker), int(self.dates.searchsorted(split.date))): (
-                split.ratio
-            )
+            (self.places[split.ticker], int(self.dates.searchsorted(split.date))): (split.ratio)
             for split in self._splits
-            if split.ticker in self.tickers and self.dates[0] < split.date <= self.dates[-1]
+            if split.ticker in self.places and self.dates[0] < split.date <= self.dates[-1]
         }
 
     @cached_property
@@ -118,6 +123,6 @@ def _growth(prices: Floats, closes: Floats) -> Floats:
     return growth
 
 
-def _log_bound(bound: Floats, closes: Floats) -> Floats:
-    growth = _growth(np.where(bound > 0, bound, closes), closes)
+def _log_bound(bound: Floats, closes: Floats, days: Bools | bool) -> Floats:
+    growth = _growth(np.where((bound > 0) & days, bound, closes), closes)
     return np.log(np.maximum(growth, 1e-6, out=growth), out=growth)  # a wipe-out has no log

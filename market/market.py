@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import pandas as pd
 
+from hilotrack.market.common.errors import InputError
 from hilotrack.market.common.events import Event
 from hilotrack.market.history import History
+from hilotrack.market.window import Window
 
 
 class Split(NamedTuple):
@@ -49,7 +51,7 @@ class Market:
     """The splits that `close` is not adjusted for."""
     events: tuple[Event, ...] = ()
     """What was repaired, dropped or noticed while loading."""
-    name: str = field(default="market")
+    name: str = "market"
 
     @property
     def dates(self) -> pd.DatetimeIndex:
@@ -72,8 +74,18 @@ class Market:
 
     def interval_returns(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Give the two bounds, ln(low / previous close) and ln(high / previous close)."""
-        low, high = self.history.intervals
+        low, high = self.history.log_bounds()
         return self.history.table(low), self.history.table(high)
+
+    def window(self, date: str | pd.Timestamp | None = None, train: int = 250) -> Window:
+        """Give what a strategy sees on the last trading day up to `date`, by default the last."""
+        day = len(self.dates if date is None else self.dates[self.dates <= date]) - 1
+        if day < train:
+            raise InputError(
+                f"{self.name} has {max(day, 0)} returns up to that date, and a window needs "
+                f"{train}. Give more history, or a smaller --train."
+            )
+        return Window(self, day, train)
 
     def until(self, date: str | pd.Timestamp) -> Market:
         """Cut off everything after `date`."""
@@ -89,6 +101,19 @@ class Market:
             splits=tuple(split for split in self.splits if split.date <= last),
             events=tuple(event for event in self.events if event.date <= last),
         )
+
+    def with_fund(self, ticker: str) -> Market:
+        """Make the index itself a stock that can be held, unless the prices have that ticker."""
+        columns = self.tickers.union([ticker])
+        tables = {}
+        for name in ("close", "adjusted", "open", "high", "low", "members"):
+            if (table := getattr(self, name)) is not None:
+                tables[name] = table.reindex(columns=columns)
+                if name == "members":
+                    tables[name][ticker] = True
+                elif ticker not in self.tickers:
+                    tables[name][ticker] = self.index.get(name, self.index["close"])
+        return replace(self, **tables)
 
     @cached_property
     def fingerprint(self) -> str:

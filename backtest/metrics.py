@@ -1,0 +1,65 @@
+"""Tracking figures, from simple returns. With e = portfolio − index for each period:
+
+tracking_error       sample standard deviation of e, a year
+mad, centred_mad     mean |e| and mean |e − ē|, a period
+rms                  √mean e², a period
+tracking_difference  the portfolio's compound return a year, minus the index's
+"""
+
+import numpy as np
+import pandas as pd
+
+from hilotrack.market.common.arrays import Floats, Ints
+from hilotrack.market.common.errors import InputError
+from hilotrack.market.history import periods_per_year
+from hilotrack.signals import forecast
+
+
+def tracking_figures(returns: pd.Series, index_returns: pd.Series) -> pd.Series:
+    """Compare any series of returns with an index's, on the dates that both have."""
+    both = pd.concat([returns, index_returns], axis=1, join="inner").dropna().sort_index()
+    if len(both) < 2:
+        raise InputError("The returns and the index have fewer than two dates in common.")
+    return pd.Series(overall(*both.to_numpy().T, periods_per_year(both.index)))
+
+
+def overall(returns: Floats, index: Floats, per_year: int) -> dict[str, float]:
+    """Give the figures of a whole series."""
+    figures = by_period(returns, index, np.zeros(1, dtype=int), per_year)
+    return {name: float(values[0]) for name, values in figures.items()}
+
+
+def by_period(returns: Floats, index: Floats, starts: Ints, per_year: int) -> dict[str, Floats]:
+    """Give the figures of consecutive stretches, each from one of `starts` to the next."""
+    counts = np.diff(starts, append=len(returns))
+
+    def mean(values: Floats) -> Floats:
+        return np.add.reduceat(values, starts) / counts
+
+    errors = returns - index
+    centred = errors - np.repeat(mean(errors), counts)
+    with np.errstate(divide="ignore", invalid="ignore"):  # a single day, or a wipe-out
+        yearly = [np.expm1(per_year * mean(np.log1p(each))) for each in (returns, index)]
+        variance = mean(centred**2) * counts / (counts - 1)
+    return {
+        "tracking_error": np.sqrt(per_year * variance),
+        "mad": mean(np.abs(errors)),
+        "centred_mad": mean(np.abs(centred)),
+        "rms": np.sqrt(mean(errors**2)),
+        "tracking_difference": yearly[0] - yearly[1],
+    }
+
+
+def performance(
+    returns: Floats, cash: Floats, risk_aversion: float, per_year: int
+) -> dict[str, float]:
+    """Give the figures by which timing is judged. The Sharpe ratio is over `cash` returns."""
+    growth, excess = np.cumprod(np.append(1, 1 + returns)), returns - cash
+    spread = excess.std(ddof=1)
+    return {
+        "return": float(growth[-1] ** (per_year / len(returns)) - 1),
+        "volatility": float(returns.std(ddof=1) * per_year**0.5),
+        "sharpe_ratio": float(excess.mean() / spread * per_year**0.5) if spread > 1e-12 else np.nan,
+        "max_drawdown": float((growth / np.maximum.accumulate(growth)).min() - 1),
+        "certainty_equivalent": forecast.certainty_equivalent(returns, risk_aversion, per_year),
+    }

@@ -1,0 +1,113 @@
+"""The rules of a run, and the calendar that follows from them."""
+
+from datetime import date
+from os import PathLike
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BeforeValidator, Field, model_validator
+
+from hilotrack.market import reading
+from hilotrack.market.common.arrays import Floats, Ints
+from hilotrack.market.common.errors import InputError
+from hilotrack.market.market import Market
+from hilotrack.market.window import eligible
+from hilotrack.portfolio.trading import Trading
+
+
+def as_date(value: Any) -> date | None:
+    """Take a date, or text that starts with the year: 03/04/2020 could be either of two."""
+    if value is None:
+        return None
+    try:
+        if isinstance(value, date | np.datetime64) or str(value)[:4].isdigit():
+            day: date = pd.Timestamp(str(value)).date()
+            return day
+    except ValueError:
+        pass
+    raise InputError(f"{value!r} is not a date. Write it like 2024-01-31.")
+
+
+def _rates(value: Any) -> Any:
+    return reading.read_rates(value) if isinstance(value, str | PathLike | pd.DataFrame) else value
+
+
+def _by_ticker(value: Any) -> Any:
+    if isinstance(value, str | PathLike):
+        value = reading.read_by_ticker(value, "return")
+    return value.to_dict() if isinstance(value, pd.Series) else value
+
+
+Date = Annotated[date | None, BeforeValidator(as_date)]
+Return = Annotated[float, Field(ge=-1)]
+Rate = Annotated[float, Field(gt=-0.1, lt=1)]
+
+
+class Rules(Trading):
+    """How a backtest runs. Lots, minimums and fees other than `cost_bps` need a `capital`."""
+
+    train: Annotated[int, Field(ge=10)] = 250
+    hold: Annotated[int, Field(ge=1)] | Literal["month", "quarter"] = 21
+    lag: Annotated[int, Field(ge=0)] = 1
+    start: Date = None
+    """The first decision is on or after this date. Earlier prices still train."""
+    end: Date = None
+    cash_rate: Annotated[Rate | pd.Series, BeforeValidator(_rates)] = 0.0
+    """A year, as a fraction: earned on cash and paid on debt."""
+    delist_after: Annotated[int, Field(ge=1)] = 10
+    delisting_return: Annotated[Return | dict[str, Return], BeforeValidator(_by_ticker)] = 0.0
+    constant_weights: bool = False
+    """Trade back to the targets every day, as the published study assumes."""
+    capital: Annotated[float, Field(gt=0, le=1e13)] | None = None
+    """Trade real shares, starting from this much cash."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        plain = Trading()
+        for name in Trading.model_fields:
+            in_use = name != "cost_bps" and getattr(self, name) != getattr(plain, name)
+            if in_use and self.capital is None:
+                raise InputError(f"{name} applies to real shares, so it needs --capital as well.")
+        if self.start and self.end and self.start >= self.end:
+            raise InputError(f"The start, {self.start}, must be before the end, {self.end}.")
+        return self
+
+    def last_day(self, market: Market) -> int:
+        """Give the position of the last date of the run."""
+        if self.end is None:
+            return len(market.dates) - 1
+        return int(market.dates.searchsorted(pd.Timestamp(self.end), side="right")) - 1
+
+    def decision_days(self, market: Market) -> Ints:
+        """Give the positions of the decision dates. Each is followed by at least one return."""
+        earliest = market.dates.searchsorted(pd.Timestamp(self.start)) if self.start else 0
+        days = np.arange(max(earliest, self.train), self.last_day(market) - self.lag)
+        first = next((day for day in days if eligible(market, day, self.train).any()), None)
+        if first is None or first == days[-1]:
+            raise InputError(
+                f"Too little history: {market.name} has {len(market.dates)} dates, from "
+                f"{market.dates[0]:%Y-%m-%d} to {market.dates[-1]:%Y-%m-%d}. A backtest needs a "
+                f"stock with {self.train} returns before the first decision, and {self.lag + 2} "
+                "dates after it. Give more history, a smaller --train, or a wider --start and --end."
+            )
+        days = days[days >= first]
+        if isinstance(self.hold, int):
+            return days[:: self.hold]
+        period = (market.dates.month.to_numpy() - 1) // (1 if self.hold == "month" else 3)
+        return days[(days == first) | (period[days] != period[days + 1])]
+
+    def cash_prices(self, market: Market, first: int) -> Floats:
+        """Give the value of a unit of cash on each date. A rate earns from the day after its own."""
+        rates = np.zeros(len(market.dates))
+        if isinstance(self.cash_rate, pd.Series):
+            known = self.cash_rate.dropna().sort_index().reindex(market.dates, method="ffill")
+            if np.isnan(known.iloc[first]) or known.abs().max() >= 1:
+                raise InputError(
+                    f"The cash rate needs a value on or before {market.dates[first]:%Y-%m-%d}, "
+                    "as a fraction a year, such as 0.03."
+                )
+            rates[first + 1 :] = known.to_numpy()[first:-1]
+        else:
+            rates[first + 1 :] = self.cash_rate
+        return np.cumprod((1 + rates) ** (1 / market.history.periods_per_year))

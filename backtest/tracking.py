@@ -1,0 +1,51 @@
+"""The front door to a backtest."""
+
+from typing import Any
+
+from hilotrack.backtest.result import Backtest
+from hilotrack.backtest.rules import Rules
+from hilotrack.backtest.walk import Run, walk
+from hilotrack.market.common.errors import InputError, unknown
+from hilotrack.market.market import Market
+from hilotrack.strategies.building import SETTINGS, StrategyLike, make_strategy
+from hilotrack.strategies.decision import Strategy
+
+
+def track(
+    market: Market, strategy: StrategyLike = "sparse", *, progress: bool = False, **settings: Any
+) -> Backtest:
+    """Backtest a strategy on rolling windows.
+
+    `strategy` is a preset's name, a TOML file or a function of (window, holdings). `settings` are
+    those of `Tracker` (such as `stocks`), `Limits`, `Timing` and `Rules` (such as `train`, `hold`,
+    `lag` and `cost_bps`), each by its own name.
+    """
+    run = Run(checked_market(market), *configure(strategy, settings))
+    walk([run], progress)
+    return result_of(run)
+
+
+def result_of(run: Run) -> Backtest:
+    """Value and score a finished run."""
+    from hilotrack.backtest.scoring import Score  # loads vectorbt, once the input has proved good
+
+    score = Score(run)
+    return Backtest(score.summary(), score.tables, score.books.portfolio)
+
+
+def configure(strategy: StrategyLike, settings: dict[str, Any]) -> tuple[Strategy, Rules]:
+    """Sort settings into those of the strategy and those of the run."""
+    for name in settings:
+        if name not in (valid := (*SETTINGS, *Rules.model_fields)):
+            raise unknown("setting", name, valid)
+    rules = {name: value for name, value in settings.items() if name in Rules.model_fields}
+    others = {name: value for name, value in settings.items() if name not in rules}
+    return make_strategy(strategy, **others), Rules(**rules)
+
+
+def checked_market(market: Market) -> Market:
+    """Refuse raw prices where a market is needed."""
+    if not isinstance(market, Market):
+        kind = type(market).__name__
+        raise InputError(f"Expected a Market, not a {kind}. Make one with hilotrack.load(...).")
+    return market

@@ -1,0 +1,73 @@
+"""Validated, immutable settings whose errors name the key and the remedy."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from hilotrack.market.common.errors import InputError, unknown
+
+
+class Settings(BaseModel):
+    """The base of every group of settings."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True
+    )
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise _explained(error) from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, Mapping) else ():
+            if key not in cls.model_fields:
+                raise unknown("setting", key, cls.model_fields)
+        return values
+
+    def given(self) -> dict[str, Any]:
+        """Give the settings that were set, and not left to their defaults."""
+        names = type(self).model_fields
+        return {name: getattr(self, name) for name in names if name in self.model_fields_set}
+
+    def changed(self, **changes: Any) -> Self:
+        """Give a copy with some settings changed, validated afresh."""
+        return type(self)(**self.given() | changes)
+
+    def described(self) -> dict[str, Any]:
+        """Give every setting in a form that JSON can hold."""
+        return {name: describe(value) for name, value in self}
+
+
+def describe(value: Any) -> Any:
+    """Stand a table's hash or a function's name in for it, in a record of settings."""
+    if isinstance(value, Settings):
+        return value.described()
+    if isinstance(value, Mapping):
+        return {str(key): describe(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [describe(item) for item in value]
+    if hasattr(value, "to_csv"):
+        from hashlib import sha256
+
+        return f"table {sha256(value.to_csv().encode()).hexdigest()[:16]}"
+    if callable(value):
+        return getattr(value, "__name__", type(value).__name__)
+    return value if value is None or isinstance(value, int | float) else str(value)
+
+
+def _explained(error: ValidationError) -> InputError:
+    problems = error.errors()
+    for problem in problems:
+        if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
+            return cause
+    # Of a union's complaints, the one about the value says more than those about its type.
+    problem = min(problems, key=lambda each: each["type"].endswith(("_type", "_parsing", "_of")))
+    key, given, complaint = problem["loc"][0], problem["input"], problem["msg"]
+    if problem["type"] == "missing":
+        return InputError(f"The setting {key} is required.")
+    return InputError(f"{key} cannot be {given!r}: {complaint[0].lower()}{complaint[1:]}.")

@@ -1,0 +1,167 @@
+"""What a strategy is allowed to see: the recent past of the stocks that it may hold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from hilotrack.market.common.arrays import Bools, Floats, Ints
+from hilotrack.market.common.events import Event
+
+if TYPE_CHECKING:
+    from hilotrack.market.market import Market
+
+Shared = TypeVar("Shared")
+
+LONGEST_GAP = 10
+MOST_MISSING = 0.1
+
+
+def eligible(market: Market, day: int, train: int) -> Bools:
+    """Mark the members that have a price on `day` and `train` usable returns behind it."""
+    history = market.history
+    staleness = history.staleness[:, day - train : day + 1]
+    longest = staleness.max(axis=1)
+    marks = history.members[:, day] & history.priced[:, day] & (longest <= LONGEST_GAP)
+    if len(gappy := np.flatnonzero(marks & (longest > 0))):
+        marks[gappy] = (staleness[gappy] > 0).mean(axis=1) <= MOST_MISSING
+    return marks
+
+
+class WindowArrays:
+    """A window's numbers: read-only copies with a row for each stock, the oldest day first."""
+
+    def __init__(self, market: Market, stocks: Ints, days: slice) -> None:
+        self._history, self._stocks, self._days = market.history, stocks, days
+
+    def _cut(self, values: Floats) -> Floats:
+        part = values[self._days].copy() if values.ndim == 1 else values[self._stocks, self._days]
+        part.flags.writeable = False
+        return part
+
+    @cached_property
+    def returns(self) -> Floats:
+        """Simple returns with dividends."""
+        return self._cut(self._history.returns)
+
+    @cached_property
+    def dividends(self) -> Floats:
+        """The dividends' part of `returns`."""
+        return self._cut(self._history.dividend_yields)
+
+    @cached_property
+    def intervals(self) -> tuple[Floats, Floats]:
+        """Log low and log high, over the previous close."""
+        low, high = self._history.intervals
+        return self._cut(low), self._cut(high)
+
+    @cached_property
+    def index_returns(self) -> Floats:
+        """The index's simple returns."""
+        return self._cut(self._history.index_returns)
+
+    @cached_property
+    def index_intervals(self) -> tuple[Floats, Floats]:
+        """The index's log low and log high, over its previous close."""
+        low, high = self._history.index_intervals
+        return self._cut(low), self._cut(high)
+
+
+class Window:
+    """The `train` returns up to the close of one date, for the stocks eligible on that date.
+
+    Every table is a fresh copy that ends on `date`. `Market.window` cuts one out.
+    """
+
+    def __init__(self, market: Market, day: int, train: int) -> None:
+        self._market, self._day = market, day
+        self._days = slice(day - train + 1, day + 1)
+        self._stocks = np.flatnonzero(eligible(market, day, train))
+        self._shared: dict[Hashable, Any] = {}
+        self.events: list[Event] = []
+        self.tickers: pd.Index = market.history.tickers.take(self._stocks)
+        self.arrays = WindowArrays(market, self._stocks, self._days)
+        self.has_ranges: bool = market.history.has_ranges
+        self.periods_per_year: int = market.history.periods_per_year
+
+    @cached_property
+    def date(self) -> pd.Timestamp:
+        """The decision date."""
+        return self._market.dates[self._day]
+
+    @property
+    def dates(self) -> pd.DatetimeIndex:
+        """The dates of the returns."""
+        return self._market.dates[self._days].copy(deep=True)
+
+    @property
+    def returns(self) -> pd.DataFrame:
+        """Simple returns with dividends, by date and ticker; zero on a day without a price."""
+        return self._table(self.arrays.returns)
+
+    @property
+    def low(self) -> pd.DataFrame:
+        """ln(low / previous close)."""
+        return self._table(self.arrays.intervals[0])
+
+    @property
+    def high(self) -> pd.DataFrame:
+        """ln(high / previous close)."""
+        return self._table(self.arrays.intervals[1])
+
+    @property
+    def index_returns(self) -> pd.Series:
+        """The index's simple returns."""
+        return pd.Series(self.arrays.index_returns, self.dates, name="index", copy=True)
+
+    @property
+    def index_prices(self) -> pd.DataFrame:
+        """The index's whole past, not only the window: its close, and its range if known."""
+        return self._market.index.iloc[: self._day + 1].copy()
+
+    @property
+    def sectors(self) -> pd.Series | None:
+        """Each ticker's sector, if the market has them; NaN for one that has none."""
+        sectors = self._market.sectors
+        return None if sectors is None else sectors.reindex(self.tickers)
+
+    @property
+    def index_weights(self) -> pd.Series | None:
+        """The latest true index weights known on `date`, if the market has any by then."""
+        table = self._market.index_weights
+        known = 0 if table is None else table.index.searchsorted(self.date, side="right")
+        if table is None or known == 0:
+            return None
+        return table.iloc[known - 1].reindex(self.tickers).fillna(0.0)
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Each eligible ticker's row in `arrays`."""
+        return dict(zip(self.tickers.tolist(), range(len(self._stocks)), strict=True))
+
+    def halted(self, tickers: Iterable[str]) -> list[str]:
+        """Pick out those of `tickers` that have no price today, and so cannot be traded."""
+        history = self._market.history
+        return [name for name in tickers if not history.priced[history.places[name], self._day]]
+
+    def sector_of(self, ticker: str) -> str | None:
+        """Give the sector of any stock, eligible or not."""
+        return None if self._market.sectors is None else self._market.sectors.get(ticker)
+
+    def note(self, kind: str, detail: str, ticker: str = "") -> None:
+        """Add a row to the result's events."""
+        self.events.append(Event(self.date, ticker, kind, detail))
+
+    def shared(self, key: Hashable, compute: Callable[[], Shared]) -> Shared:
+        """Compute something once for all the strategies that are given this window."""
+        if key not in self._shared:
+            self._shared[key] = compute()
+        found: Shared = self._shared[key]
+        return found
+
+    def _table(self, values: Floats) -> pd.DataFrame:
+        return pd.DataFrame(values.T, self.dates, self.tickers, copy=True)

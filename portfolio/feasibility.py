@@ -1,0 +1,68 @@
+"""Whether any k stocks can meet the limits, and which.
+
+SciPy's linear solver settles this exactly. It plays no part in lowering tracking error, and runs
+only when the stocks in hand cannot meet the limits.
+"""
+
+import numpy as np
+
+from hilotrack.market.common.arrays import Floats, Ints
+from hilotrack.portfolio.constraints import Constraints, Infeasible
+
+_PERCENT = 100.0  # in these units, the solver's tolerance is far below any limit's precision
+
+
+def feasible_set(constraints: Constraints, count: int, preference: Floats) -> Ints:
+    """Give at most `count` stocks that can meet the limits, with a high total preference."""
+    _, used, _ = _solve(constraints, count, preference, trade_cost=0.0)
+    return np.flatnonzero((used > 0.5) & constraints.is_stock)
+
+
+def least_traded(constraints: Constraints, count: int) -> float:
+    """Give the smallest Σ |w − held| at which the other limits can be met."""
+    _, _, traded = _solve(constraints.uncapped(), count, 0 * constraints.held, trade_cost=1.0)
+    return float(traded @ constraints.is_stock / _PERCENT)
+
+
+def _solve(constraints: Constraints, count: int, preference: Floats, trade_cost: float) -> Floats:
+    """Solve for three rows: the weights, whether each asset is used, and the amounts traded."""
+    from scipy import optimize, sparse
+
+    size, stocks = len(constraints.upper), constraints.is_stock * 1.0
+    same, held, budget = sparse.eye_array(size), _PERCENT * constraints.held, constraints.budget
+    lower, upper = (
+        sparse.diags_array(_PERCENT * b) for b in (constraints.lower, constraints.upper)
+    )
+    groups = constraints.groups.reshape(-1, size)
+    rules = [
+        ([same, -lower, None], 0, np.inf),
+        ([same, -upper, None], -np.inf, 0),
+        ([np.ones((1, size)), None, None], _PERCENT * budget, _PERCENT * budget),
+        ([groups, None, None], *(_PERCENT * constraints.bands)),
+        ([None, stocks[None], None], 0, count),
+        ([-same, None, same], -held, np.inf),
+        ([same, None, same], held, np.inf),
+        ([None, None, stocks[None]], 0, _PERCENT * constraints.most_traded),
+    ]
+    heights = [next(b for b in blocks if b is not None).shape[0] for blocks, _, _ in rules]
+    floors, ceilings = (
+        np.concatenate(
+            [np.broadcast_to(rule[side], n) for rule, n in zip(rules, heights, strict=True)]
+        )
+        for side in (1, 2)
+    )
+    least, most = np.zeros((3, size)), np.full((3, size), np.inf)
+    least[1, constraints.required], most[1] = 1, constraints.upper > 0
+    if (least > most).any():
+        raise Infeasible
+    found = optimize.milp(
+        np.concatenate([np.zeros(size), -preference, trade_cost * stocks]),
+        constraints=(sparse.block_array([rule[0] for rule in rules]), floors, ceilings),
+        integrality=np.repeat([0, 1, 0], size),
+        bounds=(least.ravel(), most.ravel()),
+        options={"mip_rel_gap": 0.01, "node_limit": 10_000},
+    )
+    if found.x is None:
+        raise Infeasible
+    solution: Floats = found.x.reshape(3, size)
+    return solution

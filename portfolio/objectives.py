@@ -1,0 +1,130 @@
+"""Tracking objectives in cvxpy. With e = Σ w_j a_j the active return of each row:
+
+squared         mean e²                   huber           mean huber(e)
+downside        mean max(−e, 0)²          huber-downside  mean huber(max(−e, 0))
+enhanced        maximise μ′w, such that w′Sw is within a budget
+
+The interval objective is the squared one on stacked interval rows. Each shape of problem is
+compiled once. The data are scaled so that the optimum is near 1: on raw daily returns the solver
+stops early, and still reports success.
+"""
+
+import threading
+import warnings
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from hilotrack.market.common.arrays import Floats, Ints
+from hilotrack.market.common.errors import RunError
+from hilotrack.portfolio.constraints import Constraints
+from hilotrack.portfolio.quadratic import nearest
+from hilotrack.portfolio.weights import Reluctance
+
+HUBER_THRESHOLD = 1.345  # residual standard deviations: 95% efficient on normal errors
+
+_LOSSES: dict[str, Callable[[Any], Any]] = {
+    "squared": cp.sum_squares,
+    "downside": lambda errors: cp.sum_squares(cp.neg(errors)),
+    "huber": lambda errors: cp.sum(cp.huber(errors, HUBER_THRESHOLD)),
+    "huber-downside": lambda errors: cp.sum(cp.huber(cp.neg(errors), HUBER_THRESHOLD)),
+}
+
+
+def minimum_loss(
+    loss: str,
+    active: Floats,
+    chosen: Ints,
+    constraints: Constraints,
+    penalty: Reluctance | None = None,
+) -> Floats:
+    """Minimise a loss, where `active` has a row of active returns for each chosen asset."""
+    rows = active.T / _typical_error(active)
+    values = {"rows": _root(rows.T @ rows / len(rows)) if loss == "squared" else rows}
+    if penalty is not None:
+        # A one-sided loss counts half of the days, and its penalty is halved to match.
+        sides = 0.5 if "downside" in loss else 1.0
+        pull = np.sqrt(sides * penalty.strength * (rows**2).mean(axis=0))
+        values |= {"pull": pull, "pulled": pull * penalty.anchor}
+    return _solve(loss, values, chosen, constraints)
+
+
+def maximum_return(
+    expected: Floats, matrix: Floats, most_variance: float, chosen: Ints, constraints: Constraints
+) -> Floats:
+    """Maximise the expected return, within a budget for w′Sw that the caller knows can be met."""
+    spread = expected - expected.mean()
+    values = {"rows": _root(matrix / most_variance), "gain": spread / np.abs(spread).max()}
+    return _solve("enhanced", values, chosen, constraints)
+
+
+def _typical_error(active: Floats) -> float:
+    """Give the RMS error of the best weights that sum to 1, kept away from zero."""
+    even = active.mean(axis=0)
+    tilts = active - even
+    best = even - np.linalg.lstsq(tilts @ tilts.T, tilts @ even)[0] @ tilts
+    return float(np.sqrt(max(np.mean(best**2), 1e-4 * np.mean(active**2)))) or 1.0
+
+
+def _root(matrix: Floats) -> Floats:
+    sizes, axes = np.linalg.eigh(matrix)
+    return (axes * np.sqrt(np.maximum(sizes, 0))).T
+
+
+def _solve(loss: str, values: dict[str, Floats], chosen: Ints, constraints: Constraints) -> Floats:
+    if not constraints.plain or len(constraints.cash):
+        values |= {"lower": constraints.lower[chosen], "upper": constraints.upper[chosen]}
+    if constraints.budget != 1:
+        values["budget"] = np.array(constraints.budget)
+    if len(constraints.groups):
+        values |= {"groups": constraints.groups[:, chosen], "bands": constraints.bands}
+    if constraints.most_traded < np.inf:
+        values["held"] = constraints.held[chosen]
+        values["stocks"] = constraints.is_stock[chosen] * 1.0
+        values["room"] = np.array(max(constraints.trade_room(chosen), 0.0))
+    shapes = tuple((name, value.shape) for name, value in values.items())
+    problem, weights, given = _problem(loss, shapes, threading.get_ident())
+    for name, value in values.items():
+        given[name].value = value
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the status is judged below
+            # A warm start would make the last digits depend on what was solved before.
+            problem.solve(solver=cp.CLARABEL, warm_start=False)
+    except cp.SolverError as error:
+        raise RunError(f"the solver failed on the {loss} objective ({error})") from error
+    if problem.status != cp.OPTIMAL:
+        raise RunError(f"the solver ended the {loss} objective with status {problem.status}")
+    return nearest(weights.value, chosen, constraints)
+
+
+@lru_cache(maxsize=128)
+def _problem(
+    loss: str, shapes: tuple[tuple[str, tuple[int, ...]], ...], thread: int
+) -> tuple[cp.Problem, cp.Variable, dict[str, cp.Parameter]]:
+    """Build a problem with a parameter of each shape. It holds values, so threads share none."""
+    given = {name: cp.Parameter(shape) for name, shape in shapes}
+    days, count = given["rows"].shape
+    weights = cp.Variable(count)
+    rules = [cp.sum(weights) == given.get("budget", 1), weights >= given.get("lower", 0)]
+    if "upper" in given:
+        rules.append(weights <= given["upper"])
+    if "groups" in given:
+        totals = given["groups"] @ weights
+        rules += [totals >= given["bands"][0], totals <= given["bands"][1]]
+    if "room" in given:
+        traded = cp.Variable(count)
+        rules.append(cp.abs(weights - given["held"]) <= traded)
+        rules.append(given["stocks"] @ traded <= given["room"])
+
+    errors = given["rows"] @ weights
+    if loss == "enhanced":
+        rules.append(cp.norm2(errors) <= 1)
+        cost = -given["gain"] @ weights
+    else:
+        cost = _LOSSES[loss](errors) / (1 if loss == "squared" else days)
+    if "pull" in given:
+        cost += cp.sum_squares(cp.multiply(given["pull"], weights) - given["pulled"])
+    return cp.Problem(cp.Minimize(cost), rules), weights, given

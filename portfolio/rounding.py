@@ -1,0 +1,117 @@
+"""Whole lots whose weights w are close to the targets t: minimise (w − t)′C(w − t), within cash.
+
+C is the stocks' covariance, so one stock rounded down can be made up by a similar one rounded up,
+and idle cash counts as the market exposure that it lacks. Each stock has a few candidate trades.
+The search starts from an affordable choice and changes one or two at a time while that helps.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hilotrack.market.common.arrays import Floats, Ints
+from hilotrack.portfolio.constraints import Infeasible
+from hilotrack.portfolio.trading import Trading
+
+_NEIGHBOURS = np.arange(-2, 4)
+_PAIRED = 150
+
+
+class Positions(NamedTuple):
+    """The tradable stocks, by position."""
+
+    shares: Floats
+    prices: Floats
+    lots: Floats
+    targets: Floats
+    """The value wanted in each."""
+    ceilings: Floats
+    """The most value allowed in each."""
+
+
+def round_trades(stocks: Positions, covariance: Floats, spendable: int, trading: Trading) -> Floats:
+    """Give the shares to buy (positive) or sell, at a net cost of at most `spendable` cents."""
+    start = _affordable(stocks, spendable, trading)
+    options = _options(stocks, start, trading)
+    outlays = np.add(*trading.bill(options, stocks.prices[:, None]))
+    gaps = (stocks.shares[:, None] + options) * stocks.prices[:, None] - stocks.targets[:, None]
+    rows, choice = np.arange(len(start)), np.zeros(len(start), dtype=int)
+    for _ in range(20 * len(start)):  # each step lowers the error; this only bounds the time
+        spare = spendable - outlays[rows, choice].sum()
+        changes = _best_change(
+            gaps, outlays - outlays[rows, choice, None], choice, covariance, spare
+        )
+        if not len(changes):
+            break
+        choice[changes // options.shape[1]] = changes % options.shape[1]
+    return options[rows, choice]
+
+
+def _rounded_down(stocks: Positions, scale: float, trading: Trading) -> Floats:
+    """Give the trades that leave each long position at or just below `scale` times its target."""
+    wanted = np.where(
+        stocks.targets > 0, np.minimum(scale * stocks.targets, stocks.ceilings), stocks.targets
+    )
+    lots = np.floor((wanted / stocks.prices - stocks.shares) / stocks.lots + 1e-9)
+    least = np.ceil(trading.min_trade / (stocks.lots * stocks.prices) - 1e-9)
+    # A sale that is too small is dropped, unless cash is short: then it is made large enough.
+    lots = np.where(np.abs(lots) < least, np.where((lots < 0) & (scale < 0.99), -least, 0), lots)
+    trades = np.round(lots * stocks.lots, 8)
+    closed = (wanted == 0) | ((wanted > 0) & (stocks.shares + trades < 0))
+    return np.where(closed, -stocks.shares, trades) + 0.0
+
+
+def _affordable(stocks: Positions, spendable: int, trading: Trading) -> Floats:
+    """Shrink the targets until their rounded trades can be paid for."""
+
+    def fits(scale: float) -> bool:
+        trades = _rounded_down(stocks, scale, trading)
+        return bool(np.sum(trading.bill(trades, stocks.prices)) <= spendable)
+
+    low, high = 0.0, 1.0
+    if fits(high):
+        return _rounded_down(stocks, high, trading)
+    for _ in range(30):
+        middle = (low + high) / 2
+        low, high = (middle, high) if fits(middle) else (low, middle)
+    if not fits(low):
+        raise Infeasible
+    return _rounded_down(stocks, low, trading)
+
+
+def _options(stocks: Positions, start: Floats, trading: Trading) -> Floats:
+    """Give each stock's candidate trades in a row. The first is `start`, as are invalid ones."""
+    lots, prices, shares = stocks.lots[:, None], stocks.prices[:, None], stocks.shares[:, None]
+    ideal = np.floor((stocks.targets[:, None] / prices - shares) / lots + 1e-9)
+    least = np.ceil(trading.min_trade / (lots * prices) - 1e-9)
+    near = np.rint(start[:, None] / lots) + _NEIGHBOURS
+    steps = np.hstack([near, ideal, ideal + 1, 0 * least, least, -least])
+    trades = np.round(steps * lots, 8) + 0.0
+    after = (shares + trades) * prices
+    valid = (steps == 0) | (np.abs(steps) >= least)
+    valid &= (after * np.sign(stocks.targets[:, None]) >= 0) & (stocks.targets[:, None] != 0)
+    valid &= after <= stocks.ceilings[:, None] * (1 + 1e-12)
+    return np.hstack([start[:, None], np.where(valid, trades, start[:, None])])
+
+
+def _best_change(
+    gaps: Floats, extra_costs: Floats, choice: Ints, covariance: Floats, spare: float
+) -> Ints:
+    """Give the flat positions of the one or two options that help most; none if none does."""
+    gap = gaps[np.arange(len(gaps)), choice]
+    pull = covariance @ gap
+    moves = gaps - gap[:, None]
+    effects = (moves * (2 * pull[:, None] + moves * covariance.diagonal()[:, None])).ravel()
+    costs, moves = extra_costs.ravel(), moves.ravel()
+    enough = -1e-6 * (gap @ pull)
+
+    single = np.where(costs <= spare, effects, np.inf)
+    real = np.flatnonzero(moves)
+    few = real[np.argsort(effects[real], kind="stable")[:_PAIRED]]
+    owners = few // gaps.shape[1]
+    cross = 2 * np.outer(moves[few], moves[few]) * covariance[np.ix_(owners, owners)]
+    pairs = effects[few, None] + effects[few] + cross
+    pairs[(costs[few, None] + costs[few] > spare) | (owners[:, None] == owners)] = np.inf
+    if pairs.min(initial=np.inf) < min(single.min(), enough):
+        return few[list(divmod(int(pairs.argmin()), len(few)))]
+    return np.array([single.argmin()]) if single.min() < enough else few[:0]

@@ -1,0 +1,169 @@
+"""Subset search: at most k stocks with a low tracking variance w′Sw, under the constraints.
+
+It starts from the holdings, adds greedily up to k, and then swaps one for one. A rank-one update of
+the present optimum scores every swap at once. That score is a lower bound, exact unless a limit
+starts or stops to bind, so only the best few swaps are solved in full.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from hilotrack.market.common.arrays import Floats, Ints
+from hilotrack.portfolio.constraints import Constraints, Infeasible
+from hilotrack.portfolio.feasibility import feasible_set
+from hilotrack.portfolio.quadratic import minimise
+
+_SOLVED, _SOLVED_UNDER_LIMITS, _SCREENED = 5, 25, 2000
+_LEAST_GAIN = 1e-9
+
+
+class Covariance(Protocol):
+    """A matrix S that gives its diagonal, and rows on request."""
+
+    diagonal: Floats
+
+    def rows(self, stocks: Ints) -> Floats:
+        """Give the rows for some assets."""
+
+
+class Subset(NamedTuple):
+    """Some assets, cash included if it is allowed, at their best weights."""
+
+    chosen: Ints
+    weights: Floats
+    variance: float
+    multipliers: Floats
+
+
+class Search:
+    """The search for one risk model, one set of constraints and one k."""
+
+    def __init__(self, risk: Covariance, constraints: Constraints, count: int) -> None:
+        self._risk, self._constraints, self._count = risk, constraints, count
+        self._room = count + len(constraints.cash)
+        self._fixed = {*constraints.required.tolist(), *constraints.cash.tolist()}
+        self._barred = np.flatnonzero(constraints.upper <= 0)
+
+    def run(self, threshold: float = 0.0, restarts: int = 0) -> Subset:
+        """Search, taking only swaps that cut the variance by more than the fraction `threshold`.
+
+        Each restart drops a few stocks of the best set at random, and searches again from there.
+        """
+        held = np.where(self._constraints.upper > 0, self._constraints.held, 0)
+        largest = np.argsort(-held, kind="stable")[: np.count_nonzero(held > 0)]
+        best = self._descend(self._complete(largest.tolist()), threshold)
+        random = np.random.default_rng(0)
+        for _ in range(restarts):
+            kept = random.permutation(best.chosen)[random.integers(2, self._count // 2 + 4) :]
+            stranger = random.choice(np.flatnonzero(self._constraints.upper > 0))
+            other = self._descend(self._complete([*kept.tolist(), int(stranger)]), threshold)
+            if other.variance < best.variance * (1 - max(threshold, _LEAST_GAIN)):
+                best = other
+        return best
+
+    def _complete(self, start: list[int]) -> Subset:
+        """Fill a set greedily and, if it cannot meet the limits, change it as little as may be."""
+        constraints, loose = self._constraints, self._constraints.relaxed()
+        chosen = list(dict.fromkeys([*sorted(self._fixed), *start]))[: self._room]
+        if len(constraints.required) > self._count or (constraints.upper[chosen] <= 0).any():
+            raise Infeasible
+        if len(chosen) == len(constraints.cash):
+            allowed = (constraints.upper > 0) & constraints.is_stock
+            if not allowed.any():
+                raise Infeasible
+            chosen.append(int(np.argmin(np.where(allowed, self._risk.diagonal, np.inf))))
+        subset = self._solve(np.array(chosen), loose)
+        while len(subset.chosen) < self._room:
+            gains = self._scores(subset, loose)[-1]
+            if gains.min() >= -_LEAST_GAIN * subset.variance:
+                break
+            subset = self._solve(np.append(subset.chosen, gains.argmin()), loose)
+        if loose is constraints:
+            return subset
+        try:
+            return self._solve(subset.chosen, constraints)
+        except Infeasible:
+            preference = 0.01 / (1 + self._risk.diagonal / self._risk.diagonal.mean())
+            preference[subset.chosen] = 1 + subset.weights + (constraints.held[subset.chosen] > 0)
+            stocks = feasible_set(constraints, self._count, preference)
+            return self._solve(np.append(stocks, constraints.cash), constraints)
+
+    def _descend(self, subset: Subset, threshold: float) -> Subset:
+        while True:
+            best, bar = None, subset.variance * (1 - max(threshold, _LEAST_GAIN))
+            for bound, chosen in self._moves(subset, bar):
+                if bound >= bar:
+                    break
+                try:
+                    other = self._solve(chosen, self._constraints)
+                except Infeasible:
+                    continue
+                if other.variance < bar:
+                    best, bar = other, other.variance
+            if best is None or subset.variance <= 0:
+                return subset
+            subset = best
+
+    def _moves(self, subset: Subset, bar: float) -> Iterator[tuple[float, Ints]]:
+        """Yield the sets one step away that might get below `bar`, each after a lower bound."""
+        constraints, chosen = self._constraints, subset.chosen
+        free = [place for place, asset in enumerate(chosen.tolist()) if asset not in self._fixed]
+        if constraints.lower.any():  # a stock at its minimum may be better dropped
+            at_minimum = subset.weights <= constraints.lower[chosen]
+            yield from ((0.0, np.delete(chosen, place)) for place in free if at_minimum[place])
+
+        # Scores start from the optimum without a turnover cap, which bounds the one with it.
+        origin = subset
+        if constraints.most_traded < np.inf:
+            origin = self._solve(chosen, constraints.uncapped())
+        rows = free + [len(chosen)] * (len(chosen) < self._room)
+        bounds = origin.variance + self._scores(origin, constraints)[rows].ravel()
+        hopeful = np.flatnonzero(bounds < bar)
+        hopeful = hopeful[np.argsort(bounds[hopeful], kind="stable")[:_SCREENED]]
+        left = _SOLVED if constraints.plain else _SOLVED_UNDER_LIMITS
+        for move in hopeful.tolist():
+            row, entering = divmod(move, len(constraints.upper))
+            place = rows[row]
+            other = np.concatenate([chosen[:place], [entering], chosen[place + 1 :]])
+            if constraints.plain or constraints.could_hold(other[None])[0]:
+                yield bounds[move], other
+                if not (left := left - 1):
+                    return
+
+    def _scores(self, subset: Subset, constraints: Constraints) -> Floats:
+        """Estimate the change in variance from bringing in each asset (columns).
+
+        Row i gives up the i-th chosen asset for it, and the last row gives up none.
+        """
+        chosen, weights = subset.chosen, subset.weights
+        size, unit = len(chosen), self._risk.diagonal.mean()
+        rows = np.ones((size + 1, len(constraints.upper)))
+        np.divide(self._risk.rows(chosen), unit, out=rows[:size])
+        system = np.ones((size + 1, size + 1))
+        system[:, :size], system[size, size] = rows[:, chosen], 0
+        inverse = np.linalg.inv(system)
+        hedge = inverse @ rows  # the mix of chosen assets that is closest to each asset
+        unhedged = np.maximum(self._risk.diagonal / unit - (hedge * rows).sum(axis=0), 1e-12)
+        slope = weights @ rows[:size] + subset.multipliers[0] / unit
+        if len(constraints.groups):
+            slope += subset.multipliers[1:] @ constraints.groups / unit
+
+        scores = np.empty_like(rows)
+        scores[size] = -(np.minimum(slope, 0) ** 2) / unhedged
+        if size == 1:
+            scores[0] = (constraints.budget**2 * self._risk.diagonal - subset.variance) / unit
+        else:
+            stiffness = 1 / inverse.diagonal()[:size]
+            removal = weights * (weights * stiffness - 2 * slope[chosen])
+            slopes = np.minimum(slope - hedge[:size] * (weights * stiffness)[:, None], 0)
+            curvature = unhedged + hedge[:size] ** 2 * stiffness[:, None]
+            scores[:size] = removal[:, None] - slopes**2 / curvature
+        scores[:, chosen] = scores[:, self._barred] = np.inf
+        return scores * unit
+
+    def _solve(self, chosen: Ints, constraints: Constraints) -> Subset:
+        matrix = self._risk.rows(chosen)[:, chosen]
+        weights, multipliers = minimise(matrix, None, chosen, constraints)
+        return Subset(chosen, weights, float(weights @ matrix @ weights), multipliers)

@@ -1,0 +1,45 @@
+"""What the broker allows and charges. Money is counted in whole cents."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from hilotrack.market.common.arrays import Floats
+from hilotrack.market.common.settings import Settings
+
+Amount = Annotated[float, Field(ge=0)]
+Lot = Annotated[float, Field(ge=0)]
+
+SMALLEST_FRACTION = 1e-4
+
+
+class Trading(Settings):
+    """Lots, fees and minimums. Amounts are in the currency of the prices."""
+
+    cost_bps: Annotated[float, Field(ge=0, le=1000)] = 5.0
+    fee_per_share: Amount = 0.0
+    min_fee: Amount = 0.0
+    lot: Lot = 1.0
+    """Shares are traded in multiples of this; 0 allows fractions, to four decimals."""
+    lots: dict[str, Lot] = Field(default_factory=dict)
+    """The lots of tickers that differ from `lot`."""
+    min_trade: Amount = 0.0
+    """No smaller order is placed, except to close a position."""
+    cash_buffer: Amount = 0.0
+
+    def lot_of(self, ticker: str) -> float:
+        """Give the step in which a stock is traded."""
+        return self.lots.get(ticker, self.lot) or SMALLEST_FRACTION
+
+    def bill(self, shares: Floats, prices: Floats) -> tuple[Floats, Floats]:
+        """Give each trade's value (negative for a sale) and its fee (rounded up), in cents."""
+        values = np.rint(100 * shares * prices)
+        fees = np.abs(values) * self.cost_bps / 1e4 + 100 * self.fee_per_share * np.abs(shares)
+        fees = np.ceil(np.maximum(fees, 100 * self.min_fee) - 1e-6)
+        return values, np.where(shares != 0, np.abs(fees), 0.0)
+
+
+def cents(amount: float) -> int:
+    """Count the whole cents in an amount, forgiving the error of a binary fraction."""
+    return int(np.floor(amount * 100 + 1e-3))

@@ -1,0 +1,52 @@
+"""Weights for a chosen set of stocks that need no modelling layer: OLS, and minimum variance."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hilotrack.market.common.arrays import Floats, Ints
+from hilotrack.portfolio.constraints import Constraints
+from hilotrack.portfolio.quadratic import minimise
+
+
+class Reluctance(NamedTuple):
+    """The penalty `strength` · Σ S_jj (w_j − anchor_j)², which keeps weights from chasing noise."""
+
+    strength: float
+    anchor: Floats
+
+
+def reluctance(strength: float, chosen: Ints, constraints: Constraints) -> Reluctance | None:
+    """Anchor on the present weights, with new stocks sharing the weight of those that are sold.
+
+    There is no penalty on a first purchase.
+    """
+    held, stocks = np.maximum(constraints.held, 0), constraints.is_stock[chosen]
+    if not strength or not held[chosen].any():
+        return None
+    anchor = held[chosen]
+    new = stocks & (anchor == 0)
+    spare = max(constraints.budget - anchor.sum(), 0)
+    allowed_cash = constraints.upper[constraints.cash].sum()
+    anchor[~stocks] = min(max(constraints.budget - held.sum(), 0), allowed_cash)
+    if new.any():
+        # Idle cash, such as a deposit, is not all for the newcomers.
+        usual = constraints.budget * new.sum() / stocks.sum()
+        sold = held.sum() - held[chosen].sum()
+        anchor[new] = min(max(spare - anchor[~stocks].sum(), 0), max(sold, usual)) / new.sum()
+    return Reluctance(strength, anchor * constraints.budget / anchor.sum())
+
+
+def least_squares(returns: Floats, index_returns: Floats) -> Floats:
+    """Regress the index on the stocks (rows), with no intercept and no constraint."""
+    return np.linalg.lstsq(returns.T, index_returns)[0]
+
+
+def minimum_variance(
+    matrix: Floats, chosen: Ints, constraints: Constraints, penalty: Reluctance | None = None
+) -> Floats:
+    """Minimise w′Sw, plus the penalty, where `matrix` is S for the chosen assets."""
+    if penalty is None:
+        return minimise(matrix, None, chosen, constraints).weights
+    pull = penalty.strength * matrix.diagonal()
+    return minimise(matrix + np.diag(pull), -pull * penalty.anchor, chosen, constraints).weights

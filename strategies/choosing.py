@@ -1,0 +1,72 @@
+"""Which stocks a tracker holds: by subset search, from a LASSO path, or by a user's selector."""
+
+import numpy as np
+import pandas as pd
+
+from hilotrack.market.common.arrays import Ints
+from hilotrack.market.common.errors import RunError, listed
+from hilotrack.market.window import Window
+from hilotrack.portfolio.constraints import Constraints, Infeasible
+from hilotrack.portfolio.feasibility import feasible_set
+from hilotrack.portfolio.quadratic import nearest
+from hilotrack.portfolio.search import Search
+from hilotrack.strategies import models
+from hilotrack.strategies.settings import PRESETS, Lasso, Selector, TrackerSettings
+
+
+def choose(
+    tracker: TrackerSettings, window: Window, holdings: pd.Series, limits: Constraints, count: int
+) -> Ints:
+    """Give the positions of at most `count` stocks that can meet the limits, and cash's if any."""
+    if tracker.selector is not None:
+        stocks = _by_user(tracker.selector, window, holdings, count)
+    elif (lasso := PRESETS[tracker.preset].lasso) is not None:
+        stocks = _by_lasso(lasso, window, limits, count)
+    else:
+        risk = models.risk_model(
+            window, tracker.half_life, tracker.use_ranges, len(limits.cash) > 0
+        )
+        threshold = min(tracker.swap_threshold / tracker.stocks, 0.5) if limits.held.any() else 0
+        return np.sort(Search(risk, limits, count).run(threshold, tracker.restarts).chosen)
+    if not len(stocks) or tracker.limits.in_force():
+        stocks = _made_feasible(stocks, window, limits, count)
+    return np.concatenate([stocks, limits.cash])
+
+
+def _by_user(selector: Selector, window: Window, holdings: pd.Series, count: int) -> Ints:
+    tickers = set(selector(window, holdings, count))
+    if strangers := tickers - window.places.keys():
+        raise RunError(f"the selector chose {listed(strangers)}, not among window.tickers")
+    if not 0 < len(tickers) <= count:
+        raise RunError(f"the selector chose {len(tickers)} stocks, and may choose 1 to {count}")
+    return np.sort([window.places[ticker] for ticker in tickers])
+
+
+def _by_lasso(lasso: Lasso, window: Window, limits: Constraints, count: int) -> Ints:
+    allowed = limits.upper[: len(window.places)] > 0
+    if not allowed.any() or len(limits.required) > count:
+        raise Infeasible
+    path, places = models.selection_path(window, *lasso, allowed), np.flatnonzero(allowed)
+    for wanted in range(count, 0, -1):  # leave room for the stocks that must be held
+        stocks = np.union1d(places[path.first_with(wanted)], limits.required)
+        if len(stocks) <= count:
+            return stocks
+    return limits.required
+
+
+def _made_feasible(stocks: Ints, window: Window, limits: Constraints, count: int) -> Ints:
+    """Keep as many of the picks as the limits allow; the index's largest stocks fill in."""
+    if np.isin(limits.required, stocks).all():
+        try:
+            chosen = np.concatenate([stocks, limits.cash])
+            nearest(np.ones(len(chosen)), chosen, limits)
+        except Infeasible:
+            pass
+        else:
+            return stocks
+    preference = 0.1 * models.with_cash(models.index_weights(window), len(limits.cash) > 0)
+    preference[stocks] += 1
+    repaired = feasible_set(limits, count, preference)
+    kept = len(np.intersect1d(stocks, repaired))
+    window.note("selection changed", f"{kept} of {len(stocks)} picks kept, to meet the limits.")
+    return repaired

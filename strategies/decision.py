@@ -1,0 +1,62 @@
+"""The one way in which a strategy is asked for its targets, in a backtest and in live trading."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from hilotrack.market.common.errors import RunError
+from hilotrack.market.window import Window
+
+Weights = pd.Series | Mapping[str, float]
+
+Strategy = Callable[[Window, pd.Series], Weights]
+"""Takes a window and the present weights by ticker; gives target weights. The rest is cash."""
+
+
+def decide(strategy: Strategy, window: Window, holdings: Mapping[str, float]) -> dict[str, float]:
+    """Give checked targets by ticker, in ticker order and without zeros.
+
+    A holding without a price today keeps its weight, and the other targets make room for it. One
+    that is no longer eligible is sold.
+    """
+    frozen = {ticker: holdings[ticker] for ticker in window.halted(holdings)}
+    if window.places:
+        targets = checked(strategy(window, as_series(holdings)), window, holdings)
+    else:
+        window.note("too few stocks", "No stock is eligible, so the portfolio is in cash.")
+        targets = {}
+    room = 1 - sum(targets.get(ticker, 0.0) for ticker in frozen)
+    scale = max(1 - sum(frozen.values()), 0) / room if room > 0 else 0.0
+    for ticker in holdings:
+        if ticker not in window.places and ticker not in frozen:
+            window.note("ineligible", "Sold: it is not in the index, or lacks history.", ticker)
+    targets = {name: w * scale for name, w in targets.items() if name in window.places} | frozen
+    return {ticker: targets[ticker] for ticker in sorted(targets) if targets[ticker] != 0}
+
+
+def checked(weights: Weights, window: Window, held: Mapping[str, float]) -> dict[str, float]:
+    """Refuse what a user's code returned, unless it is one finite number for each known stock."""
+    blame = f"On {window.date:%Y-%m-%d} the strategy"
+    if isinstance(weights, pd.Series):
+        pairs = list(zip(weights.index.tolist(), weights.tolist(), strict=True))
+    elif isinstance(weights, Mapping):
+        pairs = list(weights.items())
+    else:
+        raise RunError(f"{blame} gave a {type(weights).__name__}, not weights by ticker.")
+    targets: dict[str, float] = {}
+    for ticker, weight in pairs:
+        if not isinstance(weight, int | float | np.number) or not np.isfinite(weight):
+            raise RunError(f"{blame} gave {ticker} a weight of {weight!r}, which is not a number.")
+        if weight and ticker not in window.places and ticker not in held:
+            raise RunError(f"{blame} chose {ticker!r}, which is not among window.tickers.")
+        if ticker in targets:
+            raise RunError(f"{blame} gave {ticker} two weights.")
+        targets[ticker] = float(weight)
+    return targets
+
+
+def as_series(weights: Mapping[str, float]) -> pd.Series:
+    """Label weights for a strategy."""
+    tickers = pd.Index(np.array(list(weights), dtype=object), dtype=object, copy=False)
+    return pd.Series(np.array(list(weights.values()), dtype=float), tickers, copy=False)

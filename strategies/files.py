@@ -1,0 +1,63 @@
+"""Strategy files, and the tables of forecasts that they can name. None of them runs code."""
+
+import tomllib
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from hilotrack.market import reading
+from hilotrack.market.common.errors import InputError, unknown
+from hilotrack.market.common.results import Result
+from hilotrack.strategies.settings import PRESETS
+
+FORMAT_VERSION = 1
+_LARGEST_FILE = 5_000_000
+
+
+def read_strategy_file(path: Path) -> tuple[str, dict[str, Any]]:
+    """Give the preset that a TOML file names, and its settings."""
+    try:
+        if path.stat().st_size > _LARGEST_FILE:
+            raise InputError(f"{path} is over 5 MB, which is too large for a strategy file.")
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Could not read {path}: {error.strerror}.") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from error
+
+    version = settings.pop("format_version", None)
+    if version != FORMAT_VERSION:
+        newer = isinstance(version, int) and version > FORMAT_VERSION
+        remedy = "Upgrade hilotrack." if newer else "Start it with: format_version = 1"
+        raise InputError(f"{path} has format_version {version or 'missing'}. {remedy}")
+    preset = str(settings.pop("preset", "sparse"))
+    if preset not in (presets := [*PRESETS, "index"]):
+        raise InputError(f"{path}: {unknown('preset', preset, presets)}")
+    for name in ("limits", "timing"):
+        if not isinstance(settings.get(name, {}), dict):
+            raise InputError(f"{path}: {name} must be a table, under the heading [{name}].")
+    for table in (settings, settings.get("timing", {})):
+        for key in ("expected_returns", "premium"):
+            if isinstance(table.get(key), str):
+                table[key] = path.parent / table[key]
+    return preset, settings
+
+
+def read_premium(source: Any) -> Any:
+    """Give the default model's forecasts by origin, from a result or its `forecasts.csv`."""
+    if isinstance(source, Result):
+        source = source.tables()["forecasts"]
+    if not isinstance(source, str | PathLike | pd.DataFrame):
+        return source
+    name = "The premium table" if isinstance(source, pd.DataFrame) else source
+    table = reading.read_forecasts(source)
+    if not 0 < table.abs().max() < 0.2:
+        raise InputError(f"{name} does not hold monthly log excess returns, such as 0.005.")
+    return table
+
+
+def read_expected_returns(source: str | PathLike[str]) -> pd.DataFrame:
+    """Read a date column, when each row became known, and a column for each ticker."""
+    return reading.read_dated_table(source)

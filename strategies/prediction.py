@@ -1,0 +1,43 @@
+"""Predicted tracking error: the recent error of the weights, times how optimistic that has been.
+
+Weights that were fitted to a window look better on it than they turn out. The optimism is the
+ratio of realised to in-sample variance over the last holding periods, all of them over by the
+decision date. Until there are enough of them, a prior value fills in.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from hilotrack.market.common.arrays import Floats
+
+PRIOR_OPTIMISM = 1.4
+"""Realised over in-sample tracking error."""
+PRIOR_PERIODS = 3
+PERIODS_REMEMBERED = 24
+
+
+def recent_variance(active: Floats) -> float:
+    """Give the variance of a window's active returns, with a half-life of a quarter of it."""
+    return float(_day_weights(len(active)) @ (active - active.mean()) ** 2)
+
+
+def optimism(in_sample: Floats, realised: Floats) -> Floats:
+    """Give the factor on each decision's `recent_variance`, from the periods before it alone.
+
+    `realised` is the mean squared active return of the period after each decision.
+    """
+
+    def before(values: Floats) -> Floats:
+        return np.convolve(values, [0] + [1] * PERIODS_REMEMBERED)[: len(values)]
+
+    expected, periods = before(in_sample), before(np.ones(len(in_sample)))
+    seen = np.divide(before(realised), expected, out=np.ones(len(periods)), where=expected > 1e-20)
+    prior = np.maximum(PRIOR_PERIODS - periods / 4, 0)
+    return (periods * seen + prior * PRIOR_OPTIMISM**2) / (periods + prior)
+
+
+@cache
+def _day_weights(days: int) -> Floats:
+    weights = 0.5 ** (4 * np.arange(days)[::-1] / days)
+    return weights / weights.sum()

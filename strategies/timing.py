@@ -1,0 +1,88 @@
+"""How much of a strategy to hold, from forecasts. The rest is cash."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import pandas as pd
+from pydantic import Field, model_validator
+
+from hilotrack.market.common.errors import InputError
+from hilotrack.market.common.settings import Settings
+from hilotrack.market.window import Window
+from hilotrack.signals import forecast
+from hilotrack.strategies.decision import Strategy, as_series, checked
+
+OLDEST_FORECAST = pd.Timedelta(days=62)
+
+
+class Timing(Settings):
+    """Exposure is volatility_target / volatility, or premium / (risk_aversion · variance)."""
+
+    volatility_target: Annotated[float, Field(gt=0, le=1)] | None = None
+    """A year, as a fraction."""
+    premium: Annotated[float, Field(gt=-0.1, lt=0.1)] | pd.Series | None = None
+    """The monthly log excess return expected: a number, or a series by the date it was known."""
+    risk_aversion: Annotated[float, Field(gt=0)] = 3.0
+    max_exposure: Annotated[float, Field(gt=0, le=5)] = 1.0
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        if (self.volatility_target is None) == (self.premium is None):
+            raise InputError("Timing needs either volatility_target or premium, and not both.")
+        return self
+
+    def exposure(self, window: Window) -> float:
+        """Give the share of the portfolio to invest, on the window's date."""
+        if window.periods_per_year < 252:
+            raise InputError("Timing needs daily prices, from which it forecasts volatility.")
+        month = window.periods_per_year // 12
+        variance = window.shared(
+            "next variance", lambda: forecast.next_variance(window.index_prices, month)
+        )
+        if self.volatility_target is not None:
+            volatility = math.sqrt(12 * variance) or 1e-12
+            return min(self.volatility_target / volatility, self.max_exposure)
+        premium = math.expm1(self._premium(window.date) + variance / 2)
+        return float(forecast.exposure(premium, variance, self.risk_aversion, self.max_exposure))
+
+    def _premium(self, date: pd.Timestamp) -> float:
+        if not isinstance(self.premium, pd.Series):
+            return float(self.premium or 0)
+        known = self.premium[self.premium.index <= date].dropna().sort_index()
+        if known.empty or date - known.index[-1] > OLDEST_FORECAST:
+            raise InputError(
+                f"There is no premium forecast from the {OLDEST_FORECAST.days} days up to "
+                f"{date:%Y-%m-%d}. Update the forecasts, or keep --start and --end within them."
+            )
+        return float(known.iloc[-1])
+
+
+@dataclass(frozen=True)
+class Timed:
+    """A strategy with timing laid over it. The strategy sees only the invested part."""
+
+    strategy: Strategy
+    timing: Timing
+
+    def __call__(self, window: Window, holdings: pd.Series) -> pd.Series:
+        """Give the strategy's targets, scaled to the exposure."""
+        present = holdings.to_dict()
+        frozen = {ticker: present[ticker] for ticker in window.halted(present)}
+        inner = self.strategy(window, holdings / (abs(holdings.sum()) or 1.0))
+        targets = checked(inner, window, present)
+        room = 1 - sum(targets.pop(ticker, 0.0) for ticker in frozen)
+        scale = max(self.timing.exposure(window) - sum(frozen.values()), 0) / room if room else 0
+        return as_series({ticker: weight * scale for ticker, weight in targets.items()} | frozen)
+
+
+class IndexFund(Settings):
+    """Hold the index itself, under the ticker `fund`."""
+
+    fund: str = "INDEX"
+
+    def __call__(self, window: Window, holdings: pd.Series) -> pd.Series:
+        """Give the whole weight to the fund."""
+        if self.fund not in window.places and self.fund not in holdings:
+            raise InputError(f"{self.fund} lacks a price or history on {window.date:%Y-%m-%d}.")
+        return as_series({self.fund: 1.0})
