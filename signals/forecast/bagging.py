@@ -9,10 +9,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
 from sklearn.utils import check_random_state, check_scalar
 
-from hilotrack.market.common.arrays import Bools, Floats, Ints
+from hilotrack.market.common.arrays import Floats
 from hilotrack.market.common.errors import InputError, unknown
 from hilotrack.signals.forecast.estimators import (
     LinearForecast,
@@ -22,8 +21,9 @@ from hilotrack.signals.forecast.estimators import (
     standardised,
 )
 from hilotrack.signals.forecast.folds import block_length, resample
+from hilotrack.signals.forecast.pretest import independent_columns, pretest
 
-_NUMBERS_AT_ONCE = 400_000  # samples are fitted in batches that stay in the processor's cache
+_DRAWS_AT_ONCE = 500_000  # samples are drawn in batches, to bound the memory
 
 
 class BaggedPretest(LinearForecast):
@@ -75,7 +75,7 @@ class BaggedPretest(LinearForecast):
             raise unknown("aggregate", str(self.aggregate), ["mean", "median"])
         rows, targets = fit_data(self, X, y)
         scores, means, scales = standardised(rows)
-        used = _independent_columns(scores)
+        used = independent_columns(scores)
         if used.sum() + 1 >= len(rows):
             raise InputError(
                 f"{len(rows)} rows are too few to test {rows.shape[1]} predictors. Use fewer "
@@ -83,7 +83,8 @@ class BaggedPretest(LinearForecast):
             )
         data = np.column_stack([np.ones(len(rows)), scores[:, used], targets - targets.mean()])
         random = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        block, batch = block_length(self.block, len(rows)), max(_NUMBERS_AT_ONCE // data.size, 1)
+        block = block_length(self.block, len(rows))
+        batch = max(_DRAWS_AT_ONCE // max(len(rows), data.shape[1] ** 2), 1)
         fits = []
         for done in range(0, self.n_samples, batch):
             count = min(batch, self.n_samples - done)
@@ -109,48 +110,3 @@ class BaggedPretest(LinearForecast):
             return super().predict(X)
         forecasts = predict_data(self, X) @ self.sample_coefs_.T + self.sample_intercepts_
         return np.median(forecasts, axis=1)
-
-
-def pretest(
-    data: Floats, drawn: Ints, opens: Bools, threshold: float, refit: bool
-) -> tuple[Floats, Bools]:
-    """Give each sample's coefficients, and which passed. `data` is ones, z-scores, the target."""
-    design, (samples, rows), width = data[:, :-1], drawn.shape, data.shape[1] - 1
-    sampled = data.take(drawn, axis=0)
-    # One product gives X'X and X'y.
-    moments = sampled[:, :, :-1].mT @ sampled
-    gram, cross = moments[:, :, :-1], moments[:, :, -1:]
-    # A sample can miss all the rows in which a predictor varies; a trace of ridge gives it a 0.
-    varies = np.diagonal(gram, axis1=1, axis2=2) - gram[:, 0] ** 2 / rows > 1e-9 * rows
-    gram = gram + np.diag(np.r_[0, np.full(width - 1, 1e-12 * rows)])
-    inverse = np.linalg.inv(gram)
-    coefficients = (inverse @ cross)[:, :, 0]
-
-    # A sparse matrix of residuals, with a row for each block, sums x·e within the blocks.
-    residuals = np.take_along_axis(data[:, -1] - coefficients @ design.T, drawn, axis=1)
-    blocks = opens.sum(axis=1)
-    edges = np.repeat(rows * np.arange(1, samples + 1)[:, None], blocks.max(), axis=1)
-    edges[np.arange(blocks.max()) < blocks[:, None]] = np.flatnonzero(opens)
-    by_block = csr_array(
-        (residuals.ravel(), drawn.ravel(), np.append(edges, drawn.size)), (edges.size, rows)
-    )
-    pulls = (by_block @ design).reshape(samples, -1, width) @ inverse
-    errors = np.sqrt(np.einsum("sbk,sbk->sk", pulls, pulls))
-
-    passed = varies & (np.abs(coefficients) > threshold * errors)
-    passed[:, 0] = True
-    if refit:
-        survivors = np.where(passed[:, :, None] & passed[:, None, :], gram, np.eye(width))
-        coefficients = np.linalg.solve(survivors, cross)[:, :, 0]
-    return coefficients * passed, passed
-
-
-def _independent_columns(scores: Floats) -> Bools:
-    """Mark each column that the earlier ones do not explain, to within a file's rounding."""
-    remaining = scores.T @ scores / len(scores)
-    independent = np.zeros(len(remaining), bool)
-    for column in range(len(remaining)):
-        if remaining[column, column] > 1e-9:
-            independent[column] = True
-            remaining -= np.outer(remaining[column], remaining[column] / remaining[column, column])
-    return independent

@@ -70,9 +70,10 @@ class CombinedRegressions(ModestRegressor):
         slopes = scores.T @ (targets - targets.mean()) / len(rows) / scales
         self.slopes_ = np.where(slopes * [signs.get(name, 0) for name in names] < 0, 0, slopes)
         self.intercepts_ = targets.mean() - self.slopes_ * means
-        weights = np.ones(len(names))
+        # A constant predictor forecasts only the mean, and would water the others down.
+        weights = np.isfinite(scales) * 1.0 if np.isfinite(scales).any() else np.ones(len(names))
         if self.combine == "discounted":
-            weights = 1 / (_discounted_errors(scores, targets) + 1e-100)
+            weights = weights / (_discounted_errors(scores, targets) + 1e-100)
         self.weights_ = weights / weights.sum()
         return self
 
@@ -83,12 +84,12 @@ class CombinedRegressions(ModestRegressor):
 
     def predict(self, X: ArrayLike) -> Floats:
         """Give the combined forecast."""
-        forecasts = self.predict_each(X)
+        forecasts = self.predict_each(X)[:, self.weights_ > 0]
         if self.combine == "median":
             return np.median(forecasts, axis=1)
         if self.combine == "trimmed" and forecasts.shape[1] > 2:
             return np.sort(forecasts, axis=1)[:, 1:-1].mean(axis=1)
-        return forecasts @ self.weights_
+        return forecasts @ self.weights_[self.weights_ > 0]
 
 
 def _discounted_errors(scores: Floats, targets: Floats) -> Floats:

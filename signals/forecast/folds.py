@@ -46,4 +46,4 @@ def resample(
     openings = np.flatnonzero(opens)
     shifts = random.integers(starts, size=len(openings)) - openings % rows
     drawn = np.repeat(shifts, np.diff(openings, append=opens.size)).reshape(opens.shape) + places
-    return np.where(drawn < rows, drawn, drawn - rows), opens
+    return (drawn % rows if kind == "stationary" else drawn), opens

@@ -62,7 +62,7 @@ def split_periods(dates: pd.DatetimeIndex, every: str, source: str) -> Periods:
 
 def _may_trade_again(dates: pd.DatetimeIndex, end: pd.Timestamp) -> bool:
     """Tell whether a day is left up to `end` on which this market usually trades."""
-    weekdays = np.bincount(dates[-250:].weekday, minlength=7)
+    weekdays = np.bincount(dates[-250:].day_of_week, minlength=7)
     for day in pd.date_range(dates[-1], end)[1:]:
         if weekdays[day.weekday()] <= weekdays.max() / 2:
             continue
@@ -71,7 +71,7 @@ def _may_trade_again(dates: pd.DatetimeIndex, end: pd.Timestamp) -> bool:
         same_date = pd.DatetimeIndex([day - pd.DateOffset(years=back) for back in range(1, 11)])
         feasts = [rule.dates(same_date[-1], day) for rule in (GoodFriday, USMemorialDay)]
         before = next((feast[:-1] for feast in feasts if day in feast), same_date)
-        before = before[(before >= dates[0]) & (weekdays[before.weekday] > weekdays.max() / 2)]
+        before = before[(before >= dates[0]) & (weekdays[before.day_of_week] > weekdays.max() / 2)]
         if len(before) < 2 or before.isin(dates).any():
             return True
     return False
@@ -81,8 +81,8 @@ def _expected_days(dates: pd.DatetimeIndex, periods: pd.PeriodIndex) -> pd.Serie
     """Count each period's weekdays, weighted by how often each had a price in the year before."""
     calendar = pd.date_range(dates[0], periods[-1].end_time)
     traded = pd.Series(calendar.isin(dates), calendar, dtype=float)
-    chance = traded.groupby(calendar.weekday).transform(
+    chance = traded.groupby(calendar.day_of_week).transform(
         lambda days: days.rolling(52, min_periods=1).mean().shift(5)  # 5 weeks: before the period
     )
-    chance = chance.fillna(pd.Series(calendar.weekday < 5, calendar, dtype=float))
+    chance = chance.fillna(pd.Series(calendar.day_of_week < 5, calendar, dtype=float))
     return chance.groupby(calendar.to_period(periods.freq)).sum().clip(lower=1)

@@ -31,8 +31,8 @@ from hilotrack.signals.forecast.runner import known_predictors, missing_outcomes
 from hilotrack.signals.forecast.shrinkage import RULES, ShrinkageRegression
 from hilotrack.signals.forecast.trees import BoostedTrees
 
-_MEMBERS = ("trees", "bagging", "shrinkage", "restricted", "sum-of-parts")
-_ALSO_RUN = ("combination", "all-predictors")
+# The default averages the forecasts that theory restrains; freer ones fit mostly noise.
+_MEMBERS = ("restricted", "sum-of-parts")
 
 
 def forecast_premium(
@@ -76,7 +76,7 @@ def forecast_premium(
 
     tasks = _tasks(known, table, premium.shift(-1), min(window or min_train, min_train))
     members = [name for name in _MEMBERS if name in tasks]
-    usual = ["default", *members, *_ALSO_RUN]
+    usual = ["default", "trees", "bagging", "shrinkage", *members, "combination", "all-predictors"]
     chosen = inputs.chosen_models(models, usual, ["default", *tasks], "mean")
     tasks |= {
         name: replace(tasks["mean"], model=own) for name, own in chosen.items() if own is not None

@@ -65,7 +65,8 @@ def walk_forward(
         raise InputError("The target must be a pandas Series, indexed by date.")
     series, given = _dated(target, "target"), _dated(predictors, "predictors")
     series = series.where(np.isfinite(series))
-    given = pd.DataFrame(given).rename(columns=str).reindex(series.index)
+    earlier = given.index[given.index < series.index.min()]  # lags reach back into these
+    given = pd.DataFrame(given).rename(columns=str).reindex(earlier.append(series.index))
     table, events = known_predictors(given, lags, series.index, "The data")
     outcomes = (series.rolling(horizon).sum() if cumulative else series).shift(-horizon)
     origins = trained_origins(outcomes, horizon, min_train, "The data")
@@ -136,8 +137,7 @@ def _dated(values: Any, what: str) -> Any:
 
 def _next_dates(dates: pd.DatetimeIndex, count: int) -> pd.DatetimeIndex:
     """Continue the dates: by their own frequency, else by months, weekdays or their usual step."""
-    step, recent = dates.diff().median(), dates[-60:]
-    frequency = pd.infer_freq(recent) if len(recent) > 2 else None
+    step, frequency = dates.diff().median(), pd.DatetimeIndex(dates[-60:].values, freq="infer").freq
     if frequency is None and step.days >= 28:
         months = round(step.days / 30.4)
         following = pd.period_range(dates[-1], periods=count * months + 1, freq="M")

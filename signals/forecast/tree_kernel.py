@@ -11,7 +11,7 @@ for wrap-around on every access.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint32, uint64
+from numba import int64, uint32, uint64
 
 from hilotrack.market.common.arrays import Floats, Ints
 from hilotrack.market.common.kernels import kernel
@@ -31,7 +31,7 @@ class Forest(NamedTuple):
 
     def between(self, first: int, stop: int) -> "Forest":
         """Keep a run of trees."""
-        return Forest(*(part[first:stop] for part in self))
+        return Forest._make(part[first:stop] for part in self)
 
 
 def grow_forest(
@@ -257,10 +257,10 @@ def _median(values: Targets, rows: Ints, pool: Floats, other: Floats) -> float:
             pool[lower], other[higher] = value, value
             lower += uint64(value < pivot)
             higher += uint64(value > pivot)
-        if wanted < np.int64(lower):
-            size = np.int64(lower)
-        elif wanted < size - np.int64(higher):
+        if wanted < int64(lower):
+            size = int64(lower)
+        elif wanted < size - int64(higher):
             return pivot
         else:
-            wanted -= size - np.int64(higher)
-            size, pool, other = np.int64(higher), other, pool
+            wanted -= size - int64(higher)
+            size, pool, other = int64(higher), other, pool

@@ -2,7 +2,8 @@
 
 The signals compare faster and slower averages of daily ranges with the recent one, and measure
 recent signed returns. The coefficients minimise QLIKE plus a pull towards values that suit most
-markets, so a short history gives a sensible forecast and a long one speaks for itself.
+markets, so a short history gives a sensible forecast and a long one speaks for itself. Three tenths
+of the forecast come from a fixed rule on falling days, which needs no crash to learn from.
 """
 
 from typing import NamedTuple
@@ -23,6 +24,7 @@ _PRIOR = pd.DataFrame(
         "slow": (0.30, 10),
         "long_run": (0.20, 10),
         "closes": (0.0, 10),
+        "falls": (0.0, 10),
         "week_return": (-0.04, 40),
         "quarter_return": (-0.04, 40),
     },
@@ -30,6 +32,7 @@ _PRIOR = pd.DataFrame(
 )
 SIGNALS = list(_PRIOR.columns)
 _PRIOR_LEVEL = (0.1, 24)
+_FALLS_SHARE = 0.3
 _LONGEST_GAP = pd.Timedelta(days=20)
 
 
@@ -74,6 +77,7 @@ def daily_variance(bars: pd.DataFrame) -> DailyVariance:
         "slow": smooth(ranges, 60),
         "long_run": long_run,
         "closes": smooth(squares, 10),
+        "falls": 0.8 * smooth(2 * squares * (returns < 0), 7) + 0.2 * long_run,
     }
     signals = {name: np.log(average / recent + 0.01) for name, average in averages.items()}
     for name, half_life in {"week_return": 3, "quarter_return": 20}.items():
@@ -109,6 +113,14 @@ def fit_qlike(signals: Floats, ratios: Floats, names: list[str]) -> Floats:
     return coefficients
 
 
+def forecast_ratios(signals: Floats, coefficients: Floats, names: list[str]) -> Floats:
+    """Forecast coming over recent variance from each row, given what `fit_qlike` found."""
+    fitted = np.exp(coefficients[0] + signals @ coefficients[1:])
+    if "falls" not in names:
+        return fitted
+    return (1 - _FALLS_SHARE) * fitted + _FALLS_SHARE * np.exp(signals[:, names.index("falls")])
+
+
 def next_variance(bars: pd.DataFrame, days: int = MONTH) -> float:
     """Forecast the sum of squared daily log returns over the `days` trading days after `bars`.
 
@@ -128,4 +140,4 @@ def next_variance(bars: pd.DataFrame, days: int = MONTH) -> float:
     known = ~np.isnan(ratios)
     known[:MONTH] = False  # the averages are still settling
     fitted = fit_qlike(signals[known], ratios[known], SIGNALS)
-    return float(days * daily.recent.iloc[-1] * np.exp(fitted[0] + signals[-1] @ fitted[1:]))
+    return float(days * daily.recent.iloc[-1] * forecast_ratios(signals[-1:], fitted, SIGNALS)[0])

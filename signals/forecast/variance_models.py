@@ -14,7 +14,7 @@ from hilotrack.market.common.arrays import Floats
 from hilotrack.market.common.errors import InputError
 from hilotrack.signals.forecast.combination import ModestRegressor
 from hilotrack.signals.forecast.estimators import feature_names, fit_data, predict_data
-from hilotrack.signals.forecast.variance import MONTH, fit_qlike
+from hilotrack.signals.forecast.variance import MONTH, fit_qlike, forecast_ratios
 
 
 class _PositiveTarget(ModestRegressor):
@@ -36,18 +36,18 @@ class VarianceRegression(_PositiveTarget):
     """The default volatility model as an estimator; `next_variance` runs it in one call.
 
     `X` is `daily_variance(bars).signals`, with any other columns you like, and `y` is the coming
-    daily variance divided by `daily_variance(bars).recent`.
+    daily variance divided by `daily_variance(bars).recent`. `coefficients_` begins with the
+    intercept.
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Minimise QLIKE, with a pull towards the prior."""
-        fitted = fit_qlike(*self._data(X, y), feature_names(self))
-        self.intercept_, self.coef_ = fitted[0], fitted[1:]
+        self.coefficients_ = fit_qlike(*self._data(X, y), feature_names(self))
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
         """Forecast the ratio."""
-        return np.exp(predict_data(self, X) @ self.coef_ + self.intercept_)
+        return forecast_ratios(predict_data(self, X), self.coefficients_, feature_names(self))
 
 
 class LogTarget(_PositiveTarget):
