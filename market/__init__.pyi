@@ -1,2 +1,9 @@
+from .checks import Check as Check
+from .checks import check as check
+from .fetching import Fetched as Fetched
+from .fetching import fetch as fetch
+from .loading import load as load
 from .market import Market as Market
+from .market import Split as Split
+from .reading import ReadOptions as ReadOptions
 from .simulated import simulate_market as simulate_market

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.market.checks import calendars, stale
-from hilotrack.market.checks.adjusting import adjust
-from hilotrack.market.checks.findings import Findings, explain
+from hilotrack.market.checks.adjusting import Calendars, adjust
+from hilotrack.market.checks.findings import THE_INDEX, Findings, explain
 from hilotrack.market.checks.jumps import check_jumps
 from hilotrack.market.checks.membership import membership, note_survivors
 from hilotrack.market.checks.ranges import check_ranges
@@ -20,8 +20,8 @@ from hilotrack.market.reading.dates import Days
 from hilotrack.market.reading.limits import check_size
 from hilotrack.market.reading.options import Source
 from hilotrack.market.reading.series import date_index
-from hilotrack.market.reading.tickers import match_tickers
-from hilotrack.market.sources import THE_INDEX, Sources, gather
+from hilotrack.market.reading.tickers import match_tickers, require_matches
+from hilotrack.market.sources import Sources, gather
 
 _BOUNDS = ("open", "high", "low")
 
@@ -91,7 +91,7 @@ def examine(sources: Sources, trust_prices: bool) -> tuple[Market, Findings]:
     stocks = {ticker: bars for ticker, bars in stocks.items() if ticker not in dropped}
     if not stocks:
         raise InputError(f"{sources.name} has no stock with prices, apart from any index.")
-    splits = _splits_by_ticker(sources, stocks)
+    splits = _splits_by_ticker(sources, stocks, findings)
 
     calendar = traded = calendars.days_of(stocks.values())
     index, level = None, np.zeros(len(calendar))
@@ -114,7 +114,7 @@ def examine(sources: Sources, trust_prices: bool) -> tuple[Market, Findings]:
         bars = _checked_stock(stocks.pop(ticker), calendar, traded, level, splits, findings)
         if bounds and len(bars.days) and not {"high", "low"} <= bars.values.keys():
             findings.note(bars.days[0], ticker, "repaired range", "only closes; they stand in")
-        places = np.searchsorted(calendar, bars.days)
+        places = bars.places_in(calendar)
         for name, values in _on_adjusted_basis(bars, bounds).items():
             grids[name][row, places] = values
     if index is not None:
@@ -122,15 +122,19 @@ def examine(sources: Sources, trust_prices: bool) -> tuple[Market, Findings]:
     return _market(sources, tickers, calendar, grids, index, findings), findings
 
 
-def _splits_by_ticker(sources: Sources, stocks: Mapping[str, Bars]) -> dict[str, list[Split]]:
+def _splits_by_ticker(
+    sources: Sources, stocks: Mapping[str, Bars], findings: Findings
+) -> dict[str, list[Split]]:
     splits: dict[str, list[Split]] = {}
     if sources.splits is not None:
         matches = match_tickers(sources.splits["ticker"], stocks)
+        matches[sources.index_ticker] = matches[THE_INDEX] = THE_INDEX
         for row in sources.splits.itertuples():
-            ticker = (
-                THE_INDEX if row.ticker == sources.index_ticker else matches.get(row.ticker, "")
-            )
-            splits.setdefault(ticker, []).append(Split(row.date, ticker, row.ratio))
+            if ticker := matches.get(row.ticker):
+                splits.setdefault(ticker, []).append(Split(row.date, ticker, row.ratio))
+            else:
+                day = row.date.to_datetime64()
+                findings.note(day, row.ticker, "split not applied", "there is no such stock")
     return splits
 
 
@@ -151,7 +155,12 @@ def _checked_index(
         raise InputError(f"{index.origin}: the index is zero on {day}. Correct or remove that row.")
     if not len(index.days):
         raise InputError(explain(findings.problems))
-    adjust(index, splits.get(THE_INDEX, []), index.days, findings)
+    adjust(
+        index,
+        splits.get(THE_INDEX, []),
+        Calendars(np.union1d(days, index.days), calendar),
+        findings,
+    )
     findings.splits.clear()  # no order is ever priced at the index's close
     index = index.take(np.isin(index.days, calendar))
     check_ranges(index, findings)
@@ -170,14 +179,14 @@ def _checked_stock(
 ) -> Bars:
     """Check, adjust and repair one stock, and cut it to the market's calendar."""
     bars = check_rows(_within(bars, calendar), findings)
-    adjust(bars, splits.get(bars.ticker, []), traded, findings)
-    places = np.searchsorted(calendar, bars.days)
+    adjust(bars, splits.get(bars.ticker, []), Calendars(traded, calendar), findings)
+    places = bars.places_in(calendar)
     if not (shared := calendar[places] == bars.days).all():
         bars, places = bars.take(shared), places[shared]
     stale.note_gaps(bars.ticker, places, calendar, findings)
     check_ranges(bars, findings)
     bars = stale.drop_frozen(bars, findings)
-    check_jumps(bars, np.searchsorted(calendar, bars.days), level, findings)
+    check_jumps(bars, bars.places_in(calendar), level, findings)
     return bars
 
 
@@ -201,8 +210,10 @@ def _on_adjusted_basis(bars: Bars, bounds: Iterable[str]) -> dict[str, Floats]:
     """Give both closes, and the bounds scaled as the close is. A missing bound is the close."""
     close, adjusted = bars.values["close"], bars.values["adj_close"]
     given = bars.values if {"high", "low"} <= bars.values.keys() else {}
-    divisor = np.where(close > 0, close, 1)
-    scaled = {name: given.get(name, close) / divisor * adjusted for name in bounds}
+    factor = adjusted / np.where(close > 0, close, 1)
+    raw = {name: given.get(name, close) for name in bounds}
+    # Rounding must not move a bound that equals the close to its other side.
+    scaled = {name: np.where(b == close, adjusted, b * factor) for name, b in raw.items()}
     return {"close": close, "adj_close": adjusted, **scaled}
 
 
@@ -255,10 +266,5 @@ def _market(
 
 def _for_tickers(table: pd.DataFrame | pd.Series, tickers: list[str], name: str) -> pd.DataFrame:
     """Keep the rows for the market's stocks, under the market's spelling."""
-    matches = match_tickers(table.index, tickers)
-    if not matches:
-        raise InputError(
-            f"{name} has none of the prices' tickers. It has {listed(table.index, 3)}; they have "
-            f"{listed(tickers, 3)}. Spell them alike."
-        )
+    matches = require_matches(table.index, tickers, name)
     return table.loc[sorted(matches)].groupby(matches).first()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from hilotrack.market.checks.findings import THE_INDEX
 from hilotrack.market.common.errors import InputError, listed, unknown
 from hilotrack.market.common.folders import read_manifest
 from hilotrack.market.reading import universe
@@ -17,7 +18,8 @@ from hilotrack.market.reading.prices import many_files, read_instrument, read_pr
 from hilotrack.market.reading.sheets import is_path
 from hilotrack.market.reading.tickers import match_tickers
 
-THE_INDEX = "the index"
+COMPANIONS = ("index", "members", "sectors", "index_weights", "splits")
+"""Files of these names in a folder of prices stand for the options of the same names."""
 
 
 @dataclass
@@ -54,13 +56,7 @@ def gather(
     """Read what `load` is given. A folder's own `index.csv`, `members.csv` and so on fill in."""
     options = ReadOptions(encoding or "utf-8", dayfirst, decimal, dict(columns or {}))
     exclude = [exclude] if isinstance(exclude, str) else [str(ticker) for ticker in exclude]
-    given = {
-        "index": index,
-        "members": members,
-        "sectors": sectors,
-        "index_weights": index_weights,
-        "splits": splits,
-    }
+    given = dict(zip(COMPANIONS, (index, members, sectors, index_weights, splits), strict=True))
     name, fetched_index = "prices", None
     if is_path(prices):
         path = Path(prices).expanduser()
@@ -98,7 +94,7 @@ def gather(
 
 def _price_files(files: list[Path], given: dict[str, Source | None]) -> Source:
     """Set aside the files that are named in an option, or after one, which then fill it in."""
-    named = {os.path.realpath(source) for source in given.values() if is_path(source)}
+    named = {os.path.realpath(str(source)) for source in given.values() if is_path(source)}
     rest = []
     for file in files:
         role = stem(file).lower()

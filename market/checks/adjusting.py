@@ -6,6 +6,7 @@ never changes an earlier row.
 
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,18 +23,22 @@ _RATIOS = np.array([5 / 4, 4 / 3, 3 / 2, 5 / 2, *range(2, 51)])
 _BONUS_RATIOS = np.arange(12, 41) / 10  # Chinese bonus issues give so many shares for ten
 
 
+class Calendars(NamedTuple):
+    """The days that the prices or the index have, and those that both have."""
+
+    either: Days
+    both: Days
+
+
 def ratio_text(ratio: float) -> str:
     """Write 1.5 as 3-for-2."""
     new, old = Fraction(ratio).limit_denominator(1000).as_integer_ratio()
     return f"{new}-for-{old}" if min(new, old) <= 10 else f"{ratio:.6g}-for-1"
 
 
-def adjust(bars: Bars, listed: Sequence[Split], traded: Days, findings: Findings) -> None:
-    """Set `adj_close`, and record the splits that `close` is not adjusted for.
-
-    `traded` has the market's trading days, on which a previous close may have been set.
-    """
-    steps = _vendor_steps(bars, traded, findings)
+def adjust(bars: Bars, listed: Sequence[Split], calendars: Calendars, findings: Findings) -> None:
+    """Set `adj_close`, and record the splits that `close` is not adjusted for."""
+    steps = _vendor_steps(bars, calendars, findings)
     close = bars.values["close"]
     moves = np.zeros(len(close))
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -54,7 +59,7 @@ def adjust(bars: Bars, listed: Sequence[Split], traded: Days, findings: Findings
             if any(split.ratio == ratio for split in listed):
                 detail = f"{ratio_text(ratio)} is listed, but the prices show no such step that day"
                 findings.note(bars.days[row], bars.ticker, "split not applied", detail)
-    for row in np.flatnonzero(np.abs(steps) > _FALSE_DIVIDEND):
+    for row in np.flatnonzero(np.abs(steps) > _FALSE_DIVIDEND).tolist():
         if row not in ratios:
             added[row] = _explain_step(bars, row, steps[row], moves[row], ratios, findings)
     if added.any():
@@ -76,14 +81,17 @@ def _declared(bars: Bars, listed: Sequence[Split]) -> dict[int, float]:
 def _explain_step(
     bars: Bars, row: int, step: float, move: float, ratios: dict[int, float], findings: Findings
 ) -> float:
-    """Take a large step in the adjustment for a split, a payout or an error; give any correction."""
+    """Take a large step in the adjustment for a split, a payout or an error, which it undoes."""
     if abs(move) < abs(step) / 3 and abs(move) < abs(move + step) / 3:
         # Whatever a share pays out, its price loses. This one lost nothing.
-        detail = f"the adjusted close moves {np.expm1(move + step):+.1%}, the close {np.expm1(move):+.1%}"
+        detail = f"the adjusted close moves {np.expm1(move + step):+.1%} but the close "
+        detail += f"{np.expm1(move):+.1%}"
         if findings.trust_prices:
             findings.note(bars.days[row], bars.ticker, "trusted", detail)
             return 0.0
-        findings.note(bars.days[row], bars.ticker, "repaired adjustment", f"{detail}, which counts")
+        findings.note(
+            bars.days[row], bars.ticker, "repaired adjustment", f"{detail}, which is used"
+        )
         return -step
     size = np.exp(abs(step))
     if step > 0 and abs(size / 100 - 1) < 0.05:
@@ -101,17 +109,18 @@ def _explain_step(
     return 0.0
 
 
-def _vendor_steps(bars: Bars, traded: Days, findings: Findings) -> Floats:
+def _vendor_steps(bars: Bars, calendars: Calendars, findings: Findings) -> Floats:
     """Fill in both closes, and give the log change of their ratio from row to row."""
     values = bars.values
     close = values["close"]
+    factor: Floats
     with np.errstate(divide="ignore", invalid="ignore"):
         if "adj_close" in values:
             factor = values["adj_close"] / close
         elif "adj_factor" in values:
             factor = values["adj_factor"]
         elif "prev_close" in values:
-            factor = np.cumprod(_previous_close_steps(bars, traded, findings))
+            factor = np.cumprod(_previous_close_steps(bars, calendars, findings))
         else:
             values["adj_close"] = close
             return np.zeros(len(close))
@@ -123,7 +132,8 @@ def _vendor_steps(bars: Bars, traded: Days, findings: Findings) -> Floats:
         given = values.get("adj_close", close)
         values["close"] = np.where(np.isnan(close), given / np.where(last >= 0, filled, 1), close)
         factor = filled / scale
-        values["adj_close"] = values["close"] * factor
+        quoted = known & ("adj_close" in values)
+        values["adj_close"] = np.where(quoted, given / scale, values["close"] * factor)
         if (lacking := np.isnan(given)).any():
             detail = f"{lacking.sum()} rows have no adjusted close; the close's return stands in"
             findings.note(bars.days[lacking.argmax()], bars.ticker, "repaired adjustment", detail)
@@ -132,16 +142,18 @@ def _vendor_steps(bars: Bars, traded: Days, findings: Findings) -> Floats:
     return steps
 
 
-def _previous_close_steps(bars: Bars, traded: Days, findings: Findings) -> Floats:
+def _previous_close_steps(bars: Bars, calendars: Calendars, findings: Findings) -> Floats:
     """Give each last close over the exchange's own previous close, which is net of payouts."""
     steps = np.ones(len(bars.days))
     steps[1:] = bars.values["close"][:-1] / bars.values["prev_close"][1:]
     steps[~(np.isfinite(steps) & (steps > 0)) | (np.abs(steps - 1) < 1e-6)] = 1
-    # After missing rows, the previous close may be that of a day we lack. After a suspension it
-    # is not, and there only a payout (a step up) or a consolidation can have changed it.
-    places = np.searchsorted(traded, bars.days)
-    skipped = np.diff(places, prepend=places[:1]) > 1
-    steps[skipped & (steps < 1) & (steps > 0.6)] = 1
+    # After lost rows, the previous close is that of a day we lack, and would erase its return.
+    # Across a gap it therefore counts only for a split, or for a payout during a suspension:
+    # several days on which other stocks have prices.
+    skipped, of_shared = (np.diff(bars.places_in(days), prepend=0) - 1 for days in calendars)
+    suspended = (skipped > 1) & (skipped == of_shared)
+    credible = (skipped < 1) | (suspended & (steps > 1)) | (steps > 1.19) | (steps < 0.6)
+    steps[~credible] = 1
     if (steps != 1).sum() > max(5, len(steps) / 5) and np.abs(steps - 1).mean() > 1e-3:
         detail = "the previous close is seldom the close of the row before, so it is not used"
         findings.note(bars.days[0], bars.ticker, "previous close", detail)

@@ -6,7 +6,7 @@ import numpy as np
 
 from hilotrack.market.checks.findings import Findings, Problem, stamp
 from hilotrack.market.checks.stale import streaks, unchanged
-from hilotrack.market.common.arrays import Bools, Floats
+from hilotrack.market.common.arrays import Bools, Floats, Ints
 from hilotrack.market.common.errors import InputError
 from hilotrack.market.reading.bars import Bars
 from hilotrack.market.reading.dates import Days
@@ -80,10 +80,10 @@ def _holidays(stocks: Collection[Bars], index: Bars, shared: Days, findings: Fin
     return still
 
 
-def note_thin_days(counts: Floats, calendar: Days, findings: Findings) -> None:
+def note_thin_days(counts: Ints, calendar: Days, findings: Findings) -> None:
     """Note where most stocks lose their prices at once, as when only some files were updated."""
     for day in np.flatnonzero((counts[1:] < counts[:-1] / 2) & (counts[:-1] >= 4)) + 1:
-        detail = f"only {counts[day]:.0f} stocks have a price, after {counts[day - 1]:.0f} the day before"
+        detail = f"the number of stocks with a price falls from {counts[day - 1]} to {counts[day]}"
         findings.note(calendar[day], "", "gap", detail)
 
 

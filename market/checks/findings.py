@@ -12,8 +12,9 @@ from hilotrack.market.common.events import Event
 from hilotrack.market.market import Split
 from hilotrack.market.reading.bars import Bars
 
+THE_INDEX = "the index"
+"""What stands for the index where a ticker would."""
 _SHOWN = 5
-_SPLIT = "unadjusted split"
 
 
 class Problem(NamedTuple):
@@ -85,7 +86,7 @@ def explain(problems: Sequence[Problem]) -> str:
     firsts = list({problem.ticker: problem for problem in reversed(problems)}.values())[::-1]
     lines = [str(problem) for problem in firsts[:_SHOWN]]
     if len(problems) > len(lines):
-        rest = [problem.ticker or "the index" for problem in firsts[_SHOWN:]]
+        rest = [problem.ticker or THE_INDEX for problem in firsts[_SHOWN:]]
         also = f", also in {listed(rest, 20)}" if rest else ""
         lines.append(f"{len(problems)} problems in all{also}. `hilotrack check` lists them.")
     return "\n".join([*lines, remedy(problems)])
@@ -94,10 +95,10 @@ def explain(problems: Sequence[Problem]) -> str:
 def remedy(problems: Sequence[Problem]) -> str:
     """Name the ways out that apply."""
     ways = ["Correct the data"]
-    if any(problem.kind == _SPLIT for problem in problems):
+    if any(problem.ratio > 0 for problem in problems):
         ways.append("list the splits in a file for --splits (date, ticker, ratio)")
-    if tickers := sorted({problem.ticker for problem in problems} - {"", "the index"}):
-        ways.append(f"leave out with --exclude {','.join(tickers) if len(tickers) < 9 else 'A,B'}")
+    if tickers := sorted({problem.ticker for problem in problems} - {"", THE_INDEX}):
+        ways.append(f"give --exclude {','.join(tickers) if len(tickers) < 9 else 'TICKERS'}")
     if all(problem.trustable for problem in problems):
         ways.append("give --trust-prices if the prices are right")
     return ", or ".join(ways) + "."

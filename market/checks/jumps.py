@@ -13,22 +13,28 @@ from hilotrack.market.checks.findings import Findings
 from hilotrack.market.common.arrays import Floats, Ints
 from hilotrack.market.reading.bars import Bars
 
-_SMALLEST = np.log(1.3)
+_SMALLEST = np.log(1.25)
 _LARGE = np.log(5 / 3)
-_STOP, _NOTE = 8.0, 5.0
+_STOP, _NOTE = 8.5, 5.0
 _BEFORE, _AFTER = 20, 10
+_BAR = ("open", "high", "low", "close")
 _UNITS = (100, 0.01, 1000, 0.001)
 
-# Log prior odds of each ratio, beside 2-for-1. Real falls of a third are too common for 3-for-2
-# to stop a run on closes alone, and so are real doublings for 1-for-2.
+# Log prior odds of each ratio, beside 2-for-1.
 _RARE = (6, 7, 8, 9, 12, 15, 16, 20, 25, 30, 35, 40, 50, 60, 75, 80, 150, 200, 250, 500)
 _PRIORS = {
     **{ratio**sign: -1.5 for ratio in _RARE for sign in (1, -1)},
     **{ratio**sign: 0.0 for ratio in (3, 4, 5, 10) for sign in (1, -1)},
-    **{2: 0.0, 1 / 2: -0.5, 3 / 2: -2.0, 5 / 2: -3.0, 4 / 3: -5.0},
+    2: 0.0,
+    1 / 2: -1.0,
+    3 / 2: -1.5,
+    5 / 2: -5.0,
+    4 / 3: -5.0,
     **dict.fromkeys(_UNITS, 3.0),
 }
 _RATIOS, _ODDS = np.array(list(_PRIORS)), np.array(list(_PRIORS.values()))
+# Real moves and spin-offs of these sizes are commoner than the splits, so they only get a note.
+_DOUBTFUL = (4 / 3, 5 / 2)
 
 
 def check_jumps(bars: Bars, places: Ints, level: Floats, findings: Findings) -> None:
@@ -37,8 +43,8 @@ def check_jumps(bars: Bars, places: Ints, level: Floats, findings: Findings) -> 
     growth = np.ones(len(adjusted))
     np.divide(adjusted[1:], adjusted[:-1], out=growth[1:], where=adjusted[:-1] > 0)
     moves = np.log(growth, out=np.zeros(len(growth)), where=growth > 0)
-    rows = np.flatnonzero(np.abs(moves) > _SMALLEST)
-    if not len(rows):
+    rows = np.flatnonzero(np.abs(moves) > _SMALLEST).tolist()
+    if not rows:
         return
     market = np.diff(level[places], prepend=level[places[0]])
     spans = np.diff(places, prepend=places[0] - 1)
@@ -54,10 +60,8 @@ def check_jumps(bars: Bars, places: Ints, level: Floats, findings: Findings) -> 
 def _weigh(bars: Bars, row: int, moves: Floats, market: Floats, span: int) -> tuple[float, float]:
     """Give the log odds of the likeliest fault, and its ratio: NaN for a one-day spike."""
     before, after = slice(max(row - _BEFORE, 1), row), slice(row + 1, row + 1 + _AFTER)
-    sides = [
-        _typical(moves[side] - market[side]) for side in (before, after) if len(moves[side]) > 2
-    ]
-    own = max(float(np.mean(sides)) if sides else 0.02, 0.008)
+    sides = [side for side in (before, after) if len(moves[side]) > 2]
+    own = _own_scale(moves, market, row, sides)
     scale = np.hypot(own * np.sqrt(span), 0.7 * market[row])
     move = moves[row] - market[row]
 
@@ -65,26 +69,43 @@ def _weigh(bars: Bars, row: int, moves: Floats, market: Floats, span: int) -> tu
     back = moves[row + 1] - market[row + 1] if row + 1 < len(moves) else 0.0
     sizes, odds = np.append(np.log(_RATIOS), back), np.append(_ODDS, -2.0)
     close = bars.values["close"][row]
-    bar = np.array(
-        [bars.values.get(name, bars.values["close"])[row] for name in ("open", "high", "low")]
-    )
-    offsets = np.append(np.log(bar[bar > 0] / close), 0.0)
+    bar = np.array([bars.values[name][row] for name in _BAR if name in bars.values])
+    offsets = np.log(bar[bar > 0] / close)
     remains = np.sqrt(((move + offsets[:, None] + sizes) ** 2).mean(axis=0))
     odds += _surprise(move, scale) - _surprise(remains, scale)
-    if offsets.any():
-        odds += 1.0  # the whole bar had the chance to disagree
+    if width := _width(bars, row):
+        odds += 1 - 4 * np.log(max(width / 3, 1))  # news widens the day's range; a split does not
 
     if surge := _surge(bars, row):
         # News brings many times the usual volume. A split only multiplies it by its ratio.
-        odds += np.clip(2 * np.log(4 * np.exp(np.maximum(sizes, 0)) / surge), -6, 2.5)
-    adjusted = bars.values["adj_close"]
+        # Amid a frenzy, the usual volume is itself that of news, and proves nothing.
+        quiet = 2 * np.log(4 * np.exp(np.maximum(sizes, 0)) / surge)
+        odds += np.clip(quiet, -6, 3.5 if own < 0.05 else 0)
+    else:
+        odds[:-1] -= 2 * (_RATIOS == 3 / 2)  # without volume, bad news looks much the same
     if move < 0:  # firms split their shares near a high, not after a collapse
-        year = adjusted[max(row - 250, 0) : row]
+        year = bars.values["adj_close"][max(row - 250, 0) : row]
         odds[:-1] += 3 * np.clip(np.log(year[-1] / year.max()) + 0.3, -1.5, 0)
     elif len(sides) == 2 and _typical(moves[after]) < 0.3 * _typical(moves[before]):
         odds -= 7 * (sizes > -np.log(4.5))  # pinned to a takeover bid
+
     best = odds.argmax()
-    return float(odds[best]), float(np.append(_RATIOS, np.nan)[best])
+    ratio = float(np.append(_RATIOS, np.nan)[best])
+    misfit = abs(move) < np.log(5.5) and remains[best] > max(5 * scale, 0.08)
+    if misfit or ratio in _DOUBTFUL or (ratio == 3 / 2 and not (surge or width)):
+        return min(float(odds[best]), _STOP), ratio
+    return float(odds[best]), ratio
+
+
+def _own_scale(moves: Floats, market: Floats, row: int, sides: list[slice]) -> float:
+    """Give the size of the stock's own daily moves around a row."""
+    if not sides:
+        return 0.02
+    usual = np.mean([_typical(moves[side] - market[side]) for side in sides])
+    # A penny stock cannot move by less than a tick, which may be half its price.
+    around = np.abs(np.concatenate([moves[side] for side in sides]))
+    tick = around[around > 0].min(initial=min(abs(moves[row]), np.log(2)))
+    return float(max(usual, tick / 2, 0.008))
 
 
 def _typical(moves: Floats) -> float:
@@ -98,10 +119,22 @@ def _surprise(move: Floats | float, scale: float) -> Floats:
 
 def _surge(bars: Bars, row: int) -> float:
     """Give the day's volume over the usual, or 0 if that is not known."""
-    volume = bars.values.get("volume", np.zeros(row + 1))
-    earlier = volume[max(row - _BEFORE, 0) : row]
-    earlier = earlier[earlier > 0]
-    return float(volume[row] / np.median(earlier)) if len(earlier) and volume[row] > 0 else 0.0
+    if "volume" not in bars.values:
+        return 0.0
+    return _over_usual(bars.values["volume"][max(row - _BEFORE, 0) : row + 1])
+
+
+def _width(bars: Bars, row: int) -> float:
+    """Give the day's range over the usual, or 0 if that is not known."""
+    if not {"high", "low"} <= bars.values.keys():
+        return 0.0
+    high, low = (bars.values[name][max(row - _BEFORE, 0) : row + 1] for name in ("high", "low"))
+    return _over_usual(np.log(high[low > 0] / low[low > 0]))
+
+
+def _over_usual(values: Floats) -> float:
+    earlier = values[:-1][values[:-1] > 0]
+    return float(values[-1] / np.median(earlier)) if len(earlier) and values[-1] > 0 else 0.0
 
 
 def _report(

@@ -7,7 +7,7 @@ from hilotrack.market.checks.findings import Findings
 from hilotrack.market.common.arrays import Bools
 from hilotrack.market.common.errors import InputError, listed
 from hilotrack.market.reading.dates import Days
-from hilotrack.market.reading.tickers import match_tickers
+from hilotrack.market.reading.tickers import require_matches
 
 
 def membership(
@@ -19,7 +19,7 @@ def membership(
         for side in ("start", "end")
     )
     starts[spells["start"].isna()] = 0
-    matches = match_tickers(spells["ticker"], tickers)
+    matches = require_matches(spells["ticker"], tickers, name)
     rows = {ticker: row for row, ticker in enumerate(tickers)}
     members = np.zeros((len(tickers), len(calendar)), dtype=bool)
     unpriced = set()
@@ -28,11 +28,6 @@ def membership(
             members[rows[matches[ticker]], start:end] = True
         elif start < end:
             unpriced.add(ticker)
-    if not matches:
-        raise InputError(
-            f"{name} has none of the prices' tickers. It has {listed(spells['ticker'].unique(), 3)}; "
-            f"they have {listed(tickers, 3)}. Spell them alike."
-        )
     if not members.any():
         raise InputError(
             f"{name} has no member between {calendar[0]} and {calendar[-1]}, the prices' dates."

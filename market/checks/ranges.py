@@ -3,6 +3,7 @@
 import numpy as np
 
 from hilotrack.market.checks.findings import Findings, others
+from hilotrack.market.checks.stale import streaks
 from hilotrack.market.common.arrays import Bools, Floats
 from hilotrack.market.reading.bars import Bars
 
@@ -56,7 +57,7 @@ def _check_outside(
     following = np.append(close[1:], np.nan)[rows]
     confirmed = np.abs(following - close[rows]) < np.abs(following - bound)
     wrong = (distance > np.log(_FAR_OUTSIDE)) & ~(confirmed & (distance < np.log(3)))
-    habitual = len(rows) >= max(10, len(close) / 4) or (np.diff(rows, 1) == 1).sum() >= 20
+    habitual = len(rows) >= max(10, len(close) / 4) or streaks(outside).max() >= 10
     row = rows[wrong.argmax()]
     evidence = (
         f"a close ({close[row]:.6g}) outside its range ({low[row]:.6g} to {high[row]:.6g})"
@@ -71,7 +72,7 @@ def _check_outside(
 
 def _cut_spikes(bars: Bars, opens: Floats, high: Floats, low: Floats, findings: Findings) -> None:
     close, adjusted = bars.values["close"], bars.values["adj_close"]
-    for row in np.flatnonzero(high > low * _SPIKE):
+    for row in np.flatnonzero(high > low * _SPIKE).tolist():
         before = slice(max(row - 20, 0), row)
         traded = low[before] > 0
         ranges = np.log(high[before][traded] / low[before][traded])

@@ -25,6 +25,10 @@ class Bars:
         values = {name: column[rows] for name, column in self.values.items()}
         return Bars(self.ticker, self.origin, self.days[rows], values, self.header)
 
+    def places_in(self, calendar: Days) -> Ints:
+        """Give each row's place in a calendar. Integers are searched much faster than dates."""
+        return np.searchsorted(calendar.view(np.int64), self.days.view(np.int64))
+
     def in_order(self) -> "Bars":
         """Sort by date."""
         if (self.days[1:] >= self.days[:-1]).all():

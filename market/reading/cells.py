@@ -21,6 +21,11 @@ def spelled(value: object) -> str:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
+def is_text(cells: pa.Array) -> bool:
+    """Tell whether a column holds strings."""
+    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
+
+
 def column(values: Any) -> pa.Array:
     """Give a typed column if the values are of one kind, and text if they are not."""
     try:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from datetime import date
 from functools import lru_cache
 
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 
 from hilotrack.market.common.arrays import Ints
 from hilotrack.market.common.errors import InputError
+from hilotrack.market.reading.cells import is_text
 
 Days = np.ndarray
 """An array of `datetime64[D]`."""
@@ -25,6 +27,7 @@ _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\s+")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年:m\s]+(\d\d?)(?:[-/.月\s]+(\d\d?)[日.]?|月)?")
 _COMPACT = re.compile(r"(1[89]\d\d|2[01]\d\d)(\d\d)(\d\d)?(?:\.0+)?")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.]\s?(\d\d?)[-/.]\s?(\d{4}|\d\d)")
+_UNIX_TIME = re.compile(r"\d{9,10}|\d{12,13}")  # in seconds or milliseconds
 _SPELLED = [
     (re.compile(rf"(\d\d?)(?:st|nd|rd|th)?\W*{_MONTH}\W*(\d{{4}}|\d\d)"), "dmy"),
     (re.compile(rf"{_MONTH}\W*(\d\d?)(?:st|nd|rd|th)?\W+(\d{{4}}|\d\d)"), "mdy"),
@@ -60,7 +63,13 @@ def read_dates(labels: pa.Array, name: str, dayfirst: bool | None) -> tuple[Days
         return days, None
     if pa.types.is_timestamp(labels.type) or pa.types.is_date(labels.type):
         return labels.to_numpy(zero_copy_only=False).astype("M8[D]"), None
-    readings = np.array([_readings(str(label)) for label in _texts(labels)], dtype=np.int64)
+    with suppress(pa.ArrowInvalid):  # Arrow reads 2024-01-31 itself
+        if is_text(labels):
+            return labels.cast(pa.date32()).to_numpy(zero_copy_only=False), None
+    texts = [str(label) for label in _texts(labels)]
+    if not any(map(_UNIX_TIME.fullmatch, texts[:3])):  # then a long number is no date
+        texts = ["" if len(text) > 8 and text.isdigit() else text for text in texts]
+    readings = np.array([_readings(text) for text in texts], dtype=np.int64)
     day_first, month_first, minutes = readings.reshape(-1, 3).T
     shown = _order(day_first, month_first)
     if shown is None and dayfirst is None and (differ := day_first != month_first).any():
@@ -116,7 +125,7 @@ def _readings(cell: str) -> tuple[int, int, int]:
             minute = int(clock[1]) * 60 + int(clock[2])
     if parts := _YEAR_LAST.fullmatch(text):
         return _day(parts[3], parts[2], parts[1]), _day(parts[3], parts[1], parts[2]), minute
-    if re.fullmatch(r"\d{9,10}|\d{12,13}", text):  # Unix time, in seconds or milliseconds
+    if _UNIX_TIME.fullmatch(text):
         day, minute = divmod(int(text) // (60 if len(text) <= 10 else 60_000), 24 * 60)
     else:
         day = _unambiguous(text)

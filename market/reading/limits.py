@@ -1,4 +1,4 @@
-"""The largest input that is read. 5,000 stocks over 40 years are 50 million rows and 5 GB of CSV."""
+"""The largest input. 5,000 stocks over 40 years are 50 million rows, and 5 GB of CSV."""
 
 from hilotrack.market.common.errors import InputError
 

@@ -11,10 +11,11 @@ NAMES = {
     "datadate dlycaldt caldt traddt reportdate dates datetime timestamp observationdate sasdate "
     "yyyymmdd yyyymm dtyyyymmdd 日期 交易日期 交易日 时间 日付 날짜 일자 datum data fecha дата "
     "day month period time",
-    "ticker": "ticker symbol tscode tickersymbol stocksymbol stockcode securitycode 证券代码 股票代码 "
-    "代码 證券代號 股票代號 成分券代码 銘柄コード コード 종목코드 tickers symbols tckrsymb concode code "
-    "orderbookid tic ric instrument financialinstrument stock security asset permno secid isin name",
-    "open": "open openprice openingprice pxopen opnpric 开盘 开盘价 開盤價 始値 시가 eröffnung "
+    "ticker": "ticker symbol tscode tickersymbol stocksymbol stockcode securitycode "
+    "证券代码 股票代码 成分券代码 代码 證券代號 股票代號 銘柄コード コード 종목코드 "
+    "tickers symbols tckrsymb concode code orderbookid permno tic ric instrument "
+    "financialinstrument stock security asset secid isin name",
+    "open": "open openprice openingprice pxopen opnpric 开盘 开盘价 開盤價 始値 시가 eröffn eröffnung "
     "eröffnungskurs erster ouverture apertura abertura otwarcie",
     "high": "high highprice pxhigh hghpric dayhigh 最高 最高价 最高價 高値 고가 hoch tageshoch "
     "plushaut máximo máxima massimo najwyzszy",

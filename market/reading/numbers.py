@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from hilotrack.market.common.arrays import Floats
 from hilotrack.market.common.errors import InputError
+from hilotrack.market.reading.cells import is_text
 
 _MISSING = pa.array(
     [
@@ -81,11 +82,6 @@ class NumberReader:
                 "--decimal ,"
             )
         return "."
-
-
-def is_text(cells: pa.Array) -> bool:
-    """Tell whether a column holds strings."""
-    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
 
 
 def _fits(bare: pa.Array) -> list[pa.Array]:

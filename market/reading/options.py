@@ -27,7 +27,7 @@ class ReadOptions:
             codecs.lookup(self.encoding)
         except LookupError:
             raise InputError(
-                f"Unknown encoding {self.encoding!r}. Common ones are utf-8, utf-16, cp1252 and gbk."
+                f"Unknown encoding {self.encoding!r}. Try utf-8, utf-16, cp1252 or gbk."
             ) from None
         if self.decimal not in (None, ".", ","):
             raise InputError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -51,10 +51,7 @@ def records(sheet: Sheet, fields: Sequence[str], optional: Sequence[str] = ()) -
         for field, place in places.items()
     }
     found = pd.DataFrame(texts, dtype=str)
-    rest = found.drop(columns="ticker").ne("").any(axis=1)
-    totals = found["ticker"].map(lambda name: bool(_TOTAL.fullmatch(key(name)))).astype(bool)
-    notes = ~rest & (found["ticker"].eq("") | found["ticker"].str.contains(r"\s.*\s.*\s|^[#`]"))
-    kept = ~(totals | notes | found["ticker"].eq(sheet.header[places["ticker"]]))
+    kept = ~_captions(found, min(places, key=places.__getitem__), sheet.header[places["ticker"]])
     table.numbers = read_table(sheet, [], numbers).numbers if numbers else {}
     for field, place in places.items():
         if field in _DATES:
@@ -72,15 +69,24 @@ def records(sheet: Sheet, fields: Sequence[str], optional: Sequence[str] = ()) -
     return found[kept].reset_index(drop=True)
 
 
+def _captions(found: pd.DataFrame, first: str, title: str) -> pd.Series:
+    """Mark totals, sentences, empty rows and the header once more."""
+    tickers, leading = found["ticker"], found[first]
+    filled = (~found.isin(["", "-", "--"])).sum(axis=1)
+    labels = pd.concat([tickers, leading]).unique()
+    totals = [label for label in labels if _TOTAL.fullmatch(key(label))]
+    remark = (filled == 1) & leading.str.contains(r"\s.*\s.*\s|^[#`]")
+    return (filled == 0) | remark | tickers.isin([*totals, title]) | leading.isin(totals)
+
+
 def _places(sheet: Sheet, fields: Sequence[str], optional: Sequence[str]) -> dict[str, int]:
     places = find_columns(sheet, [*fields, *optional])
     missing = [field for field in fields if field not in places]
-    unnamed = {"", "value", "0"}
     spare = [
         place
         for place, name in enumerate(sheet.header)
         if place not in places.values() and any(row[place] for row in sheet.sample)
-        if name in unnamed or re.fullmatch(r"column \d+", name)
+        if re.fullmatch(r"column \d+|0?", name)
     ]
     if missing and len(spare) != len(missing):
         raise missing_column(sheet, missing[0])
@@ -111,6 +117,8 @@ def read_holdings(
 
     Rows for cash are left out, unless they are among `tickers`: CASH is also a stock.
     """
+    if isinstance(source, Mapping | pd.Series) and not len(source):
+        source = pd.DataFrame(columns=["ticker", "shares"])
     sheet = open_sheet(source, ["ticker", "shares", "date"], options, "The holdings")
     table = records(sheet, ["ticker", "shares"], ["date", "side"])
     names, shares = table["ticker"], table["shares"]
@@ -119,17 +127,13 @@ def read_holdings(
     cash = cash.astype(bool) & ~(names.isin(list(tickers)) & shares.notna())
     for name in names[cash & shares.notna()]:
         logging.getLogger("hilotrack").info(
-            f"{sheet.name}: the row {name!r} is not a stock and was left out. Give cash with --cash."
+            f"{sheet.name}: the row {name!r} is cash and was left out. Use --cash."
         )
-    captions = shares.isna() & ~names.str.fullmatch(r"[A-Z0-9^][A-Z0-9.\-/&=]*|[a-z]{2}\.?\d+")
+    captions = shares.isna() & ~names.str.fullmatch(r"[A-Z0-9^][A-Z0-9.\-/&=]*|[a-z0-9.\-]+")
     sums = names.eq("") & np.isclose(shares, shares[names.ne("") & ~cash].sum())
     table = table[~(cash | captions | sums)]
     for row in table[table["ticker"].eq("") | table["shares"].isna()][:1].itertuples():
-        lack = (
-            f"{row.ticker} has no quantity"
-            if row.ticker
-            else f"{row.shares:g} shares have no ticker"
-        )
+        lack = f"{row.ticker} has no quantity" if row.ticker else "a quantity has no ticker"
         raise InputError(f"{sheet.name}: {lack}. Fill it in, or remove the row.")
     if "side" in table:
         short = table["side"].str.lower().eq("short")

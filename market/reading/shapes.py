@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate
 
 import numpy as np
 
@@ -52,15 +51,22 @@ def read_sheet(sheet: Sheet, ticker: str, one_of_many: bool = False) -> list[Bar
         if names is None:
             return _read_columns(sheet, date, {ticker: places})
         return list(_read_long(sheet, date, names, places))
-    # LOW and OPEN are tickers as well, but a high or a volume belongs to bars that lack a close.
-    bars = "high" in places or "volume" in places
-    if bars or names is not None or not values or (one_of_many and not field):
-        raise missing_column(sheet, "close")
     tickers = [sheet.header[place] for place in values]
+    if _are_bars(tickers, places) or names is not None or not values or (one_of_many and not field):
+        raise missing_column(sheet, "close")
     name, count = Counter(tickers).most_common(1)[0]
     if count > 1:
         raise InputError(f"{sheet.name} has {count} columns named {name!r}. Keep one of them.")
     return _read_columns(sheet, date, {sheet.header[p]: {field or "close": p} for p in values})
+
+
+def _are_bars(titles: list[str], places: Places) -> bool:
+    """Tell bars that lack a close from a wide table, where LOW and OPEN are tickers."""
+    if {"high", "low"} <= places.keys():
+        return True
+    fields = (title for title in titles if field_of(title, PRICE_FIELDS, {}))
+    initials = set("ohlc") <= {title.lower() for title in titles}
+    return len(titles) <= 12 and (initials or bool(set(fields) - {"LOW", "OPEN"}))
 
 
 def _is_numeric(sheet: Sheet, place: int) -> bool:
@@ -68,7 +74,7 @@ def _is_numeric(sheet: Sheet, place: int) -> bool:
 
 
 def _needed(places: Places) -> Places:
-    """Keep adjusted opens, highs and lows only where there is no raw close for them to clash with."""
+    """Keep adjusted opens, highs and lows only if there is no raw close."""
     raw = {field: place for field, place in places.items() if not field.startswith("adj_")}
     if "close" in places:
         return raw | {f: places[f] for f in ("adj_close", "adj_factor") if f in places}
@@ -83,17 +89,21 @@ def _two_levels(sheet: Sheet, date: int) -> dict[str, Places]:
             continue
         for fields, tickers in ((sheet.header, other), (other, sheet.header)):
             places = [p for p in range(len(fields)) if p != date and (fields[p] or tickers[p])]
-            # A workbook merges the cells of the upper level.
-            titles, names = (
-                list(accumulate((row[p] for p in places), lambda last, cell: cell or last))
-                for row in (fields, tickers)
-            )
+            titles, names = _unmerged(fields, places), _unmerged(tickers, places)
             found = [field_of(title, PRICE_FIELDS, sheet.options.columns) for title in titles]
             closes = [key(title) for title, f in zip(titles, found, strict=True) if f in CLOSES]
-            labelled = bool(field_of(tickers[date], ["ticker"], {})) or sheet.has_levels
+            labelled = sheet.has_levels or (
+                field_of(tickers[date], ["ticker"], {}) and all(tickers[p] for p in places)
+            )
             if closes and all(names) and (labelled or len(set(closes)) < len(closes)):
                 return _by_ticker(sheet, list(zip(names, titles, places, strict=True)))
     return {}
+
+
+def _unmerged(row: list[str], places: list[int]) -> list[str]:
+    """Repeat a name over the empty cells after it, which a workbook had merged with it."""
+    last = ""
+    return [last := row[place] or last for place in places]
 
 
 def _joined_names(sheet: Sheet, places: list[int]) -> dict[str, Places]:
@@ -126,9 +136,10 @@ def _by_ticker(sheet: Sheet, columns: list[tuple[str, str, int]]) -> dict[str, P
     for ticker, own in titles.items():
         part = replace(sheet, name=f"{sheet.name} ({ticker})", header=[t for t, _ in own])
         places = {field: own[at][1] for field, at in find_columns(part, PRICE_FIELDS).items()}
-        if not CLOSES & places.keys():
+        if CLOSES & places.keys():
+            stocks[ticker] = _needed(places)
+        elif places:
             raise missing_column(part, "close")
-        stocks[ticker] = _needed(places)
     return stocks
 
 

@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
@@ -43,6 +43,7 @@ class Sheet:
     """The decimal mark to presume, if neither the numbers nor the user say."""
     dayfirst: bool | None = None
     """The date order, once the dates have shown it."""
+    is_text: bool = False
     has_levels: bool = False
     """True if the header is known to have two levels."""
 
@@ -74,19 +75,18 @@ def open_sheet(
     if path.suffix.lower() in PARQUET:
         return _from_parquet(path, options)
     if path.suffix.lower() in WORKBOOKS:
-        rows = _workbook_rows(path, tab)
+        name, rows = _workbook_rows(path, tab)
         head = [[spelled(cell) for cell in row] for row in rows[:HEAD_ROWS]]
         return _from_rows(
-            path, head, lambda start, _, at: iter([columns_of(rows[start:], at)]), fields, options
+            name, head, lambda start, _, at: iter([columns_of(rows[start:], at)]), fields, options
         )
     text = Delimited(path, options.encoding)
-    sheet = _from_rows(path, text.head, text.chunks, fields, options)
-    sheet.decimal = "." if text.separator == "," else None
-    return sheet
+    sheet = _from_rows(str(path), text.head, text.chunks, fields, options)
+    return replace(sheet, decimal="." if text.separator == "," else None, is_text=True)
 
 
 def _from_rows(
-    path: Path,
+    name: str,
     head: list[list[str]],
     chunks: Callable[[int, int, Sequence[int]], Chunks],
     fields: Collection[str],
@@ -94,10 +94,10 @@ def _from_rows(
 ) -> Sheet:
     filled = [place for place, row in enumerate(head) if any(row)]
     if not filled:
-        raise InputError(f"{path} is empty.")
+        raise InputError(f"{name} is empty.")
     if "\0" in head[filled[0]][0]:
         raise InputError(
-            f"{path} is not {options.encoding} text. If it is UTF-16, give --encoding."
+            f"{name} is not {options.encoding} text. If it is UTF-16, give --encoding."
         )
     rows = [head[place] for place in filled]
     at = find_header(rows, fields, options.columns)
@@ -112,7 +112,7 @@ def _from_rows(
     start = 0 if at is None else filled[at] + 1
     beside = [] if at is None else [*body[:1], *rows[max(at - 1, 0) : at]]
     return Sheet(
-        str(path),
+        name,
         padded([_title(cell) for cell in header]),
         [padded(row) for row in body[:_SAMPLE]],
         lambda places: chunks(start, width, places),
@@ -123,7 +123,7 @@ def _from_rows(
 
 def _from_pandas(table: pd.Series | pd.DataFrame, name: str, options: ReadOptions) -> Sheet:
     if isinstance(table, pd.Series):
-        table = table.to_frame("value" if table.name is None else spelled(table.name))
+        table = table.to_frame("column 2" if table.name is None else spelled(table.name))
     check_size(name, len(table), "rows")
     index = table.index
     counted = isinstance(index, pd.RangeIndex) and index.name is None
@@ -172,7 +172,8 @@ def _from_parquet(path: Path, options: ReadOptions) -> Sheet:
     return Sheet(str(path), [_title(name) for name in names], sample, chunks, options)
 
 
-def _workbook_rows(path: Path, tab: str | None) -> Sequence[Sequence[object]]:
+def _workbook_rows(path: Path, tab: str | None) -> tuple[str, Sequence[Sequence[object]]]:
+    """Give the name of a workbook's sheet, for messages, and its rows."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     with _readable(path, "workbook", CalamineError, zipfile.BadZipFile):
@@ -183,14 +184,18 @@ def _workbook_rows(path: Path, tab: str | None) -> Sequence[Sequence[object]]:
         with CalamineWorkbook.from_path(path) as book:
             if tab is not None and tab not in book.sheet_names:
                 raise unknown(f"sheet of {path}:", tab, book.sheet_names)
-            return book.get_sheet_by_name(tab or book.sheet_names[0]).to_python()
+            chosen = tab or book.sheet_names[0]
+            which = f" ({'' if tab else 'first '}sheet, {chosen!r})" if book.sheet_names[1:] else ""
+            cells = book.get_sheet_by_name(chosen, load_merged_cells=False)
+            return f"{path}{which}", cells.to_python()
 
 
 @contextmanager
 def _readable(path: Path, kind: str, *errors: type[Exception]) -> Iterator[None]:
+    errors += (OSError,)
     try:
         yield
-    except (OSError, *errors) as error:
+    except errors as error:
         raise InputError(f"{path} is not a readable {kind}: {error}") from None
 
 

@@ -10,11 +10,11 @@ import pyarrow as pa
 from hilotrack.market.common.arrays import Bools, Floats, Ints
 from hilotrack.market.common.errors import InputError, listed
 from hilotrack.market.common.text import from_text
-from hilotrack.market.reading.cells import spelled
+from hilotrack.market.reading.cells import is_text, spelled
 from hilotrack.market.reading.dates import Days, is_date, is_plain_date, read_dates
 from hilotrack.market.reading.limits import check_size
 from hilotrack.market.reading.names import candidates, key
-from hilotrack.market.reading.numbers import NumberReader, is_text
+from hilotrack.market.reading.numbers import NumberReader
 from hilotrack.market.reading.sheets import Sheet
 
 
@@ -67,10 +67,12 @@ def read_table(
 ) -> Table:
     """Read the columns at the given places. `counts` are numbers that may be shortened: 3.5M."""
     reader = NumberReader(sheet.name, sheet.options.decimal or sheet.decimal)
-    reader.learn(pa.array([cell for row in sheet.sample[:4] for cell in row[:50]], pa.string()))
+    if sheet.is_text:  # a column that is not asked for may show the decimal mark
+        reader.learn(pa.array([cell for row in sheet.sample for cell in row[:30]], pa.string()))
     pieces: list[list[pa.Array]] = [[] for _ in labels]
     buffers = {place: bytearray() for place in (*numbers, *counts)}  # these grow without a copy
-    kinds, rows = dict.fromkeys(buffers, np.dtype(float)), 0
+    kinds: dict[int, np.dtype] = dict.fromkeys(buffers, np.dtype(float))
+    rows = 0
     for chunk in sheet.chunks([*labels, *buffers]):
         check_size(sheet.name, rows := rows + len(chunk[0]), "rows")
         chunk = [c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in chunk]

@@ -1,19 +1,23 @@
 """The files that describe an index's stocks: membership, sectors, weights and splits."""
 
 import re
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from hilotrack.market.common.errors import InputError
 from hilotrack.market.reading.dates import is_plain_date
+from hilotrack.market.reading.names import key
 from hilotrack.market.reading.options import ReadOptions, Source
 from hilotrack.market.reading.records import one_each, records
-from hilotrack.market.reading.series import dated_table
+from hilotrack.market.reading.series import date_index, dated_table
 from hilotrack.market.reading.sheets import Sheet, open_sheet
-from hilotrack.market.reading.tables import find_columns
+from hilotrack.market.reading.tables import find_columns, read_table
 
-_RATIO = re.compile(r"(\d+(?:[.,]\d+)?)(?:\s*(?::|/|-?\s?for\s?-?)\s*(\d+(?:[.,]\d+)?))?")
+_TICK = re.compile(r"(?i)true|yes|y|x|[0.,]*[1-9].*")
+_NUMBER = r"(\d*[.,]?\d+(?:e[-+]?\d\d?)?)"
+_RATIO = re.compile(rf"{_NUMBER}(?:\s*(?::|/|-?\s?for\s?-?)\s*{_NUMBER})?")
 
 
 def read_members(source: Source, options: ReadOptions) -> pd.DataFrame:
@@ -21,7 +25,7 @@ def read_members(source: Source, options: ReadOptions) -> pd.DataFrame:
     sheet = open_sheet(source, ["ticker", "start", "end", "date"], options, "members")
     named = find_columns(sheet, ["ticker", "start", "end", "date"])
     if "ticker" not in named and _is_by_date(sheet):
-        return _spells(dated_table(sheet) > 0)
+        return _spells(_ticked(sheet))
     table = records(sheet, ["ticker"], ["start", "end", "date"])
     if "date" in table and "start" not in table:
         _require(table, "date", sheet)
@@ -51,6 +55,20 @@ def _is_by_date(sheet: Sheet) -> bool:
     return any(is_plain_date(row[0]) for row in sheet.sample)
 
 
+def _ticked(sheet: Sheet) -> pd.DataFrame:
+    """Read a wide table with True, or a number above zero, for each member."""
+    places = [place for place, name in enumerate(sheet.header) if name and place]
+    labels = read_table(sheet, [0, *places], []).labels
+    ticks = {
+        sheet.header[place]: np.array([bool(_TICK.fullmatch(t)) for t in labels[place].texts()])[
+            labels[place].codes
+        ]
+        for place in places
+    }
+    table = pd.DataFrame(ticks, date_index(labels[0].dates(sheet)[labels[0].codes]))
+    return table[table.index.notna()].sort_index()
+
+
 def _spells(inside: pd.DataFrame) -> pd.DataFrame:
     """Turn lists of members, each valid until the next, into spells."""
     steps = np.diff(inside.to_numpy(dtype=np.int8).T, prepend=0, append=0)
@@ -65,7 +83,10 @@ def read_sectors(source: Source, options: ReadOptions) -> pd.Series:
     """Give the sector of each ticker that has one."""
     sheet = open_sheet(source, ["ticker", "sector"], options, "sectors")
     table = records(sheet, ["ticker", "sector"])
-    return one_each(table[table["sector"] != ""], "sector", sheet.name)
+    keys = table["sector"].map(key)
+    # "Health care" and "health care." are one sector, under its commonest spelling.
+    spelling = {key(name): name for name in table["sector"].value_counts().index[::-1]}
+    return one_each(table.assign(sector=keys.map(spelling))[keys != ""], "sector", sheet.name)
 
 
 def read_index_weights(source: Source, options: ReadOptions) -> pd.DataFrame:
@@ -101,7 +122,7 @@ def read_splits(source: Source, options: ReadOptions) -> pd.DataFrame:
     _require(table, "date", sheet)
     ratios = []
     for row in table.itertuples():
-        parts = _RATIO.fullmatch(row.ratio.lower())
+        parts = _RATIO.fullmatch(normalize("NFKC", row.ratio).lower())
         new, old = (float(n.replace(",", ".")) for n in parts.groups("1")) if parts else (0, 0)
         if not (new and old):
             raise InputError(

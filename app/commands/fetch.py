@@ -1,0 +1,31 @@
+"""`hilotrack fetch`: download prices into a folder, or update one."""
+
+from pathlib import Path
+
+import click
+
+from hilotrack.commands.output import out_option
+from hilotrack.market.common.errors import RunError
+
+
+@click.command()
+@click.argument("tickers", nargs=-1, metavar="[TICKER]...")
+@click.option("--index", metavar="TICKER", help="The index, such as ^GSPC.")
+@click.option("--start", metavar="DATE", help="The first day, such as 2015-01-01.")
+@out_option(required=True)
+def command(tickers: tuple[str, ...], index: str | None, start: str | None, out: Path) -> None:
+    """Download daily prices from Yahoo Finance.
+
+    To update the folder later, give only --out. If a ticker fails, the others are saved, its
+    earlier file is kept, and the status is 1.
+    """
+    from hilotrack.market.fetching import fetch
+
+    names = [name for listed in tickers for name in listed.replace(",", " ").split()]
+    fetched = fetch(names, index=index, start=start, out=out, progress=True)
+    if fetched.saved:
+        last = max(fetched.saved.values())
+        click.echo(f"Saved {len(fetched.saved)} tickers in {out}, up to {last:%Y-%m-%d}.")
+    if fetched.failed:
+        reasons = "".join(f"\n  {ticker}: {why}" for ticker, why in fetched.failed.items())
+        raise RunError(f"These were not downloaded, and any earlier data is kept:{reasons}")
