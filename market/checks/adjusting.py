@@ -82,6 +82,11 @@ def _explain_step(
     bars: Bars, row: int, step: float, move: float, ratios: dict[int, float], findings: Findings
 ) -> float:
     """Take a large step in the adjustment for a split, a payout or an error, which it undoes."""
+    size = np.exp(abs(step))
+    if abs(size / 100 - 1) < 0.05:
+        detail = "has a close and an adjusted close that move apart by a factor of 100."
+        findings.stop(bars, row, "factor of 100", detail)
+        return 0.0
     if abs(move) < abs(step) / 3 and abs(move) < abs(move + step) / 3:
         # Whatever a share pays out, its price loses. This one lost nothing.
         detail = f"the adjusted close moves {np.expm1(move + step):+.1%} but the close "
@@ -93,11 +98,6 @@ def _explain_step(
             bars.days[row], bars.ticker, "repaired adjustment", f"{detail}, which is used"
         )
         return -step
-    size = np.exp(abs(step))
-    if step > 0 and abs(size / 100 - 1) < 0.05:
-        detail = "has a close that falls by a factor of 100, unlike its adjusted close."
-        findings.stop(bars, row, "factor of 100", detail)
-        return 0.0
     bonus = "prev_close" in bars.values or "adj_factor" in bars.values
     usual = np.append(_RATIOS, _BONUS_RATIOS) if bonus else _RATIOS
     # A cash dividend often comes on the same day as a bonus issue.

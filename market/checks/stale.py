@@ -32,7 +32,7 @@ def drop_frozen(bars: Bars, findings: Findings) -> Bars:
     stale = (run >= _FROZEN_STOCK) & (not findings.trust_prices)
     if "volume" in bars.values:
         volume = bars.values["volume"]
-        stale |= repeats & (volume == 0)
+        stale |= repeats & (volume == 0) & np.logical_or.accumulate(volume > 0)  # funds have none
     if not stale.any():
         return bars
     if (longest := (run * stale).max()) >= _WORTH_A_NOTE:

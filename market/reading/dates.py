@@ -71,6 +71,8 @@ def read_dates(labels: pa.Array, name: str, dayfirst: bool | None) -> tuple[Days
         texts = ["" if len(text) > 8 and text.isdigit() else text for text in texts]
     readings = np.array([_readings(text) for text in texts], dtype=np.int64)
     day_first, month_first, minutes = readings.reshape(-1, 3).T
+    if (year_first := _year_first(texts, day_first, month_first)) is not None:
+        return year_first, None
     shown = _order(day_first, month_first)
     if shown is None and dayfirst is None and (differ := day_first != month_first).any():
         raise AmbiguousDates(
@@ -85,6 +87,20 @@ def _texts(labels: pa.Array) -> list[object]:
     if pa.types.is_floating(labels.type):
         labels = pc.floor(labels).cast(pa.int64(), safe=False)
     return list(labels.to_numpy(zero_copy_only=False).tolist())
+
+
+def _year_first(texts: list[str], *others: Ints) -> Days | None:
+    """Read 24-03-12 as 2024 if that keeps the dates together, and other orders scatter them."""
+    parts = [re.fullmatch(r"(\d\d)[-/.](\d\d)[-/.](\d\d)", text.strip()) for text in texts]
+    days = np.array([_day(*found.groups()) if found else _NONE for found in parts], dtype=np.int64)
+    if (days != _NONE).sum() < max(sum(map(bool, parts)), 2):
+        return None
+    spans = [np.ptp(other[other != _NONE]) for other in others if (other != _NONE).any()]
+    return (
+        days.astype("M8[D]")
+        if np.ptp(days[days != _NONE]) < min(spans, default=np.inf) / 1.5
+        else None
+    )
 
 
 def _order(day_first: Ints, month_first: Ints) -> bool | None:

@@ -15,8 +15,8 @@ NAMES = {
     "证券代码 股票代码 成分券代码 代码 證券代號 股票代號 銘柄コード コード 종목코드 "
     "tickers symbols tckrsymb concode code orderbookid permno tic ric instrument "
     "financialinstrument stock security asset secid isin name",
-    "open": "open openprice openingprice pxopen opnpric 开盘 开盘价 開盤價 始値 시가 eröffn eröffnung "
-    "eröffnungskurs erster ouverture apertura abertura otwarcie",
+    "open": "open openprice openingprice pxopen opnpric 开盘 开盘价 開盤價 始値 시가 "
+    "eröffn eröffnung eröffnungskurs erster ouverture apertura abertura otwarcie",
     "high": "high highprice pxhigh hghpric dayhigh 最高 最高价 最高價 高値 고가 hoch tageshoch "
     "plushaut máximo máxima massimo najwyzszy",
     "low": "low lowprice pxlow lwpric daylow 最低 最低价 最低價 安値 저가 tief tagestief "

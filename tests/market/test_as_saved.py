@@ -29,6 +29,7 @@ SAME = {
     "french": "Date;Open;Close\n12/01/24;10;1\u00a0234,5 €\n15/01/24;11;1\u202f250 €",
     "swiss": "Date|Open|Close\n12 Jan 2024|10|CHF 1'234.50\n15 Jan 2024|11|CHF 1'250",
     "american": 'Date,Open,Close\n1/12/2024,10,"$1,234.50"\n1/15/2024 4:00 PM,11,"$1,250"',
+    "year first": f"{HEADER}\n24/01/12,10,1234.5\n24/01/15,11,1250",
     "serial dates": f"{HEADER}\n45303,10,1234.5\n45306.0,11,1250",
     "full width": f"{HEADER}\n2024/1/12,１０,１２３４．５\n{SECOND}",
     "no header": "2024-01-12,1234.5\n2024-01-15,1250",

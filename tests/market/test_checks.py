@@ -168,6 +168,14 @@ def test_a_move_that_fits_no_split_is_real_on_closes_alone(sample, factor):
     assert problems(sample) == []
 
 
+@pytest.mark.parametrize("field", ["close", "adj_close"])
+def test_one_of_the_closes_in_another_unit_on_the_last_day(sample, field):
+    sample.prices["adj_close"] = sample.prices["close"]
+    sample.keep("close", "adj_close")
+    sample.scale("S3", 299, 100, fields=[field])
+    assert problems(sample)[0] == ("S3", sample.dates[299], "factor of 100")
+
+
 def test_a_takeover_at_twice_the_price_shows_by_its_calm(sample):
     bid = sample.bar("S2", 149)["close"] * 2
     sample.set("S2", 150, None, close=bid * (1 + 0.001 * np.sin(np.arange(150))))

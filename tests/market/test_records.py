@@ -122,9 +122,7 @@ def test_bad_membership(sample, write, text, message):
 
 
 def test_sectors_and_index_weights(sample, write):
-    sectors = write(
-        "Symbol,Security,GICS Sector\nS1,One,Energy\ns2,Two,health\nZ,,Health\nY,,Health\n"
-    )
+    sectors = write("Symbol,GICS Sector\nS1,Energy\ns2,health\nZ,Health\nY,Health\n")
     weights = write("date,ticker,weight\n2024-01-31,S1,60\n2024-01-31,S2,40\n", "w.csv")
     market = sample.load(sectors=sectors, index_weights=weights)
     assert market.sectors.to_dict() == {"S1": "Energy", "S2": "Health"}
