@@ -100,8 +100,10 @@ def _explain_step(
         return -step
     bonus = "prev_close" in bars.values or "adj_factor" in bars.values
     usual = np.append(_RATIOS, _BONUS_RATIOS) if bonus else _RATIOS
-    # A cash dividend often comes on the same day as a bonus issue.
-    fitting = usual[(size > usual * 0.997) & (size < usual * (1.04 if bonus else 1.01))]
+    # A cash dividend often comes on the same day as a bonus issue. Elsewhere, a small step is
+    # as likely a special dividend or a spin-off, unless it fits exactly.
+    below, above = (0.003, 0.04) if bonus else (0.003, 0.015) if size > 1.9 else (0.0005, 0.0005)
+    fitting = usual[(size > usual * (1 - below)) & (size < usual * (1 + above))]
     if len(fitting):
         size = fitting[np.abs(fitting - size).argmin()]
     if len(fitting) or step < -_EVIDENT:  # no dividend is negative

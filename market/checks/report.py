@@ -10,7 +10,7 @@ import pandas as pd
 from hilotrack.market.checks.findings import Problem, remedy
 from hilotrack.market.common.events import count_events, describe_counts, event_table
 from hilotrack.market.common.results import Result, Summary, provenance
-from hilotrack.market.loading import examine
+from hilotrack.market.examining import examine
 from hilotrack.market.reading.options import Source
 from hilotrack.market.sources import gather
 

@@ -1,0 +1,214 @@
+"""Running the checks over what was read, and laying the result out as a market."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from hilotrack.market.checks import calendars, stale
+from hilotrack.market.checks.adjusting import Calendars, adjust
+from hilotrack.market.checks.findings import THE_INDEX, Findings, explain
+from hilotrack.market.checks.jumps import check_jumps
+from hilotrack.market.checks.membership import membership, note_survivors
+from hilotrack.market.checks.ranges import check_ranges
+from hilotrack.market.checks.rows import check_rows, priced_rows
+from hilotrack.market.common.arrays import Floats
+from hilotrack.market.common.errors import InputError
+from hilotrack.market.market import Market, Split
+from hilotrack.market.reading.bars import Bars
+from hilotrack.market.reading.dates import Days
+from hilotrack.market.reading.limits import check_size
+from hilotrack.market.reading.series import date_index
+from hilotrack.market.reading.tickers import match_tickers, require_matches
+from hilotrack.market.sources import Sources
+
+_BOUNDS = ("open", "high", "low")
+
+
+def examine(sources: Sources, trust_prices: bool) -> tuple[Market, Findings]:
+    """Run every check. The market is fit for use only if there is an index and no problem."""
+    findings = Findings(trust_prices)
+    stocks = {ticker: priced_rows(bars) for ticker, bars in sources.stocks.items()}
+    sources.stocks = {}  # so that the rows are freed as soon as they are laid out
+    dropped = dict.fromkeys(sources.excluded, "excluded")
+    dropped |= {ticker: "it has no prices" for ticker, b in stocks.items() if not len(b.days)}
+    stocks = {ticker: bars for ticker, bars in stocks.items() if ticker not in dropped}
+    if not stocks:
+        raise InputError(f"{sources.name} has no stock with prices, apart from any index.")
+    splits = _splits_by_ticker(sources, stocks, findings)
+
+    calendar = traded = calendars.days_of(stocks.values())
+    index, level = None, np.zeros(len(calendar))
+    if sources.index is not None:
+        index = _checked_index(sources.index, stocks, traded, splits, findings)
+        calendar, level = index.days, np.log(index.values["adj_close"])
+        traded = np.union1d(traded, sources.index.days)
+        if len(copies := [t for t, bars in stocks.items() if _is_copy(bars, index)]) < len(stocks):
+            dropped |= dict.fromkeys(copies, "it is the index itself")
+    tickers = [ticker for ticker in stocks if ticker not in dropped]
+    for ticker, reason in dropped.items():
+        findings.note(calendar[0], ticker, "dropped", reason)
+
+    check_size(sources.name, len(tickers) * len(calendar), "stocks times dates")
+    fields = {name for ticker in tickers for name in stocks[ticker].values}
+    bounds = [name for name in _BOUNDS if name in fields and {"high", "low"} <= fields]
+    shape = len(tickers), len(calendar)
+    grids = {name: np.full(shape, np.nan) for name in ("close", "adj_close", *bounds)}
+    for row, ticker in enumerate(tickers):
+        bars = _checked_stock(stocks.pop(ticker), calendar, traded, level, splits, findings)
+        if bounds and len(bars.days) and not {"high", "low"} <= bars.values.keys():
+            findings.note(bars.days[0], ticker, "repaired range", "only closes; they stand in")
+        places = bars.places_in(calendar)
+        for name, values in _on_adjusted_basis(bars, bounds).items():
+            grids[name][row, places] = values
+    if index is not None:
+        calendars.check_index_timing(index, grids["adj_close"], findings)
+    return _market(sources, tickers, calendar, grids, index, findings), findings
+
+
+def _splits_by_ticker(
+    sources: Sources, stocks: Mapping[str, Bars], findings: Findings
+) -> dict[str, list[Split]]:
+    splits: dict[str, list[Split]] = {}
+    if sources.splits is not None:
+        matches = match_tickers(sources.splits["ticker"], stocks)
+        matches[sources.index_ticker] = matches[THE_INDEX] = THE_INDEX
+        for row in sources.splits.itertuples():
+            if ticker := matches.get(row.ticker):
+                splits.setdefault(ticker, []).append(Split(row.date, ticker, row.ratio))
+            else:
+                day = row.date.to_datetime64()
+                findings.note(day, row.ticker, "split not applied", "there is no such stock")
+    return splits
+
+
+def _checked_index(
+    index: Bars,
+    stocks: Mapping[str, Bars],
+    days: Days,
+    splits: Mapping[str, list[Split]],
+    findings: Findings,
+) -> Bars:
+    """Check the index as a stock is checked, and cut it to the market's calendar."""
+    index = priced_rows(index)
+    if not len(index.days):
+        raise InputError(f"{index.origin} has no prices for the index.")
+    calendar = calendars.shared_calendar(stocks.values(), days, index, findings)
+    index = check_rows(_within(index, calendar), findings)
+    for day in index.days[index.values["close"] == 0][:1]:
+        raise InputError(f"{index.origin}: the index is zero on {day}. Correct or remove that row.")
+    if not len(index.days):
+        raise InputError(explain(findings.problems))
+    adjust(
+        index,
+        splits.get(THE_INDEX, []),
+        Calendars(np.union1d(days, index.days), calendar),
+        findings,
+    )
+    findings.splits.clear()  # no order is ever priced at the index's close
+    index = index.take(np.isin(index.days, calendar))
+    check_ranges(index, findings)
+    stale.check_index_moves(index, findings)
+    check_jumps(index, np.arange(len(index.days)), np.zeros(len(index.days)), findings)
+    return index
+
+
+def _checked_stock(
+    bars: Bars,
+    calendar: Days,
+    traded: Days,
+    level: Floats,
+    splits: Mapping[str, list[Split]],
+    findings: Findings,
+) -> Bars:
+    """Check, adjust and repair one stock, and cut it to the market's calendar."""
+    bars = check_rows(_within(bars, calendar), findings)
+    adjust(bars, splits.get(bars.ticker, []), Calendars(traded, calendar), findings)
+    places = bars.places_in(calendar)
+    if not (shared := calendar[places] == bars.days).all():
+        bars, places = bars.take(shared), places[shared]
+    stale.note_gaps(bars.ticker, places, calendar, findings)
+    check_ranges(bars, findings)
+    bars = stale.drop_frozen(bars, findings)
+    check_jumps(bars, bars.places_in(calendar), level, findings)
+    return bars
+
+
+def _within(bars: Bars, calendar: Days) -> Bars:
+    return bars.take(slice(*np.searchsorted(bars.days, [calendar[0], calendar[-1] + 1])))
+
+
+def _is_copy(bars: Bars, index: Bars) -> bool:
+    """Tell whether a stock has the index's own closes, which would track it all too well."""
+    last = np.searchsorted(bars.days, index.days[-1])
+    if (
+        last == len(bars.days)
+        or abs(bars.values["close"][last] / index.values["close"][-1] - 1) > 1e-4
+    ):
+        return False
+    _, own, theirs = np.intersect1d(bars.days, index.days, return_indices=True)
+    return np.allclose(bars.values["close"][own], index.values["close"][theirs], rtol=1e-4)
+
+
+def _on_adjusted_basis(bars: Bars, bounds: Iterable[str]) -> dict[str, Floats]:
+    """Give both closes, and the bounds scaled as the close is. A missing bound is the close."""
+    close, adjusted = bars.values["close"], bars.values["adj_close"]
+    given = bars.values if {"high", "low"} <= bars.values.keys() else {}
+    factor = adjusted / np.where(close > 0, close, 1)
+    raw = {name: given.get(name, close) for name in bounds}
+    # Rounding must not move a bound that equals the close to its other side.
+    scaled = {name: np.where(b == close, adjusted, b * factor) for name, b in raw.items()}
+    return {"close": close, "adj_close": adjusted, **scaled}
+
+
+def _market(
+    sources: Sources,
+    tickers: list[str],
+    calendar: Days,
+    grids: Mapping[str, Floats],
+    index: Bars | None,
+    findings: Findings,
+) -> Market:
+    dates, columns = date_index(calendar), pd.Index(tickers, name="ticker")
+    tables = {
+        name: pd.DataFrame(grid.T, dates, columns, copy=False) for name, grid in grids.items()
+    }
+    levels = pd.DataFrame({"close": np.nan}, dates)
+    if index is not None:
+        values = index.values
+        ranged = {"high", "low"} <= values.keys() and (values["high"] > values["low"]).any()
+        scaled = _on_adjusted_basis(index, [n for n in _BOUNDS if ranged and n in values])
+        scaled["close"] = scaled["adj_close"]
+        levels = pd.DataFrame(scaled, dates).filter([*_BOUNDS, "close"])
+
+    priced = ~np.isnan(grids["close"])
+    members = None
+    if sources.members is not None:
+        spells = sources.members[~sources.members["ticker"].isin(sources.excluded)]
+        members = membership(spells, tickers, calendar, sources.names["members"], findings)
+    calendars.note_thin_days(priced.sum(axis=0), calendar, findings)
+    note_survivors(priced, members, calendar, findings)
+    sectors, weights = sources.sectors, sources.index_weights
+    if sectors is not None:
+        sectors = _for_tickers(sectors, tickers, sources.names["sectors"]).rename_axis("ticker")
+    if weights is not None:
+        weights = _for_tickers(weights.T, tickers, sources.names["index_weights"]).T
+        weights = weights.reindex(columns=columns, fill_value=0.0)
+    return Market(
+        close=tables.pop("close"),
+        adjusted=tables.pop("adj_close"),
+        index=levels,
+        **tables,
+        members=None if members is None else pd.DataFrame(members.T, dates, columns),
+        sectors=sectors,
+        index_weights=weights,
+        splits=tuple(sorted(findings.splits)),
+        events=tuple(sorted(findings.events)),
+        name=sources.name,
+    )
+
+
+def _for_tickers(table: pd.DataFrame | pd.Series, tickers: list[str], name: str) -> pd.DataFrame:
+    """Keep the rows for the market's stocks, under the market's spelling."""
+    matches = require_matches(table.index, tickers, name)
+    return table.loc[sorted(matches)].groupby(matches).first()
