@@ -1,3 +1,12 @@
+from .backtest.comparison import Comparison as Comparison
+from .backtest.comparison import compare as compare
+from .backtest.metrics import tracking_figures as tracking_figures
+from .backtest.result import Backtest as Backtest
+from .backtest.rules import Rules as Rules
+from .backtest.sweeps.grid import sweep as sweep
+from .backtest.sweeps.result import Sweep as Sweep
+from .backtest.tracking import track as track
+from .backtest.vectorbt_portfolio import with_index as with_index
 from .market.checks import check as check
 from .market.common.errors import InputError as InputError
 from .market.common.errors import RunError as RunError
@@ -5,6 +14,10 @@ from .market.fetching import fetch as fetch
 from .market.loading import load as load
 from .market.market import Market as Market
 from .market.simulated import simulate_market as simulate_market
+from .market.window import Window as Window
+from .portfolio.limits import Limits as Limits
+from .rebalancing.planning import rebalance as rebalance
+from .rebalancing.result import Rebalance as Rebalance
 from .saving import open_result as open_result
 from .saving import save as save
 from .signals.forecast import Forecasts as Forecasts
@@ -13,12 +26,6 @@ from .signals.forecast import forecast_volatility as forecast_volatility
 from .signals.forecast import walk_forward as walk_forward
 from .signals.interval import IntervalForecasts as IntervalForecasts
 from .signals.interval import forecast_interval as forecast_interval
-from .backtest.result import Backtest as Backtest
-from .backtest.rules import Rules as Rules
-from .backtest.tracking import track as track
-from .backtest.metrics import tracking_figures as tracking_figures
-from .market.window import Window as Window
-from .portfolio.limits import Limits as Limits
 from .strategies.building import make_strategy as make_strategy
 from .strategies.timing import Timing as Timing
 from .strategies.tracker import Tracker as Tracker

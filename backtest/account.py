@@ -58,7 +58,7 @@ class Account:
     def advance(self, day: int) -> None:
         """Move to the close of `day`, through whatever happens to the holdings on the way."""
         span = slice(self.day + 1, day + 1)
-        eventful = ~self._history.priced[self._held, span].all(axis=0)
+        eventful = np.asarray(~self._history.priced[self._held, span].all(axis=0))
         if self._rules.capital is not None:
             eventful |= self._history.dividend_yields[self._held, span].any(axis=0)
             for _, split_day in self._history.split_ratios:

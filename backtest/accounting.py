@@ -61,8 +61,8 @@ def settle(run: Run) -> Books:
     cash_prices = account.cash_prices[rows]
     if not len(stocks) or (cash_prices != 1).any():
         # vectorbt's own cash earns nothing, so cash that does is held as one more asset.
-        flows = -np.bincount(records["idx"], journal.values + journal.fees, len(cash_prices))
-        flows = flows.astype(float)
+        flows = np.zeros(len(cash_prices))
+        np.subtract.at(flows, records["idx"], journal.values + journal.fees)
         flows[0] += account.capital
         days = np.flatnonzero(flows)
         units = flows[days] / cash_prices[days]

@@ -15,12 +15,17 @@ from hilotrack.market.history import periods_per_year
 from hilotrack.signals import forecast
 
 
-def tracking_figures(returns: pd.Series, index_returns: pd.Series) -> pd.Series:
-    """Compare any series of returns with an index's, on the dates that both have."""
+def tracking_figures(
+    returns: pd.Series | pd.DataFrame, index_returns: pd.Series
+) -> pd.Series | pd.DataFrame:
+    """Compare returns, or each column of them, with an index's, on the dates that both have."""
+    if isinstance(returns, pd.DataFrame):
+        return returns.apply(tracking_figures, index_returns=index_returns)
     both = pd.concat([returns, index_returns], axis=1, join="inner").dropna().sort_index()
     if len(both) < 2:
         raise InputError("The returns and the index have fewer than two dates in common.")
-    return pd.Series(overall(*both.to_numpy().T, periods_per_year(both.index)))
+    ours, theirs = both.to_numpy().T
+    return pd.Series(overall(ours, theirs, periods_per_year(both.index)))
 
 
 def overall(returns: Floats, index: Floats, per_year: int) -> dict[str, float]:
@@ -48,6 +53,16 @@ def by_period(returns: Floats, index: Floats, starts: Ints, per_year: int) -> di
         "rms": np.sqrt(mean(errors**2)),
         "tracking_difference": yearly[0] - yearly[1],
     }
+
+
+def rolling_error(active: pd.Series | pd.DataFrame, per_year: int) -> pd.Series | pd.DataFrame:
+    """Give the tracking error of the last three months."""
+    return active.rolling(max(per_year // 4, 3)).std() * per_year**0.5
+
+
+def cumulative_error(active: pd.Series | pd.DataFrame, per_year: int) -> pd.Series | pd.DataFrame:
+    """Give the tracking error since the start, once there is a month of it."""
+    return active.expanding(max(per_year // 12, 3)).std() * per_year**0.5
 
 
 def performance(

@@ -22,8 +22,8 @@ def backtest_panels(
     predicted = windows["predicted_tracking_error"].to_numpy().repeat(windows["days"])
     errors = pd.DataFrame(
         {
-            "Last three months": rolling_error(active, per_year),
-            "Since the start": cumulative_error(active, per_year),
+            "Last three months": metrics.rolling_error(active, per_year),
+            "Since the start": metrics.cumulative_error(active, per_year),
             "Predicted": predicted,
         }
     )
@@ -67,19 +67,10 @@ def growth_panel(returns: pd.DataFrame) -> Panel:
     return Panel("growth", "Growth against the index", chart, "After costs.")
 
 
-def rolling_error(active: pd.Series | pd.DataFrame, per_year: int) -> pd.Series | pd.DataFrame:
-    """Give the tracking error of the last three months."""
-    return active.rolling(max(per_year // 4, 3)).std() * per_year**0.5
-
-
-def cumulative_error(active: pd.Series | pd.DataFrame, per_year: int) -> pd.Series | pd.DataFrame:
-    """Give the tracking error since the start, once there is a month of it."""
-    return active.expanding(max(per_year // 12, 3)).std() * per_year**0.5
-
-
 def _by_year(returns: pd.DataFrame, windows: pd.DataFrame, per_year: int) -> pd.DataFrame:
     years, starts = np.unique(returns.index.year, return_index=True)
-    figures = metrics.by_period(*returns.to_numpy().T, starts, per_year)
+    ours, theirs = returns.to_numpy().T
+    figures = metrics.by_period(ours, theirs, starts, per_year)
     grown = (1 + returns).groupby(returns.index.year).prod() - 1
     trading = windows[["turnover", "costs"]].groupby(windows["traded"].dt.year).sum()
     trading = trading.groupby(np.maximum(trading.index, years[0])).sum()

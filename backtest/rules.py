@@ -12,6 +12,7 @@ from hilotrack.market import reading
 from hilotrack.market.common.arrays import Floats, Ints
 from hilotrack.market.common.errors import InputError
 from hilotrack.market.market import Market
+from hilotrack.market.ticker_settings import by_ticker
 from hilotrack.market.window import eligible
 from hilotrack.portfolio.trading import Trading
 
@@ -33,12 +34,6 @@ def _rates(value: Any) -> Any:
     return reading.read_rates(value) if isinstance(value, str | PathLike | pd.DataFrame) else value
 
 
-def _by_ticker(value: Any) -> Any:
-    if isinstance(value, str | PathLike):
-        value = reading.read_by_ticker(value, "return")
-    return value.to_dict() if isinstance(value, pd.Series) else value
-
-
 Date = Annotated[date | None, BeforeValidator(as_date)]
 Return = Annotated[float, Field(ge=-1)]
 Rate = Annotated[float, Field(gt=-0.1, lt=1)]
@@ -56,7 +51,7 @@ class Rules(Trading):
     cash_rate: Annotated[Rate | pd.Series, BeforeValidator(_rates)] = 0.0
     """A year, as a fraction: earned on cash and paid on debt."""
     delist_after: Annotated[int, Field(ge=1)] = 10
-    delisting_return: Annotated[Return | dict[str, Return], BeforeValidator(_by_ticker)] = 0.0
+    delisting_return: Annotated[Return | dict[str, Return], by_ticker("return")] = 0.0
     constant_weights: bool = False
     """Trade back to the targets every day, as the published study assumes."""
     capital: Annotated[float, Field(gt=0, le=1e13)] | None = None
@@ -89,7 +84,7 @@ class Rules(Trading):
                 f"Too little history: {market.name} has {len(market.dates)} dates, from "
                 f"{market.dates[0]:%Y-%m-%d} to {market.dates[-1]:%Y-%m-%d}. A backtest needs a "
                 f"stock with {self.train} returns before the first decision, and {self.lag + 2} "
-                "dates after it. Give more history, a smaller --train, or a wider --start and --end."
+                "dates after it. Give more history, a smaller --train, or wider dates."
             )
         days = days[days >= first]
         if isinstance(self.hold, int):
@@ -98,7 +93,7 @@ class Rules(Trading):
         return days[(days == first) | (period[days] != period[days + 1])]
 
     def cash_prices(self, market: Market, first: int) -> Floats:
-        """Give the value of a unit of cash on each date. A rate earns from the day after its own."""
+        """Give the value of a unit of cash on each date. A rate earns from the next day on."""
         rates = np.zeros(len(market.dates))
         if isinstance(self.cash_rate, pd.Series):
             known = self.cash_rate.dropna().sort_index().reindex(market.dates, method="ffill")

@@ -30,6 +30,7 @@ class Score:
         self._days = slice(run.first_trade + 1, run.last_day + 1)
         self._per_year = self._history.periods_per_year
         self._index = self._history.index_returns[self._days]
+        self.active: Floats = self.books.returns - self._index
         self._starts = np.array(run.days) - run.days[0]
         self._lengths = np.diff(self._starts, append=len(self._index))
 
@@ -117,7 +118,8 @@ class Score:
         worths = np.where(traded, journal.worths, 1.0)
         counted = traded & (journal.days > self._run.first_trade)
         turnover = np.bincount(window, counted * np.abs(journal.values) / worths / 2, count)
-        return turnover, np.bincount(window, journal.fees / worths, count)
+        costs = np.bincount(window, journal.fees / worths, count)
+        return turnover.astype(float), costs.astype(float)
 
     @cached_property
     def _windows(self) -> dict[str, Any]:
@@ -185,7 +187,7 @@ class Score:
     def _worst_days(self) -> pd.DataFrame:
         """Name the holdings that did most to each of the largest gaps from the index."""
         books, history = self.books, self._history
-        active, everything = books.returns - self._index, np.arange(len(books.stocks))
+        active, everything = self.active, np.arange(len(books.stocks))
         worst, culprits = np.argsort(-np.abs(active), kind="stable")[:_WORST_DAYS], []
         for row in worst:
             gaps = history.returns[books.stocks, self._days.start + row] - self._index[row]

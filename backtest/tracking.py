@@ -1,14 +1,18 @@
 """The front door to a backtest."""
 
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
 
 from hilotrack.backtest.result import Backtest
 from hilotrack.backtest.rules import Rules
 from hilotrack.backtest.walk import Run, walk
 from hilotrack.market.common.errors import InputError, unknown
+from hilotrack.market.common.settings import Settings
 from hilotrack.market.market import Market
 from hilotrack.strategies.building import SETTINGS, StrategyLike, make_strategy
 from hilotrack.strategies.decision import Strategy
+
+Group = TypeVar("Group", bound=Settings)
 
 
 def track(
@@ -20,7 +24,7 @@ def track(
     those of `Tracker` (such as `stocks`), `Limits`, `Timing` and `Rules` (such as `train`, `hold`,
     `lag` and `cost_bps`), each by its own name.
     """
-    run = Run(checked_market(market), *configure(strategy, settings))
+    run = Run(checked_market(market), *split_settings(strategy, settings, Rules))
     walk([run], progress)
     return result_of(run)
 
@@ -33,14 +37,21 @@ def result_of(run: Run) -> Backtest:
     return Backtest(score.summary(), score.tables, score.books.portfolio)
 
 
-def configure(strategy: StrategyLike, settings: dict[str, Any]) -> tuple[Strategy, Rules]:
-    """Sort settings into those of the strategy and those of the run."""
-    for name in settings:
-        if name not in (valid := (*SETTINGS, *Rules.model_fields)):
+def split_settings(
+    strategy: StrategyLike, settings: Mapping[str, Any], group: type[Group]
+) -> tuple[Strategy, Group]:
+    """Sort settings into those of a group, such as `Rules`, and those of the strategy."""
+    check_names(settings, group)
+    own = {name: value for name, value in settings.items() if name in group.model_fields}
+    others = {name: value for name, value in settings.items() if name not in own}
+    return make_strategy(strategy, **others), group(**own)
+
+
+def check_names(names: Iterable[str], group: type[Settings]) -> None:
+    """Refuse a setting that neither a strategy nor the group has."""
+    for name in names:
+        if name not in (valid := (*SETTINGS, *group.model_fields)):
             raise unknown("setting", name, valid)
-    rules = {name: value for name, value in settings.items() if name in Rules.model_fields}
-    others = {name: value for name, value in settings.items() if name not in rules}
-    return make_strategy(strategy, **others), Rules(**rules)
 
 
 def checked_market(market: Market) -> Market:

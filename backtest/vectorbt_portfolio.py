@@ -7,8 +7,10 @@ import pandas as pd
 import vectorbt as vbt
 from vectorbt.utils.config import Config, merge_dicts
 
-from hilotrack.backtest.metrics import tracking_figures
+from hilotrack.backtest.metrics import rolling_error, tracking_figures
+from hilotrack.market import reading
 from hilotrack.market.common import kernels  # noqa: F401  (announces vectorbt's compiling too)
+from hilotrack.market.common.errors import InputError
 from hilotrack.market.history import periods_per_year
 
 
@@ -82,10 +84,7 @@ class TrackingPortfolio(vbt.Portfolio):
 
     def tracking(self, group_by: Any = None) -> pd.Series | pd.DataFrame:
         """Give tracking error, MAD, RMS and tracking difference, for each column or group."""
-        returns, index = self._scored_returns(group_by)
-        if isinstance(returns, pd.Series):
-            return tracking_figures(returns, index)
-        return returns.apply(tracking_figures, index_returns=index)
+        return tracking_figures(*self._scored_returns(group_by))
 
     def plot_tracking_error(
         self,
@@ -98,7 +97,7 @@ class TrackingPortfolio(vbt.Portfolio):
         returns, index = self._scored_returns(group_by)
         returns = self.select_one_from_obj(returns, self.wrapper.regroup(group_by), column=column)
         per_year = periods_per_year(self.index_level.index)
-        rolling = (returns - index).rolling(max(per_year // 4, 2)).std() * per_year**0.5
+        rolling = rolling_error(returns - index, per_year)
         return rolling.rename("Tracking error").vbt.plot(add_trace_kwargs=add_trace_kwargs, fig=fig)
 
     def _scored_returns(self, group_by: Any) -> tuple[Any, pd.Series]:
@@ -109,13 +108,20 @@ class TrackingPortfolio(vbt.Portfolio):
         return value.pct_change().iloc[1:].fillna(0.0), self.index_level.pct_change()
 
 
-def with_index(portfolio: vbt.Portfolio, index_level: pd.Series) -> TrackingPortfolio:
-    """Give the same portfolio, knowing its index. `index_level` has the portfolio's rows."""
+def with_index(portfolio: vbt.Portfolio, index: reading.Source) -> TrackingPortfolio:
+    """Give a copy of any vectorbt Portfolio that has the index's prices as its benchmark."""
     wrapper = portfolio.wrapper
-    if wrapper.freq is None:
-        wrapper = wrapper.replace(freq=period_length(index_level.index))
-    settings = {**portfolio.config, "wrapper": wrapper, "index_level": index_level}
-    return TrackingPortfolio(**settings)
+    dates = reading.read_bars(pd.DataFrame({"close": 1.0}, wrapper.index)).index
+    level = reading.read_bars(index)["close"].reindex(dates)
+    if len(missing := dates[~(level > 0)]):
+        raise InputError(
+            f"The index has no price on {len(missing)} of the portfolio's dates, such as "
+            f"{missing[0]:%Y-%m-%d}. Give both on the same calendar."
+        )
+    if wrapper.freq != period_length(dates):
+        wrapper = wrapper.replace(freq=period_length(dates))
+    changes = {"wrapper": wrapper, "index_level": level.set_axis(wrapper.index)}
+    return TrackingPortfolio(**{**portfolio.config, **changes})
 
 
 def period_length(dates: pd.DatetimeIndex) -> pd.Timedelta:

@@ -29,10 +29,10 @@ class Run:
 
     def __init__(self, market: Market, strategy: Strategy, rules: Rules) -> None:
         self.market = market_for(strategy, market)
-        self.strategy, self.rules = strategy, rules
+        self.strategy, self.rules = strategy, rules.matched_to(self.market.history.places)
         self.days: list[int] = rules.decision_days(market).tolist()
         self.first_trade, self.last_day = self.days[0] + rules.lag, rules.last_day(market)
-        self.account = Account(self.market, rules, strategy, self.first_trade)
+        self.account = Account(self.market, self.rules, strategy, self.first_trade)
         self.decisions: list[Decision] = []
         self._waiting: deque[Decision] = deque()
         self._in_force: dict[str, float] = {}

@@ -31,7 +31,8 @@ def backtest_summary(data: dict[str, Any]) -> Summary:
     count = data["most_stocks"]
     verdict = (
         f"{count} stock{'s' * (count != 1)} tracked the index with an error of "
-        f"{data['tracking_error']:.2%} a year, trading {data['turnover']:.0%} of the portfolio a year."
+        f"{data['tracking_error']:.2%} a year, trading {data['turnover']:.0%} of the portfolio "
+        "a year."
     )
     figures = {
         "Tracking error": f"{data['tracking_error']:.2%} a year",
@@ -71,8 +72,6 @@ def backtest_summary(data: dict[str, Any]) -> Summary:
     if data["dividend_part"] is not None:
         notes.append("The portfolio earns dividends, which a price index leaves out.")
     if "survivorship" in data["events"]:
-        notes.append(
-            "No stock ever leaves this universe, which flatters returns: survivorship bias."
-        )
+        notes.append("Stocks that left the index are missing, which flatters returns.")
     title = f"{settings['strategy']} on {data['market']}, {data['start']} to {data['end']}"
     return Summary(title, verdict, data, figures, table, notes)

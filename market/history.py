@@ -104,7 +104,7 @@ class History:
 
 def periods_per_year(dates: pd.DatetimeIndex) -> int:
     """Tell the data's frequency from the spacing of its dates."""
-    gaps = np.diff(dates.to_numpy()) / np.timedelta64(1, "D")
+    gaps = np.diff(dates.values) / np.timedelta64(1, "D")
     if not len(gaps):
         return 252
     if np.median(gaps) < 4:

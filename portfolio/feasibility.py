@@ -4,6 +4,8 @@ SciPy's linear solver settles this exactly. It plays no part in lowering trackin
 only when the stocks in hand cannot meet the limits.
 """
 
+from typing import Any
+
 import numpy as np
 
 from hilotrack.market.common.arrays import Floats, Ints
@@ -34,7 +36,7 @@ def _solve(constraints: Constraints, count: int, preference: Floats, trade_cost:
         sparse.diags_array(_PERCENT * b) for b in (constraints.lower, constraints.upper)
     )
     groups = constraints.groups.reshape(-1, size)
-    rules = [
+    rules: list[tuple[Any, ...]] = [
         ([same, -lower, None], 0, np.inf),
         ([same, -upper, None], -np.inf, 0),
         ([np.ones((1, size)), None, None], _PERCENT * budget, _PERCENT * budget),

@@ -46,20 +46,20 @@ class Search:
         self._fixed = {*constraints.required.tolist(), *constraints.cash.tolist()}
         self._barred = np.flatnonzero(constraints.upper <= 0)
 
-    def run(self, threshold: float = 0.0, restarts: int = 0) -> Subset:
-        """Search, taking only swaps that cut the variance by more than the fraction `threshold`.
-
-        Each restart drops a few stocks of the best set at random, and searches again from there.
-        """
+    def improve(self, threshold: float) -> Subset:
+        """Start from the holdings; take swaps that cut the variance by more than `threshold`."""
         held = np.where(self._constraints.upper > 0, self._constraints.held, 0)
         largest = np.argsort(-held, kind="stable")[: np.count_nonzero(held > 0)]
-        best = self._descend(self._complete(largest.tolist()), threshold)
-        random = np.random.default_rng(0)
+        return self._descend(self._complete(largest.tolist()), threshold)
+
+    def best(self, restarts: int) -> Subset:
+        """Take every swap that helps. Each restart disturbs the best set, and searches again."""
+        best, random = self.improve(0), np.random.default_rng(0)
+        allowed = np.flatnonzero(self._constraints.upper > 0)
         for _ in range(restarts):
             kept = random.permutation(best.chosen)[random.integers(2, self._count // 2 + 4) :]
-            stranger = random.choice(np.flatnonzero(self._constraints.upper > 0))
-            other = self._descend(self._complete([*kept.tolist(), int(stranger)]), threshold)
-            if other.variance < best.variance * (1 - max(threshold, _LEAST_GAIN)):
+            other = self._descend(self._complete([*kept.tolist(), int(random.choice(allowed))]), 0)
+            if other.variance < best.variance * (1 - _LEAST_GAIN):
                 best = other
         return best
 

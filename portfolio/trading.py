@@ -1,12 +1,14 @@
 """What the broker allows and charges. Money is counted in whole cents."""
 
-from typing import Annotated
+from collections.abc import Collection
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
 
 from hilotrack.market.common.arrays import Floats
 from hilotrack.market.common.settings import Settings
+from hilotrack.market.ticker_settings import by_ticker, respelled
 
 Amount = Annotated[float, Field(ge=0)]
 Lot = Annotated[float, Field(ge=0)]
@@ -22,11 +24,18 @@ class Trading(Settings):
     min_fee: Amount = 0.0
     lot: Lot = 1.0
     """Shares are traded in multiples of this; 0 allows fractions, to four decimals."""
-    lots: dict[str, Lot] = Field(default_factory=dict)
+    lots: Annotated[dict[str, Lot], by_ticker("lot")] = Field(default_factory=dict)
     """The lots of tickers that differ from `lot`."""
     min_trade: Amount = 0.0
     """No smaller order is placed, except to close a position."""
     cash_buffer: Amount = 0.0
+
+    def matched_to(self, tickers: Collection[str]) -> Self:
+        """Spell the tickers of every table by ticker as the prices do."""
+        tables = {name: table for name, table in self if isinstance(table, dict) and table}
+        if not tables:
+            return self
+        return self.changed(**{name: respelled(name, tables[name], tickers) for name in tables})
 
     def lot_of(self, ticker: str) -> float:
         """Give the step in which a stock is traded."""

@@ -39,7 +39,7 @@ def make_strategy(strategy: StrategyLike = "sparse", **settings: Any) -> Strateg
     base = strategy if callable(strategy) else _named(str(strategy))
     timing = _given(settings.pop("timing", {}))
     if isinstance(base, Timed):
-        base, timing = base.strategy, base.timing.given() | timing
+        timing, base = base.timing.given() | timing, base.strategy
     timing |= _taken(settings, Timing)
     if "premium" in timing:
         timing["premium"] = read_premium(timing["premium"])
@@ -54,6 +54,16 @@ def make_strategy(strategy: StrategyLike = "sparse", **settings: Any) -> Strateg
     if settings and not isinstance(base, Tracker):
         raise InputError(f"{listed(settings)} can be set on trackers only, not on {name_of(base)}.")
     return Timed(base, Timing(**timing)) if timing else base
+
+
+def applicable(strategy: Strategy, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out the settings of kinds of strategy other than this one."""
+    foreign: set[str] = set()
+    if not isinstance(untimed(strategy), Tracker):
+        foreign |= {*Tracker.model_fields, *Limits.model_fields}
+    if not isinstance(untimed(strategy), IndexFund):
+        foreign |= {*IndexFund.model_fields}
+    return {name: value for name, value in settings.items() if name not in foreign}
 
 
 def untimed(strategy: Strategy) -> Strategy:
@@ -81,11 +91,16 @@ def name_of(strategy: Strategy) -> str:
     return getattr(strategy, "__name__", type(strategy).__name__)
 
 
+def label_of(strategy: StrategyLike) -> str:
+    """Give a short name for a strategy as the user named it: a file by its name alone."""
+    return name_of(strategy) if callable(strategy) else Path(strategy).name
+
+
 def settings_of(strategy: Strategy) -> dict[str, Any]:
     """Give a strategy's settings as `summary.json` records them."""
     base = untimed(strategy)
     timing = {"timing": strategy.timing.described()} if isinstance(strategy, Timed) else {}
-    own = base.described() if isinstance(base, Settings) else {}
+    own: dict[str, Any] = base.described() if isinstance(base, Settings) else {}
     return {"strategy": name_of(strategy), **own, **timing}
 
 

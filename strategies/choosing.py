@@ -26,8 +26,10 @@ def choose(
         risk = models.risk_model(
             window, tracker.half_life, tracker.use_ranges, len(limits.cash) > 0
         )
-        threshold = min(tracker.swap_threshold / tracker.stocks, 0.5) if limits.held.any() else 0
-        return np.sort(Search(risk, limits, count).run(threshold, tracker.restarts).chosen)
+        search = Search(risk, limits, count)
+        if limits.held.any():
+            return np.sort(search.improve(min(tracker.swap_threshold / tracker.stocks, 0.5)).chosen)
+        return np.sort(search.best(tracker.restarts).chosen)
     if not len(stocks) or tracker.limits.in_force():
         stocks = _made_feasible(stocks, window, limits, count)
     return np.concatenate([stocks, limits.cash])

@@ -1,6 +1,7 @@
 """The one way in which a strategy is asked for its targets, in a backtest and in live trading."""
 
 from collections.abc import Callable, Mapping
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from hilotrack.market.common.errors import RunError
 from hilotrack.market.window import Window
 
-Weights = pd.Series | Mapping[str, float]
+Weights: TypeAlias = pd.Series | Mapping[str, float]
 
 Strategy = Callable[[Window, pd.Series], Weights]
 """Takes a window and the present weights by ticker; gives target weights. The rest is cash."""

@@ -51,11 +51,15 @@ def read_premium(source: Any) -> Any:
         source = source.tables()["forecasts"]
     if not isinstance(source, str | PathLike | pd.DataFrame):
         return source
-    name = "The premium table" if isinstance(source, pd.DataFrame) else source
-    table = reading.read_forecasts(source)
-    if not 0 < table.abs().max() < 0.2:
-        raise InputError(f"{name} does not hold monthly log excess returns, such as 0.005.")
-    return table
+    columns = {"ticker": "model", "date": "origin", "return": "forecast", "weight": "actual"}
+    options = reading.ReadOptions(columns=columns)
+    table = reading.read_records(source, ["date", "return", "weight"], options)
+    if table.empty or table["weight"].min() >= 0 or table["return"].abs().max() > 1:
+        raise InputError(
+            "premium needs the forecasts.csv of `hilotrack forecast premium`. In this table no "
+            "actual value is negative, or the forecasts are not monthly log returns."
+        )
+    return table[table["ticker"] == table["ticker"].iloc[0]].set_index("date")["return"]
 
 
 def read_expected_returns(source: str | PathLike[str]) -> pd.DataFrame:

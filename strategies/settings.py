@@ -60,10 +60,11 @@ class TrackerSettings(Settings):
 
     half_life: Annotated[float, Field(ge=1)] = HALF_LIFE
     use_ranges: bool = True
-    swap_threshold: Annotated[float, Field(ge=0)] = 0.8
+    swap_threshold: Annotated[float, Field(ge=0)] = 1.0
     """A swap must cut the tracking variance by this, divided by `stocks`."""
     reluctance: Annotated[float, Field(ge=0)] | None = None
     restarts: Annotated[int, Field(ge=0, le=10_000)] = 0
+    """Further searches for the first purchase, each from a disturbed start."""
 
     expected_returns: pd.Series | pd.DataFrame | Callable[[Window], pd.Series] | None = None
     """By ticker; or by the date they became known, and ticker; or from a function."""

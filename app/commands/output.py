@@ -31,8 +31,17 @@ def out_option(required: bool = False) -> Callable[[Command], Command]:
         "--out",
         type=click.Path(file_okay=False, path_type=Path),
         required=required,
+        callback=_writable,
         help="Folder for the output files.",
     )
+
+
+def _writable(_: click.Context, __: click.Parameter, folder: Path | None) -> Path | None:
+    if folder is not None:
+        from hilotrack.market.common.folders import check_folder
+
+        check_folder(folder)
+    return folder
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")

@@ -130,3 +130,19 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+
+class StoredResult(Result):
+    """A result that is nothing but its figures and its tables."""
+
+    def __init__(self, figures: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
+        self._figures, self._tables = figures, tables
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Give the flat tables that are saved."""
+        return {name: table.copy() for name, table in self._tables.items()}
+
+    @classmethod
+    def restore(cls, summary: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Self:
+        """Rebuild a saved result."""
+        return cls(summary, tables)

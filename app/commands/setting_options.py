@@ -1,0 +1,150 @@
+"""The options that set a strategy, a run and the broker's rules.
+
+An option that is not given is not passed on, so each default lives with its setting. In a sweep,
+every option takes a list.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import click
+
+from hilotrack.commands.output import Command, options
+
+
+class Scalar(click.ParamType):
+    """A number or a truth value where the text is one, and else the text: a word or a file."""
+
+    name = "value"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        for kind in (int, float):
+            with suppress(ValueError):
+                return kind(value)
+        return {"true": True, "false": False}.get(value.lower(), value)
+
+
+class Several(click.ParamType):
+    """Values with commas between them. `5..8` stands for 5,6,7,8."""
+
+    name = "list"
+    LONGEST_RANGE = 10_000
+
+    def __init__(self, each: click.ParamType) -> None:
+        self.each = each
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        texts: list[str] = []
+        for text in filter(None, map(str.strip, value.split(","))):
+            first, _, last = text.partition("..")
+            if not (first.isdecimal() and last.isdecimal()):
+                texts.append(text)
+            elif 0 <= int(last) - int(first) < self.LONGEST_RANGE:
+                texts += map(str, range(int(first), int(last) + 1))
+            else:
+                self.fail(f"{text} must rise, by less than {self.LONGEST_RANGE:,}.", param, ctx)
+        if not texts:
+            self.fail("it needs at least one value.", param, ctx)
+        return [self.each.convert(text, param, ctx) for text in texts]
+
+
+class Option(NamedTuple):
+    """An option for the setting of the same name."""
+
+    flag: str
+    kind: click.ParamType
+    metavar: str
+    help: str
+
+
+_COUNT, _NUMBER, _TEXT, _EITHER = click.INT, click.FLOAT, click.STRING, Scalar()
+_TICKER_FILES = {"lots": "lot", "delisting_return": "return"}
+
+STRATEGY_HELP = (
+    "sparse (the default), interval-lasso, interval-te, point-lasso, point-adaptive, index, "
+    "FILE.toml or FILE.py:NAME."
+)
+STRATEGY = (
+    Option("--stocks", _COUNT, "K", "Hold at most this many stocks.  [default: 10]"),
+    Option("--max-weight", _NUMBER, "W", "The largest position, such as 0.15."),
+    Option("--objective", _TEXT, "NAME", "Weight by another objective, such as downside."),
+    Option("--volatility-target", _NUMBER, "V", "Hold cash to keep volatility near V, as in 0.1."),
+    Option("--premium", _EITHER, "FILE|M", "Time the market on a premium run's forecasts.csv."),
+    Option("--train", _COUNT, "N", "Returns in each window.  [default: 250]"),
+)
+RUN = (
+    Option("--hold", _EITHER, "N|month|quarter", "Days between decisions.  [default: 21]"),
+    Option("--lag", _COUNT, "N", "Days from a decision to its trade.  [default: 1]"),
+    Option("--cash-rate", _EITHER, "R|FILE", "Yearly interest on cash, such as 0.03."),
+    Option("--start", _TEXT, "DATE", "Make the first decision on or after this date."),
+    Option("--end", _TEXT, "DATE", "End on this date."),
+    Option("--delist-after", _COUNT, "N", "Days without a price until delisting.  [default: 10]"),
+    Option("--delisting-return", _EITHER, "R|FILE", "The return on delisting.  [default: 0]"),
+    Option("--capital", _NUMBER, "X", "Trade real shares, starting from this much cash."),
+)
+TRADING = (
+    Option("--cost-bps", _NUMBER, "BP", "Costs on the value traded.  [default: 5]"),
+    Option("--fee-per-share", _NUMBER, "X", "A fee for each share."),
+    Option("--min-fee", _NUMBER, "X", "The least fee for an order."),
+    Option("--lot", _NUMBER, "N", "Trade in multiples of N shares; 0 for fractions.  [default: 1]"),
+    Option("--lots", _TEXT, "FILE", "Lot sizes by ticker: ticker, lot."),
+    Option("--min-trade", _NUMBER, "X", "The least value of an order."),
+    Option("--cash-buffer", _NUMBER, "X", "Cash that is never spent."),
+)
+constant_weights_option = click.option(
+    "--constant-weights",
+    is_flag=True,
+    default=None,
+    help="Trade back to the targets every day, as the published study assumes.",
+)
+
+
+def setting_options(*table: Option, lists: bool = False) -> Callable[[Command], Command]:
+    """Add the options of a table, and `--set` for any other setting."""
+
+    def kind(each: click.ParamType) -> click.ParamType:
+        return Several(each) if lists else each
+
+    def pairs(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
+        found = {}
+        for name, equals, value in (text.partition("=") for text in texts):
+            if not equals:
+                raise click.BadParameter("write it as NAME=VALUE, such as half_life=120.")
+            name = name.strip().replace("-", "_")
+            if name in ("must_hold", "never_hold"):  # lists of names, in a sweep too
+                names = Several(_TEXT).convert(value, param, ctx)
+                found[name] = [names] if lists else names
+            else:
+                found[name] = kind(_TEXT if name == "fund" else _EITHER).convert(value, param, ctx)
+        return found
+
+    return options(
+        *(click.option(o.flag, type=kind(o.kind), metavar=o.metavar, help=o.help) for o in table),
+        click.option(
+            "--set",
+            "others",
+            metavar="NAME=VALUE",
+            multiple=True,
+            callback=pairs,
+            help="Any other setting, such as max_turnover=0.1. Repeatable.",
+        ),
+    )
+
+
+def given(arguments: dict[str, Any], reading: Callable[[], Any]) -> dict[str, Any]:
+    """Give the settings that the user set, with their files read under the reading options."""
+    from hilotrack.market.reading import read_by_ticker, read_rates
+
+    def opened(name: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [opened(name, each) for each in value]
+        if isinstance(value, str) and name == "cash_rate":
+            return read_rates(value, reading())
+        if isinstance(value, str) and name in _TICKER_FILES:
+            return read_by_ticker(value, _TICKER_FILES[name], reading())
+        return value
+
+    settings = {name: value for name, value in arguments.items() if value is not None}
+    settings |= settings.pop("others")
+    return {name: opened(name, value) for name, value in settings.items()}

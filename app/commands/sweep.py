@@ -1,0 +1,56 @@
+"""`hilotrack sweep`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+import hilotrack
+from hilotrack.commands import setting_options as settings
+from hilotrack.commands.market_options import market_options
+from hilotrack.commands.output import deliver, json_option, out_option
+
+
+@click.command("sweep")
+@market_options(required=False)
+@click.option("--strategy", multiple=True, metavar="NAME|FILE", help=settings.STRATEGY_HELP)
+@settings.setting_options(*settings.STRATEGY, *settings.RUN, *settings.TRADING, lists=True)
+@click.option("--jobs", default=1, metavar="N", help="Processes; -1 for all cores.  [default: 1]")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+@out_option(required=True)
+@json_option
+def command(
+    open_market: Callable[[], Any],
+    reading: Callable[[], Any],
+    strategy: tuple[str, ...],
+    jobs: int,
+    scheduler: str | None,
+    out: Path,
+    as_json: bool,
+    **arguments: Any,
+) -> None:
+    """Backtest a grid of settings.
+
+    Any setting takes a list, as in --stocks 5..24 --train 125,250. If a sweep is interrupted, the
+    same command resumes it.
+    """
+    lists = settings.given(arguments, reading)
+    if strategy:
+        lists["strategy"] = [name for names in strategy for name in names.split(",")]
+    grid = {name: values for name, values in lists.items() if len(values) > 1}
+    grid = grid or {name: values for name, values in lists.items() if name not in ("start", "end")}
+    fixed = {name: values[0] for name, values in lists.items() if name not in grid}
+    # Beside the folder, which appears only when it is whole.
+    checkpoint = out.resolve().with_name(f".{out.resolve().name}.hilotrack-progress")
+    result = hilotrack.sweep(
+        open_market(),
+        grid,
+        jobs=jobs,
+        scheduler=scheduler,
+        checkpoint=checkpoint,
+        progress=True,
+        **fixed,
+    )
+    deliver(result, out, as_json)
+    checkpoint.unlink(missing_ok=True)

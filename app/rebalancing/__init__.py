@@ -1,0 +1,1 @@
+"""From a strategy and an account to the orders for one day."""

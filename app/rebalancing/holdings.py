@@ -1,0 +1,126 @@
+"""An account's holdings, matched to the market's tickers and checked for splits since."""
+
+import json
+from collections.abc import Collection, Mapping
+from datetime import date
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hilotrack.market import reading
+from hilotrack.market.common.errors import InputError, listed
+from hilotrack.market.common.events import Event
+from hilotrack.market.market import Market
+
+# A past close that has changed by more was rescaled by a split; dividends move it less.
+_LARGEST_REVISION = 0.08
+_UNDATED_AGE = pd.Timedelta(days=92)
+
+
+class Holdings(NamedTuple):
+    """Shares by ticker: those that we trade, and those that the user keeps apart."""
+
+    ours: dict[str, float]
+    not_ours: dict[str, float]
+    events: list[Event]
+
+
+def open_holdings(
+    source: reading.Source | None,
+    market: Market,
+    not_ours: Collection[str],
+    written: date | None,
+    options: reading.ReadOptions,
+) -> Holdings:
+    """Read holdings. `written` is the date on which the share counts were true, if it is known."""
+    if source is None or (isinstance(source, Mapping | pd.Series) and not len(source)):
+        return Holdings({}, {}, [])
+    if isinstance(source, Mapping | pd.Series):
+        source = pd.Series(source).rename("shares").rename_axis("ticker").reset_index()
+    known = market.history.names[market.history.priced.any(axis=1)].tolist()
+    table = reading.read_holdings(source, options, tickers=known)
+    matches = reading.match_tickers(table["ticker"], known)
+    table["ticker"] = [matches.get(name, name) for name in table["ticker"]]
+    shares = table.groupby("ticker")["shares"].sum().round(8)
+    shares = shares[shares != 0]
+    apart = shares.index.isin(list(reading.match_tickers(not_ours, shares.index).values()))
+    if len(strangers := shares.index[~apart].difference(known)):
+        raise InputError(
+            f"The holdings include {listed(strangers)}, for which {market.name} has no prices. "
+            f"Add the prices, or leave that alone with --not-ours {strangers[0]}."
+        )
+
+    ours = shares[~apart].to_dict()
+    since = table.groupby("ticker")["date"].max().dropna().to_dict()
+    if written is not None:
+        since = dict.fromkeys(ours, pd.Timestamp(written))
+    since |= _check_earlier_run(source, ours, market)
+    _check_known_splits(ours, since, market)
+    events = []
+    if undated := [ticker for ticker in ours if ticker not in since]:
+        detail = (
+            f"The holdings of {listed(undated)} have no date. Their share counts are taken to be "
+            "today's, after any split."
+        )
+        events.append(Event(market.dates[-1], "", "undated holdings", detail))
+    return Holdings(ours, shares[apart].to_dict(), events)
+
+
+def _check_earlier_run(
+    source: reading.Source, shares: Mapping[str, float], market: Market
+) -> dict[str, pd.Timestamp]:
+    """Date the counts that an earlier run wrote, and see that its prices still hold.
+
+    Vendors rescale the past at a split, so that only the earlier run's own record can show one.
+    """
+    path = (
+        Path(source).resolve().with_name("summary.json")
+        if isinstance(source, str | PathLike)
+        else None
+    )
+    try:
+        record = json.loads(path.read_bytes()) if path and path.is_file() else {}
+    except ValueError as error:
+        raise InputError(f"{path} is damaged, so splits cannot be checked. Remove it.") from error
+    if not isinstance(record, dict) or record.get("kind") != "rebalance":
+        return {}
+    written, history = pd.Timestamp(record["date"]), market.history
+    if written > market.dates[-1]:
+        raise InputError(
+            f"{source} was written for {written:%Y-%m-%d}, after the last prices in use "
+            f"({market.dates[-1]:%Y-%m-%d}). Give newer prices, or a later --as-of."
+        )
+    day, since = market.dates.searchsorted(written, side="right") - 1, {}
+    for position in record["positions"]:
+        ticker, then = position["ticker"], position["price"]
+        if shares.get(ticker) != position["shares_after"]:
+            continue  # the user has corrected it since
+        since[ticker] = written
+        now = history.quotes[history.places[ticker], day] if day >= 0 else np.nan
+        if then > 0 and now > 0 and abs(np.log(then / now)) > _LARGEST_REVISION:
+            raise InputError(
+                f"{ticker} seems to have split since {source} was written: its close on "
+                f"{written:%Y-%m-%d} was {then:g} then and is {now:g} now. If so, the "
+                f"{shares[ticker]:g} shares are about {shares[ticker] * then / now:.0f}. Correct "
+                "the holdings, or give the broker's own."
+            )
+    return since
+
+
+def _check_known_splits(
+    shares: Mapping[str, float], since: Mapping[str, pd.Timestamp], market: Market
+) -> None:
+    for split in market.splits:
+        if split.ticker in shares and split.date > since.get(
+            split.ticker, market.dates[-1] - _UNDATED_AGE
+        ):
+            count = shares[split.ticker]
+            raise InputError(
+                f"{split.ticker} split {split.ratio:g}-for-1 on {split.date:%Y-%m-%d}, and the "
+                f"holdings may be older: its {count:g} shares would now be "
+                f"{count * split.ratio:g}. "
+                "Correct them if need be, and say when they were true with --holdings-date."
+            )

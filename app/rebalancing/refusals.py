@@ -1,0 +1,43 @@
+"""Reasons not to trade on the prices at hand."""
+
+from collections.abc import Mapping
+from datetime import date
+
+import numpy as np
+
+from hilotrack.market.common.errors import InputError, listed
+from hilotrack.market.market import Market
+
+MOST_MISSING = 0.1
+_RECENT_DAYS = 5
+
+
+def current_market(market: Market, as_of: date, max_age: int) -> Market:
+    """Cut the market off at `as_of`, and refuse it if its last day is old or incomplete."""
+    if market.dates[0].date() > as_of:
+        raise InputError(f"{market.name} starts on {market.dates[0]:%Y-%m-%d}, after {as_of}.")
+    market = market.until(str(as_of))
+    last, history = market.dates[-1].date(), market.history
+    age = np.busday_count(np.datetime64(last) + 1, np.datetime64(as_of) + 1)
+    if age > max_age:
+        raise InputError(
+            f"The prices and the index end on {last}, {age} weekdays before {as_of}. Update them, "
+            f"or give --as-of {last} to trade as of then. After a long holiday, raise --max-age."
+        )
+    active = history.members[:, -1] & history.priced[:, -_RECENT_DAYS - 1 :].any(axis=1)
+    missing = history.names[active & ~history.priced[:, -1]]
+    if len(missing) > max(MOST_MISSING * active.sum(), 1):
+        raise InputError(
+            f"{len(missing)} of {active.sum()} stocks have no price on {last} ({listed(missing)}), "
+            "so the update looks incomplete. Update the prices again, or give an earlier --as-of."
+        )
+    return market
+
+
+def refuse_shorts(positions: Mapping[str, float], whose: str) -> None:
+    """Refuse negative shares or weights."""
+    if short := [ticker for ticker, size in positions.items() if size < 0]:
+        raise InputError(
+            f"{whose} short positions in {listed(short)}. If the account may sell short, give "
+            "--allow-short."
+        )

@@ -1,0 +1,1 @@
+"""Grids of settings, run on one machine or many."""

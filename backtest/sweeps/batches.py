@@ -1,0 +1,83 @@
+"""The unit of work of a sweep: some settings that are walked together and share their models."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hilotrack.backtest.rules import Rules
+from hilotrack.backtest.walk import Run, walk
+from hilotrack.market.market import Market
+from hilotrack.strategies.decision import Strategy
+
+_LARGEST_BATCH = 30
+
+
+class Job(NamedTuple):
+    """One setting, and its row in the results."""
+
+    row: int
+    strategy: Strategy
+    rules: Rules
+
+
+Outcome = dict[str, Any]
+"""A setting's `figures`, and the `sums` and `squares` of its monthly errors; or its `error`."""
+
+
+def batched(jobs: Sequence[Job], workers: int) -> list[list[Job]]:
+    """Group the settings that have the same windows, in batches enough to keep all workers busy."""
+    groups: dict[tuple[Any, ...], list[Job]] = defaultdict(list)
+    for job in jobs:
+        groups[job.rules.train, job.rules.hold, job.rules.start].append(job)
+    size = min(_LARGEST_BATCH, math.ceil(len(jobs) / (1 if workers == 1 else 3 * workers)))
+    batches = []
+    for group in groups.values():
+        # The largest k goes first: its LARS path then serves the rest.
+        group.sort(key=lambda job: -getattr(job.strategy, "stocks", 0))
+        count = math.ceil(len(group) / size)
+        batches += [group[start::count] for start in range(count)]
+    return batches
+
+
+def run_batch(market: Market, jobs: Sequence[Job]) -> dict[int, Outcome]:
+    """Give the outcome of each job. One that fails does not stop the others."""
+    outcomes: dict[int, Outcome] = {}
+    rows: dict[Run, int] = {}
+    for job in jobs:
+        try:
+            rows[Run(market, job.strategy, job.rules)] = job.row
+        except Exception as error:
+            outcomes[job.row] = failure(error)
+    walk(list(rows), on_error=lambda run, error: outcomes.update({rows[run]: failure(error)}))
+    for run, row in rows.items():
+        try:
+            outcomes[row] = outcomes.get(row) or _measured(run)
+        except Exception as error:
+            outcomes[row] = failure(error)
+    return outcomes
+
+
+def failure(error: BaseException) -> Outcome:
+    """Give the outcome of a setting that could not be run."""
+    ours = type(error).__module__.startswith("hilotrack")
+    return {"error": str(error) if ours else f"{type(error).__name__}: {error}"}
+
+
+def month_starts(days: int, per_year: int) -> range:
+    """Cut the scored days into stretches of about a month."""
+    return range(0, days, max(per_year // 12, 1))
+
+
+def _measured(run: Run) -> Outcome:
+    from hilotrack.backtest.scoring import Score  # loads vectorbt, where the work is done
+
+    score = Score(run)
+    starts = month_starts(len(score.active), run.market.history.periods_per_year)
+    return {
+        "figures": score.headline(),
+        "sums": np.add.reduceat(score.active, starts),
+        "squares": np.add.reduceat(score.active**2, starts),
+    }

@@ -1,0 +1,61 @@
+"""Finished settings, a line of JSON each, so that an interrupted sweep can resume."""
+
+import hashlib
+import inspect
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from hilotrack.backtest.sweeps.batches import Job, Outcome
+from hilotrack.market.common.errors import RunError
+from hilotrack.market.common.results import provenance
+from hilotrack.market.common.settings import Settings
+from hilotrack.market.market import Market
+from hilotrack.strategies.building import settings_of, untimed
+
+
+def key_of(market: Market, job: Job) -> str:
+    """Hash all that an outcome depends on: the prices, the settings, our version, a user's code."""
+    settings = settings_of(job.strategy) | job.rules.described()
+    digest = hashlib.sha256(json.dumps(provenance("sweep", settings, market.fingerprint)).encode())
+    base: Any = untimed(job.strategy)
+    for part in dict(base).values() if isinstance(base, Settings) else [base]:
+        if callable(part):
+            digest.update(cloudpickle.dumps(part))  # of an importable function, only the name
+            with suppress(OSError, TypeError):
+                code = part if inspect.isfunction(part) else type(part)
+                digest.update(Path(inspect.getfile(code)).read_bytes())
+    return digest.hexdigest()
+
+
+def read_checkpoint(path: Path) -> dict[str, Outcome]:
+    """Give the outcomes by key. A line that an interruption cut short is passed over."""
+    outcomes = {}
+    if path.exists():
+        with path.open("rb") as lines:
+            for line in lines:
+                with suppress(ValueError, TypeError):
+                    key, figures, sums, squares = json.loads(line)
+                    arrays = {"sums": np.array(sums), "squares": np.array(squares)}
+                    outcomes[key] = {"figures": figures, **arrays}
+    return outcomes
+
+
+def extend_checkpoint(path: Path, outcomes: Mapping[str, Outcome]) -> None:
+    """Add outcomes. Failures are left out, so that they are tried again."""
+    lines = [
+        "\n" + json.dumps([key, each["figures"], each["sums"].tolist(), each["squares"].tolist()])
+        for key, each in outcomes.items()
+        if "error" not in each
+    ]
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a", encoding="utf-8") as file:
+            file.write("".join(lines))
+    except OSError as error:
+        raise RunError(f"Could not record progress in {path}: {error.strerror}.") from error

@@ -1,0 +1,32 @@
+"""Settings that hold a number for each ticker, such as lot sizes."""
+
+from collections.abc import Collection, Mapping
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+from pydantic import BeforeValidator
+
+from hilotrack.market import reading
+from hilotrack.market.common.errors import InputError, listed
+
+
+def by_ticker(field: str) -> BeforeValidator:
+    """Let a setting be given as a Series, or as a file with the columns ticker and `field`."""
+
+    def read(value: Any) -> Any:
+        if isinstance(value, str | PathLike | pd.DataFrame):
+            value = reading.read_by_ticker(value, field)
+        return value.to_dict() if isinstance(value, pd.Series) else value
+
+    return BeforeValidator(read)
+
+
+def respelled(
+    setting: str, values: Mapping[str, float], tickers: Collection[str]
+) -> dict[str, float]:
+    """Keep the entries for stocks in the market, under the market's spelling of their tickers."""
+    matches = reading.match_tickers(values, tickers)
+    if not matches:
+        raise InputError(f"{setting} names {listed(values)}, but none of them is in the prices.")
+    return {matches[name]: value for name, value in values.items() if name in matches}
