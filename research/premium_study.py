@@ -15,17 +15,21 @@ MODELS = [
 SPANS = [("1937", "1956"), ("1957", "1990"), ("1991", "2024"), ("1957", "2024")]
 
 
-def r2_table(forecasts: pd.DataFrame, actual: pd.Series, spans: list) -> pd.DataFrame:
+def r2_table(forecasts: pd.DataFrame, actual: pd.Series, spans: list) -> str:
     """Give each model's out-of-sample R², in percent, over each span of years."""
-    return pd.DataFrame(
-        {
-            f"{first}-{last}": {
-                name: 100 * out_of_sample_r2(actual[first:last], forecast, forecasts["mean"])
-                for name, forecast in forecasts.drop(columns="mean").items()
+    return (
+        pd.DataFrame(
+            {
+                f"{first}-{last}": {
+                    name: 100 * out_of_sample_r2(actual[first:last], forecast, forecasts["mean"])
+                    for name, forecast in forecasts.drop(columns="mean").items()
+                }
+                for first, last in spans
             }
-            for first, last in spans
-        }
-    ).round(2)
+        )
+        .round(2)
+        .to_string()
+    )
 
 
 def main(data: Path) -> None:
@@ -40,7 +44,7 @@ def main(data: Path) -> None:
     print(f"With publication lags, R² in %\n{r2_table(forecasts, result.actual, SPANS)}\n")
     print(ht.forecast_premium(file, "default", start=1957), end="\n\n")
 
-    fixed = [("1,000 stumps", BoostedTrees(1000, cv=None))]
+    fixed = [("1,000 stumps", BoostedTrees(1000, min_leaf=20, cv=None))]
     for models, refit in [(["combination", "all-predictors"], 1), (fixed, 12)]:
         result = ht.forecast_premium(file, models, start=1957, academic_timing=True, refit=refit)
         table = r2_table(result.by_model(), result.actual, [("1957", "2010"), ("1957", "2024")])

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
 
 import hilotrack as ht
 from hilotrack.signals import ShrinkageRegression
@@ -33,8 +35,13 @@ def main(data: Path) -> None:
     raw.index = pd.to_datetime(raw.index).to_period("M")
     table = pd.DataFrame({name: stationary(raw[name], codes[name]) for name in raw})
     table = table["1960":"2019"].dropna(axis=1)
-    models = {rule: ShrinkageRegression(rule) for rule in RULES}
-    models["unshrunk"] = ShrinkageRegression(np.ones_like)
+    # Bank reserves moved by hundreds of standard deviations in 2008. Holding each predictor within
+    # its training range keeps that from deciding the comparison.
+    rules = {rule: rule for rule in RULES} | {"unshrunk": np.ones_like}
+    models = {
+        name: make_pipeline(MinMaxScaler(clip=True), ShrinkageRegression(rule))
+        for name, rule in rules.items()
+    }
     columns = {}
     for name in TARGETS:
         result = ht.walk_forward(models, table, table[name], refit=12, start=1985, end=2019)

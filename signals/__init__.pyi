@@ -19,4 +19,16 @@ from .forecast.variance_models import LogTarget as LogTarget
 from .forecast.variance_models import VarianceRegression as VarianceRegression
 from .forecast.variance_models import har_terms as har_terms
 from .forecast.variance_models import recent_returns as recent_returns
+from .interval.criteria import interval_losses as interval_losses
+from .interval.criteria import interval_scores as interval_scores
+from .interval.distance import Kernel as Kernel
+from .interval.extensions import ConditionalRadius as ConditionalRadius
+from .interval.extensions import IntervalPolynomial as IntervalPolynomial
+from .interval.extensions import IntervalTrees as IntervalTrees
+from .interval.intervals import Intervals as Intervals
+from .interval.intervals import interval_table as interval_table
+from .interval.lasso import IntervalLasso as IntervalLasso
+from .interval.regression import IntervalRegression as IntervalRegression
+from .interval.rivals import BoundByBound as BoundByBound
+from .interval.rivals import CentreRange as CentreRange
 from .risk.estimator import RangeRiskModel as RangeRiskModel

@@ -45,6 +45,11 @@ def _lags(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict
     return {name: int(lag) for name, _, lag in parts}
 
 
+def _with_lag(text: str) -> tuple[str, int | None]:
+    file, _, lag = text.rpartition("=")
+    return (file, int(lag)) if file and lag.removeprefix("-").isdecimal() else (text, None)
+
+
 def _run(
     function: str,
     file: str | None,
@@ -114,3 +119,39 @@ def volatility(**arguments: Any) -> None:
     Models: default, trees, bagging, shrinkage, har, range, ewma, garch, gjr-garch.
     """
     _run("forecast_volatility", **arguments)
+
+
+@command.command()
+@_shared("periods", "36")
+@click.option(
+    "--every",
+    type=click.Choice(["month", "week"]),
+    default="month",
+    show_default=True,
+    help="The period whose low and high are forecast.",
+)
+@click.option(
+    "--predictor",
+    "predictors",
+    metavar="FILE[=DAYS]",
+    multiple=True,
+    help="A file of predictors, published DAYS after the day, week or month that a row covers. "
+    "Only a daily file may omit DAYS. Repeatable.",
+)
+@click.option("--levels", is_flag=True, help="Model prices, not their logs; allows prices ≤ 0.")
+@click.option("--closes-only", is_flag=True, help="Forecast the lowest and highest close.")
+@_output
+def interval(predictors: tuple[str, ...], **arguments: Any) -> None:
+    """Forecast next month's or next week's low and high.
+
+    FILE holds one instrument's daily closes, with highs and lows if you have them. Without FILE,
+    built-in WTI oil prices are used.
+
+    \b
+    Models: default, lasso, acix, trees, crm, ccrm, blu, last, offsets;
+    on request ridge, two-stage, polynomial, scaled, irf, imlp.
+    """
+    files = [_with_lag(text) for text in predictors]
+    # Under their bare names, the files are known as inputs, which --out never replaces.
+    click.get_current_context().params["predictors"] = [file for file, _ in files]
+    _run("forecast_interval", predictors=files, **arguments)

@@ -23,7 +23,7 @@ def problem(rows: int) -> tuple[np.ndarray, np.ndarray]:
 def trees(rows: int, count: int, leaves: int, loss: str) -> Iterator[Row]:
     """Time one fit on half samples, with the same settings in all three libraries."""
     X, y = problem(rows)
-    ours = BoostedTrees(count, leaves=leaves, loss=loss, cv=None)
+    ours = BoostedTrees(count, leaves=leaves, loss=loss, min_leaf=1, cv=None)
     common = {"learning_rate": 0.001, "subsample": 0.5}
     light = common | {"objective": "l2" if loss == "squared" else "l1", "num_leaves": leaves}
     light |= {"subsample_freq": 1, "min_data_in_leaf": 1, "num_threads": 1, "verbose": -1}

@@ -23,7 +23,7 @@ from hilotrack.signals.forecast.estimators import (
 from hilotrack.signals.forecast.folds import block_length, resample
 from hilotrack.signals.forecast.pretest import independent_columns, pretest
 
-_DRAWS_AT_ONCE = 500_000  # samples are drawn in batches, to bound the memory
+_DRAWS_AT_ONCE = 100_000  # samples are drawn in batches, to bound the memory
 
 
 class BaggedPretest(LinearForecast):

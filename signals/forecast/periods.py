@@ -8,6 +8,7 @@ from pandas.tseries.holiday import GoodFriday, USMemorialDay
 
 from hilotrack.market.common.errors import InputError, unknown
 from hilotrack.market.common.events import Event
+from hilotrack.signals.forecast.replay import Day, span
 
 FREQUENCIES = {"month": "M", "week": "W-FRI"}
 
@@ -34,6 +35,13 @@ def frequency_of(every: str) -> str:
 def end_dates(periods: pd.PeriodIndex) -> pd.DatetimeIndex:
     """Give each period's last calendar day."""
     return periods.end_time.normalize().as_unit("us")
+
+
+def until_target(bars: pd.DataFrame, end: Day, every: str) -> pd.DataFrame:
+    """Drop the prices after the last target, so that a fault among them stops nothing."""
+    last = span(end)
+    kept = bars if last is None else bars[: last.asfreq(frequency_of(every), "end").end_time]
+    return kept if len(kept) > 1 else bars
 
 
 def split_periods(dates: pd.DatetimeIndex, every: str, source: str) -> Periods:

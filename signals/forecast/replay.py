@@ -51,7 +51,7 @@ def replay(name: str, task: Task, origins: pd.Index, wanted: slice, progress: bo
     are wanted.
     """
     rows = task.predictors.index.get_indexer(origins)
-    known = np.flatnonzero(pd.DataFrame(task.outcomes).notna().all(axis=1))
+    known = np.flatnonzero(known_rows(task.outcomes))
     has_holes = np.isnan(task.predictors.to_numpy()).any()
     first, stop, _ = wanted.indices(len(origins))
     forecasts, events = [], []
@@ -107,12 +107,20 @@ def bridge_holes(predictors: pd.DataFrame) -> tuple[pd.DataFrame, list[Event]]:
     return predictors.ffill(limit=_LONGEST_FILL), events
 
 
-def trained_origins(outcomes: pd.Series, horizon: int, fewest: int, source: str) -> pd.Index:
+def known_rows(outcomes: pd.Series | pd.DataFrame) -> pd.Series:
+    """Tell which outcomes are complete."""
+    return pd.DataFrame(outcomes).notna().all(axis=1)
+
+
+def trained_origins(
+    outcomes: pd.Series | pd.DataFrame, horizon: int, fewest: int, source: str
+) -> pd.Index:
     """Give the dates by which at least `fewest` outcomes are known."""
-    ready = outcomes.notna().cumsum().shift(horizon) >= fewest
+    known = known_rows(outcomes)
+    ready = known.cumsum().shift(horizon) >= fewest
     if not ready.any():
         raise InputError(
-            f"{source} has too little history: {outcomes.count()} usable periods, and the first "
+            f"{source} has too little history: {known.sum()} usable periods, and the first "
             f"forecast needs {fewest}. Give a longer history, or lower --min-train."
         )
     return outcomes.index[ready]

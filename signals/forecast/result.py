@@ -84,9 +84,8 @@ class DatedForecasts(Result):
         if coming:
             dates = f"{coming[0]['origin']:%Y-%m-%d} to {coming[0]['target']:%Y-%m-%d}"
             figures[f"Forecast, {dates}"] = live
-        figures["Targets scored"] = f"{len(scored)}" + (
-            f", {scored.min():%Y-%m-%d} to {scored.max():%Y-%m-%d}" if len(scored) else ""
-        )
+        if len(scored):
+            figures[f"{len(scored)} scored"] = f"{scored.min():%Y-%m-%d} to {scored.max():%Y-%m-%d}"
         figures["Events"] = describe_counts(counts)
         if scored.empty:
             verdict = "No outcome is known yet, so nothing is scored."
@@ -100,9 +99,8 @@ class DatedForecasts(Result):
         if pd.isna(p_value):
             return ""
         sure = "is unlikely to be" if p_value < 0.05 else "could be"
-        return f" The difference {sure} luck (p {'<' if p_value < 0.01 else '='} " + (
-            f"{max(p_value, 0.01):.2f})."
-        )
+        size = "< 0.01" if p_value < 0.01 else f"= {p_value:.2f}"
+        return f" The difference {sure} luck (p {size})."
 
     def _gain_panel(self, losses: pd.DataFrame, loss: str) -> Panel:
         benchmark = self.settings["benchmark"]
@@ -162,7 +160,7 @@ class Forecasts(DatedForecasts):
         else:
             verdict = (
                 f"The {self.model} model has an out-of-sample R² of {ours['r2']:.2%} against the "
-                f"historical mean.{self._luck(ours['clark_west_p']) if ours['r2'] > 0 else ''}"
+                f"historical mean.{self._luck(ours['diebold_mariano_p'])}"
             )
             live = f"{value:.2%} (log excess return)" if quantity == "premium" else f"{value:.4g}"
             key += ", as is the Clark-West (CW) test"

@@ -17,17 +17,19 @@ from hilotrack.signals.forecast.replay import (
     Task,
     bridge_holes,
     check_counts,
+    known_rows,
     replay,
     targets_between,
     trained_origins,
 )
-from hilotrack.signals.forecast.result import Forecasts
+from hilotrack.signals.interval.intervals import Intervals
+from hilotrack.signals.interval.result import evaluate_intervals
 
 
 def walk_forward(
     models: Any,
     predictors: pd.DataFrame | pd.Series,
-    target: pd.Series,
+    target: pd.Series | Intervals,
     *,
     horizon: int = 1,
     cumulative: bool = True,
@@ -38,18 +40,20 @@ def walk_forward(
     start: Day = None,
     end: Day = None,
     progress: bool = False,
-) -> Forecasts:
+) -> Any:
     """Forecast `target` from each of its dates in turn, and score against its historical mean.
 
     Date every value by when it was known, and shift nothing: the predictors on one date are paired
-    with the target on the following ones.
+    with the target on the following ones. The result is `Forecasts`, or `IntervalForecasts` if the
+    target is `Intervals`.
 
     Parameters
     ----------
     models : a scikit-learn regressor, or a dict of them by name. The first one leads.
     predictors, target : indexed by dates or periods, which are matched by label.
     horizon : periods ahead. Training stops this far back, so no unfinished outcome is used.
-    cumulative : forecast the sum over the horizon, or else only its last value.
+    cumulative : forecast the sum over the horizon, or else only its last value. Intervals are
+        summed bound by bound.
     lags : periods by which a predictor is published late.
     window : rows to train on; all by default.
     refit : periods between fits.
@@ -61,8 +65,8 @@ def walk_forward(
     min_train = min_train or min(window or 60, 60)
     named = models if isinstance(models, Mapping) else {type(models).__name__: models}
     chosen = inputs.chosen_models(named.items(), [], ["mean"], "mean") | {"mean": DummyRegressor()}
-    if not isinstance(target, pd.Series):
-        raise InputError("The target must be a pandas Series, indexed by date.")
+    if not isinstance(target, pd.Series | Intervals):
+        raise InputError("The target must be a pandas Series or Intervals, indexed by date.")
     series, given = _dated(target, "target"), _dated(predictors, "predictors")
     series = series.where(np.isfinite(series))
     earlier = given.index[given.index < series.index.min()]  # lags reach back into these
@@ -77,10 +81,6 @@ def walk_forward(
     for name, model in chosen.items():
         task = Task(model, table, outcomes, horizon, 1 if name == "mean" else refit, window)
         replays[name] = replay(name, task, origins, wanted, progress)
-    forecasts = pd.DataFrame(
-        {name: run.forecasts for name, run in replays.items()}, origins[wanted]
-    )
-    known = pd.DataFrame({"target": targets, "actual": outcomes[origins]}).iloc[wanted]
     settings = {
         "quantity": "target",
         "source": str(target.name or "unnamed"),
@@ -94,7 +94,13 @@ def walk_forward(
         "min_train": min_train,
     }
     events += missing_outcomes(series)
-    return evaluate(forecasts, known, replays, events, settings, inputs.fingerprint(series, table))
+    about = (replays, events, settings, inputs.fingerprint(series, table))
+    dates = pd.Series(targets, origins).iloc[wanted]
+    actual, forecasts = outcomes.loc[dates.index], {n: run.forecasts for n, run in replays.items()}
+    if isinstance(target, Intervals):
+        return evaluate_intervals(forecasts, actual.to_numpy(), dates, *about)
+    known = pd.DataFrame({"target": dates, "actual": actual})
+    return evaluate(pd.DataFrame(forecasts, dates.index), known, *about)
 
 
 def known_predictors(
@@ -115,13 +121,14 @@ def known_predictors(
     return table, events + [Event(dates[0], name, "predictor empty", "Left out.") for name in empty]
 
 
-def missing_outcomes(target: pd.Series) -> list[Event]:
+def missing_outcomes(target: pd.Series | pd.DataFrame) -> list[Event]:
     """Record the dates on which the target has no value."""
     detail = "Not trained on or scored."
-    return [Event(day, "", "target missing", detail) for day in target.index[target.isna()]]
+    return [Event(day, "", "target missing", detail) for day in target.index[~known_rows(target)]]
 
 
 def _dated(values: Any, what: str) -> Any:
+    values = values.to_frame() if isinstance(values, Intervals) else values
     index = getattr(values, "index", None)
     if isinstance(index, pd.PeriodIndex):
         index = end_dates(index)

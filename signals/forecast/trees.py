@@ -106,7 +106,7 @@ class BoostedTrees(RegressorMixin, TreeEnsemble):
         learning_rate: float = 0.001,
         subsample: float = 0.5,
         loss: str = "squared",
-        min_leaf: int = 1,
+        min_leaf: int = 10,
         cv: Any = 3,
         random_state: Any = 0,
     ) -> None:

@@ -12,7 +12,7 @@ from hilotrack.signals.forecast import inputs
 from hilotrack.signals.forecast.bagging import BaggedPretest
 from hilotrack.signals.forecast.combination import ReadyForecast
 from hilotrack.signals.forecast.evaluation import evaluate
-from hilotrack.signals.forecast.periods import end_dates, split_periods
+from hilotrack.signals.forecast.periods import end_dates, split_periods, until_target
 from hilotrack.signals.forecast.replay import (
     Day,
     Task,
@@ -75,8 +75,11 @@ def forecast_volatility(
         from arch.data import sp500
 
         source, prices = inputs.announce_sample("S&P 500, 1999 to 2018"), sp500.load()
-    bars = inputs.since_date(inputs.daily_bars(prices, reading or ReadOptions()), since, source)
-    inputs.refuse_non_positive(bars[["close"]], source, "Leave it out, or cut it off with --since.")
+    bars = inputs.since_date(inputs.daily_bars(prices, reading, source), since, source)
+    bars, events = inputs.checked_bars(until_target(bars, end, "month"))
+    inputs.refuse_non_positive(
+        bars[["close"]], source, "Remove that row, or avoid it with --since or --end."
+    )
     periods = split_periods(bars.index, "month", source)
     daily = daily_variance(bars)
     realised = (daily.returns**2).groupby(daily.returns.index.to_period("M")).sum()
@@ -114,7 +117,9 @@ def forecast_volatility(
         "min_train": min_train,
     }
     digest = inputs.fingerprint(bars)
-    return evaluate(pd.DataFrame(forecasts), outcomes, replays, periods.events, settings, digest)
+    return evaluate(
+        pd.DataFrame(forecasts), outcomes, replays, events + periods.events, settings, digest
+    )
 
 
 def _task(

@@ -24,9 +24,13 @@ class Path(NamedTuple):
 
 
 def lasso_path(
-    columns: Floats, target: Floats, scale: Floats, most_active: int | None = None
+    columns: Floats,
+    target: Floats,
+    scale: Floats,
+    most_active: int | None = None,
+    floor: float = 0.0,
 ) -> Path:
-    """Follow the path to its end, or to the first knot with `most_active` regressors.
+    """Follow the path to its end, or to the first knot with `most_active` or at or below `floor`.
 
     `columns` has a row for each regressor. One that is a combination of the active ones is passed
     over, and so is one whose scale is zero.
@@ -41,6 +45,7 @@ def lasso_path(
         np.zeros((room + 1, len(columns))),
         np.zeros((room + 1, room + 1)),
         len(columns) + 1 if most_active is None else most_active,
+        float(floor),
         levels,
         coefficients,
     )
@@ -55,6 +60,7 @@ def _follow(
     gram: Floats,
     factor: Floats,
     most_active: int,
+    floor: float,
     levels: Floats,
     path: Floats,
 ) -> int:
@@ -72,7 +78,7 @@ def _follow(
     levels[0] = level
 
     knot = 0
-    while level > _TINY * levels[0] and knot + 1 < len(levels):
+    while level > max(_TINY * levels[0], floor) and knot + 1 < len(levels):
         if entering >= 0:
             products = np.dot(columns, columns[entering])
             for j in range(count):
