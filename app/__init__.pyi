@@ -7,6 +7,7 @@ from .backtest.sweeps.grid import sweep as sweep
 from .backtest.sweeps.result import Sweep as Sweep
 from .backtest.tracking import track as track
 from .backtest.vectorbt_portfolio import with_index as with_index
+from .market.checks import Check as Check
 from .market.checks import check as check
 from .market.common.errors import InputError as InputError
 from .market.common.errors import RunError as RunError

@@ -14,6 +14,7 @@ from hilotrack.market.common.text import column_kinds, csv_bytes, json_text, rea
 # The `kind` in a summary, and the public class that restores it.
 _KINDS = {
     "backtest": "Backtest",
+    "check": "Check",
     "compare": "Comparison",
     "sweep": "Sweep",
     "rebalance": "Rebalance",

@@ -118,8 +118,7 @@ def with_index(portfolio: vbt.Portfolio, index: reading.Source) -> TrackingPortf
             f"The index has no price on {len(missing)} of the portfolio's dates, such as "
             f"{missing[0]:%Y-%m-%d}. Give both on the same calendar."
         )
-    if wrapper.freq != period_length(dates):
-        wrapper = wrapper.replace(freq=period_length(dates))
+    wrapper = wrapper.replace(freq=period_length(dates))
     changes = {"wrapper": wrapper, "index_level": level.set_axis(wrapper.index)}
     return TrackingPortfolio(**{**portfolio.config, **changes})
 

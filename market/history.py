@@ -96,7 +96,7 @@ class History:
 
     def table(self, values: Floats) -> pd.DataFrame:
         """Label an array of returns, blank where there is no price or no earlier one."""
-        known = self.priced.copy()
+        known = self.priced | (self.prices == 0)
         known[:, 1:] &= self.prices[:, :-1] > 0
         known[:, 0] = False
         return pd.DataFrame(np.where(known, values, np.nan).T, self.dates, self.tickers)

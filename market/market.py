@@ -131,6 +131,6 @@ class Market:
     def __repr__(self) -> str:
         ranges = "closes only" if self.high is None else "with highs and lows"
         return (
-            f"{self.name}: {len(self.tickers)} stocks, {len(self.dates)} dates from "
+            f"{self.name}: {len(self.tickers)} stock(s), {len(self.dates)} dates from "
             f"{self.dates[0]:%Y-%m-%d} to {self.dates[-1]:%Y-%m-%d}, {ranges}"
         )

@@ -38,11 +38,6 @@ class Constraints:
     most_traded: float = np.inf
     """The cap on Σ |w − held| over the stocks."""
 
-    @classmethod
-    def long_only(cls, count: int) -> "Constraints":
-        """Give the constraints of a first purchase with no limits."""
-        return cls(np.zeros(count), np.ones(count), np.zeros(count))
-
     @cached_property
     def is_stock(self) -> Bools:
         """False for cash."""

@@ -54,7 +54,7 @@ def sweep(
     if not good:
         raise InputError(f"Every setting failed. The first: {outcomes[0]['error']}")
 
-    starts = {job.row: pd.Timestamp(job.rules.start) for job in work}
+    starts = {job.row: pd.Timestamp(job.rules.start).as_unit("us") for job in work}
     rows = [
         {
             **{name: _label(name, value) for name, value in point.items()},

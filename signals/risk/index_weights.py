@@ -17,8 +17,10 @@ _MOST_STEPS = 50
 
 def estimate_index_weights(price_returns: Floats, index_returns: Floats) -> Floats:
     """Estimate b from returns without dividends, which most indices leave out too."""
-    relative = np.maximum(1 + price_returns, 1e-6) / (1 + index_returns)
-    equations = (price_returns - index_returns) / np.cumprod(relative[:, ::-1], axis=1)[:, ::-1]
+    relative = np.maximum(1 + price_returns, 1e-6) / np.maximum(1 + index_returns, 1e-6)
+    with np.errstate(over="ignore"):
+        growth_since = np.cumprod(relative[:, ::-1], axis=1)[:, ::-1]
+    equations = (price_returns - index_returns) / np.maximum(growth_since, 1e-6)
     # Each day is one equation, whose noise grows with that day's dispersion.
     dispersion = np.einsum("jt,jt->t", equations, equations)
     if not dispersion.any():

@@ -33,7 +33,7 @@ class ActiveRisk:
         common = np.einsum("jf,jf->j", loadings, loadings)
         own = np.maximum(total - common, LEAST_OWN_SHARE * total)
         self._days, self._loadings = days, loadings
-        self._own = SHRINKAGE * own + 1e-10 * (total.mean() or 1.0)  # keeps twins apart
+        self._own = SHRINKAGE * own
 
         with_index = (
             (1 - SHRINKAGE) * (days @ (index_weights @ days))
@@ -45,6 +45,7 @@ class ActiveRisk:
         self.diagonal: Floats = (
             (1 - SHRINKAGE) * total + SHRINKAGE * common + self._own - 2 * self._shift
         )
+        self.diagonal += 1e-10 * (total.mean() or 1.0)  # the projection leaves S singular
 
     def rows(self, stocks: Ints) -> Floats:
         """Give the rows of S for some stocks."""
@@ -77,7 +78,7 @@ def active_days(
     `midpoints` holds the `log_midpoints` of the stocks and of the index, if ranges are to be used.
     """
     count, days = returns.shape
-    growth, index_growth = np.maximum(1 + returns, 1e-6), 1 + index_returns
+    growth, index_growth = np.maximum(1 + returns, 1e-6), np.maximum(1 + index_returns, 1e-6)
     if midpoints is None:
         middle, index_middle = np.sqrt(growth), np.sqrt(index_growth)
     else:
@@ -103,7 +104,7 @@ def _leading_components(days: Floats) -> Floats:
     for _ in range(_POWER_STEPS):
         scores = days.T @ image
         sizes, axes = np.linalg.eigh(scores.T @ scores)
-        kept = sizes > 1e-12 * sizes[-1]
+        kept = sizes > 1e-12 * sizes.max(initial=0)
         image = days @ (scores @ (axes[:, kept] / np.sqrt(sizes[kept])))
     return image @ np.linalg.eigh(image.T @ image)[1][:, -FACTORS:]
 

@@ -1,0 +1,164 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import hilotrack as ht
+from hilotrack.market.market import Split
+
+LAST = "2024-12-31"
+
+
+def rebalance(market, strategy="sparse", **given):
+    return ht.rebalance(market, strategy, **{"cash": 1e5, "as_of": LAST, "train": 380} | given)
+
+
+@pytest.mark.parametrize(
+    "shared",
+    [
+        {"strategy": "sparse", "min_fee": 1, "fee_per_share": 0.005, "min_trade": 100},
+        {"strategy": "interval-te", "lot": 10, "cash_buffer": 500, "volatility_target": 0.1},
+    ],
+)
+def test_24_chained_runs_equal_the_backtest_share_for_share(shared, tmp_path):
+    market = ht.simulate_market(stocks=25, days=620, seed=4)
+    market = replace(market, close=market.close.ffill(), adjusted=market.close.ffill())
+    backtest = ht.track(market, train=100, hold="month", lag=0, capital=250_000, **shared)
+    trades = backtest.trades
+    signed = trades["shares"].where(trades["side"] == "buy", -trades["shares"])
+    holdings, cash = None, 250_000
+    assert len(backtest.windows) >= 24
+    for month, date in enumerate(backtest.windows.index):
+        result = ht.rebalance(market, holdings=holdings, cash=cash, as_of=date, train=100, **shared)
+        ht.save(result, tmp_path / str(month))
+        holdings, cash = tmp_path / str(month) / "holdings.csv", result.cash
+        expected = signed[trades["date"] <= date].groupby(trades["ticker"]).sum()
+        assert result.holdings.to_dict() == expected[expected != 0].to_dict()
+    value = cash + result.holdings @ market.close.loc[date, result.holdings.index]
+    assert value == pytest.approx(backtest.portfolio.value()[date], abs=1e-4)
+
+
+@settings(max_examples=60)
+@given(
+    seed=st.integers(0, 1000),
+    cash=st.integers(0, 10**8),
+    withdraw=st.sampled_from([0, 20_000]),
+    lot=st.sampled_from([0, 1, 10]),
+    min_fee=st.sampled_from([0, 9.99]),
+    buffer=st.sampled_from([0, 1234.56]),
+)
+def test_money_is_conserved_to_the_cent(small, seed, cash, withdraw, lot, min_fee, buffer):
+    random = np.random.default_rng(seed)
+    held = pd.Series(random.integers(200, 900, 6), random.choice(small.window().tickers, 6, False))
+    rules = {"lot": lot, "min_fee": min_fee, "cash_buffer": buffer, "max_weight": 0.3}
+    result = rebalance(small, holdings=held, cash=cash / 100, withdraw=withdraw, stocks=5, **rules)
+    orders = result.orders.set_index("ticker")
+    signs = orders["side"].map({"buy": 1, "sell": -1})
+    outlays = (100 * (signs * orders["value"] + orders["fee"])).round().astype(int)
+    assert cash - 100 * withdraw - outlays.sum() == round(100 * result.cash) >= round(100 * buffer)
+    assert signs.is_monotonic_increasing
+    np.testing.assert_allclose(orders["value"], orders["shares"] * orders["price"], atol=0.011)
+    after = held.add(signs * orders["shares"], fill_value=0)
+    assert result.holdings.to_dict() == pytest.approx(after[after != 0].to_dict())
+    assert lot == 0 or (orders["shares"][signs > 0] % lot == 0).all()
+    values = result.holdings * small.close.iloc[-1]
+    assert values.max() <= 0.3 * result.summary()["value"] + 0.01
+
+
+def test_leavers_are_sold_halts_are_kept_and_others_holdings_are_left_alone(small):
+    left, halted, theirs = rebalance(small).holdings.index[:3]
+    members, close = small.members.copy(), small.close.copy()
+    members.loc[LAST, left], close.loc[LAST, halted] = False, np.nan
+    market = replace(small, members=members, close=close, adjusted=close)
+    held = {left: 10, halted: 20, theirs: 30, "GOLD": 1}
+    with pytest.raises(ht.InputError, match="--not-ours GOLD"):
+        rebalance(market, holdings=held)
+    result = rebalance(market, holdings=held, not_ours=["gold", theirs])
+    assert result.holdings.reindex(held).fillna(0).tolist() == [0, 20, 30, 1]
+    assert not {halted, theirs} & set(result.orders["ticker"])
+    assert f"Halt {halted}" in str(result.summary())
+    assert result.summary()["value"] == pytest.approx(
+        1e5 + close.ffill().iloc[-1][[left, halted]] @ [10, 20]
+    )
+
+
+def test_refusals(small):
+    with pytest.raises(ht.InputError, match="end on 2024-12-31"):
+        ht.rebalance(small, cash=1e5)
+    with pytest.raises(ht.InputError, match="4 weekdays"):
+        rebalance(small, as_of="2025-01-06")
+    close = small.close.copy()
+    close.iloc[-1, :10] = np.nan
+    with pytest.raises(ht.InputError, match="looks incomplete"):
+        rebalance(replace(small, close=close, adjusted=close))
+    with pytest.raises(ht.InputError, match="holdings have short"):
+        rebalance(small, holdings={"S03": -5})
+    hedged = lambda *_: {"S03": 1.2, "S05": -0.2}  # noqa: E731
+    with pytest.raises(ht.InputError, match="wants short"):
+        rebalance(small, hedged)
+    assert rebalance(small, hedged, allow_short=True).holdings["S05"] < 0
+    with pytest.raises(ht.InputError, match="not a date"):
+        rebalance(small, as_of="03/04/2024")
+
+
+def test_the_amount_named_for_a_small_account_is_enough(small):
+    with pytest.raises(ht.InputError, match="needs at least") as refusal:
+        rebalance(small, cash=500)
+    needed = float(str(refusal.value).split("at least ")[1].split(". ")[0].replace(",", ""))
+    assert len(rebalance(small, cash=needed).orders) >= 9
+    with pytest.raises(ht.InputError):
+        rebalance(small, cash=needed - 1)
+
+
+def test_a_split_since_the_holdings_is_noticed(small, tmp_path):
+    first = rebalance(small, as_of="2024-12-20")
+    ht.save(first, tmp_path)
+    ticker, path = first.holdings.index[0], tmp_path / "holdings.csv"
+    rescaled = small.close.assign(**{ticker: small.close[ticker] / 2})
+    with pytest.raises(ht.InputError, match=f"{ticker} seems to have split"):
+        rebalance(replace(small, close=rescaled), holdings=path, cash=0)
+    listed = replace(small, splits=(Split(pd.Timestamp("2024-12-27"), ticker, 2.0),))
+    for holdings in (path, first.holdings):
+        with pytest.raises(ht.InputError, match=f"{ticker} split 2-for-1"):
+            rebalance(listed, holdings=holdings, cash=0)
+    assert rebalance(listed, holdings=first.holdings, holdings_date=LAST).cash >= 0
+    assert "undated holdings" in rebalance(small, holdings=first.holdings).summary()["events"]
+
+    (first.holdings * np.where(first.holdings.index == ticker, 2, 1)).rename("shares").to_csv(path)
+    assert (
+        rebalance(replace(small, close=rescaled), holdings=path, cash=0).summary()["turnover"] < 0.1
+    )
+
+
+def test_awkward_tickers_stay_text_and_read_back(market_of, random_prices, tmp_path):
+    market = market_of(random_prices(0, stocks=4))
+    market = market_of(market.close.set_axis(["-B", "000001", "=1+1", "NA"], axis=1))
+    given = {"cash": 1e5, "as_of": market.dates[-1], "train": 50, "stocks": 4}
+    first = ht.rebalance(market, **given)
+    ht.save(first, tmp_path)
+    lines = (tmp_path / "orders.csv").read_text().splitlines()[1:]
+    assert [line.split(",")[0] for line in lines] == ["'-B", "000001", "'=1+1", "NA"]
+    again = ht.rebalance(market, holdings=tmp_path / "holdings.csv", **given).summary()
+    assert {p["ticker"]: p["shares_before"] for p in again["positions"]} == first.holdings.to_dict()
+
+
+def test_the_command_is_repeatable_and_never_replaces_orders(hilotrack, market_files, tmp_path):
+    def run(folder, *extra, status=0):
+        arguments = [*market_files, "--as-of", LAST, "--out", tmp_path / folder, *extra]
+        return hilotrack("rebalance", *arguments, status=status)
+
+    def content(folder):
+        return {path.name: path.read_bytes() for path in (tmp_path / folder).glob("[!.]*")}
+
+    printed = run("a", "--cash", 1e5, "--json").stdout
+    assert "Cash left" in run("b", "--cash", 1e5).stdout
+    run("a", "--cash", 1e5)
+    assert "will not be replaced" in run("a", "--cash", 2e5, status=2).stderr
+    run("c", "--cash", 10, status=2)
+    assert content("a") == content("b") and not (tmp_path / "c").exists()
+    assert json.loads(printed) == json.loads(content("a")["summary.json"])
+    assert content("a")["orders.csv"].startswith(b"ticker,side,shares,price,value,fee\n")

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.special import huber
+
+from hilotrack.portfolio.constraints import Constraints
+from hilotrack.portfolio.objectives import HUBER_THRESHOLD, maximum_return, minimum_loss
+from hilotrack.portfolio.weights import Reluctance, minimum_variance
+
+CHOSEN = np.arange(6)
+CAPPED = Constraints(np.zeros(6), np.full(6, 0.25), np.zeros(6))
+ACTIVE = np.random.default_rng(0).standard_t(3, (6, 150)) * np.linspace(0.5, 3, 6)[:, None] + 0.2
+
+
+def slsqp(cost, *rules):
+    rules = [{"type": "eq", "fun": lambda w: w.sum() - 1}, *rules]
+    return minimize(cost, np.full(6, 1 / 6), bounds=[(0, 0.25)] * 6, constraints=rules, tol=1e-13).x
+
+
+@pytest.mark.parametrize("scale", [1, 1e-2, 1e-7])
+@pytest.mark.parametrize("loss", ["squared", "downside", "huber", "huber-downside"])
+def test_each_loss_equals_a_general_optimisers_at_any_scale(loss, scale):
+    typical = np.linalg.inv(ACTIVE @ ACTIVE.T / 150).sum() ** -0.5
+
+    def cost(weights):
+        errors = weights @ ACTIVE
+        errors = np.minimum(errors, 0) if "downside" in loss else errors
+        return huber(HUBER_THRESHOLD * typical if "huber" in loss else 1e9, errors).mean()
+
+    weights = minimum_loss(loss, scale * ACTIVE, CHOSEN, CAPPED)
+    np.testing.assert_allclose(weights, slsqp(cost), atol=2e-4)
+    assert weights.min() >= 0 and weights.max() <= 0.25
+    assert weights.sum() == pytest.approx(1, abs=1e-9)
+
+
+def test_reluctance_is_the_same_penalty_in_both_solvers():
+    matrix, anchor = ACTIVE @ ACTIVE.T / 150, np.array([0, 0.1, 0.2, 0.2, 0.25, 0.25])
+    expected = slsqp(lambda w: w @ matrix @ w + 0.7 * matrix.diagonal() @ (w - anchor) ** 2)
+    penalty = Reluctance(0.7, anchor)
+    for ours in (
+        minimum_variance(matrix, CHOSEN, CAPPED, penalty),
+        minimum_loss("squared", ACTIVE, CHOSEN, CAPPED, penalty),
+    ):
+        np.testing.assert_allclose(ours, expected, atol=1e-4)
+
+
+def test_enhanced_indexing_spends_its_budget_on_expected_return():
+    matrix, expected = ACTIVE @ ACTIVE.T / 150, np.array([0.0, 1, 0, 2, 5, 3])
+    safest = minimum_variance(matrix, CHOSEN, CAPPED)
+    budget = 1.3 * safest @ matrix @ safest
+    within = {"type": "ineq", "fun": lambda w: budget - w @ matrix @ w}
+    weights = maximum_return(1e-4 * expected, 1e-6 * matrix, 1e-6 * budget, CHOSEN, CAPPED)
+    np.testing.assert_allclose(weights, slsqp(lambda w: -w @ expected, within), atol=2e-4)

@@ -1,0 +1,85 @@
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scipy.optimize import nnls
+
+from hilotrack.portfolio.constraints import Constraints, Infeasible
+from hilotrack.portfolio.feasibility import feasible_set
+from hilotrack.portfolio.quadratic import minimise
+from hilotrack.portfolio.search import Search
+
+
+class Dense:
+    def __init__(self, seed, count=12):
+        random = np.random.default_rng(seed)
+        self.active = random.normal(size=(count, 3)) @ random.normal(size=(3, 40))
+        self.active += random.uniform(0.5, 2, (count, 1)) * random.normal(size=(count, 40))
+        self.matrix = self.active @ self.active.T
+        self.diagonal = self.matrix.diagonal()
+
+    def rows(self, stocks):
+        return self.matrix[stocks]
+
+
+def long_only(count):
+    return Constraints(np.zeros(count), np.ones(count), np.zeros(count))
+
+
+def long_only_variance(risk, chosen):
+    rows = np.vstack([risk.active[list(chosen)].T, np.ones(len(chosen))])
+    weights = nnls(rows, np.eye(len(rows))[-1])[0]
+    return np.sum((weights / weights.sum() @ risk.active[list(chosen)]) ** 2)
+
+
+def enumerated(risk, limits, count):
+    best = np.inf
+    for size in range(1, count + 1):
+        for chosen in map(np.array, combinations(range(len(limits.upper)), size)):
+            if set(limits.required) <= set(chosen):
+                matrix = risk.matrix[np.ix_(chosen, chosen)]
+                try:
+                    weights = minimise(matrix, None, chosen, limits).weights
+                except Infeasible:
+                    continue
+                best = min(best, weights @ matrix @ weights)
+    return best
+
+
+@pytest.mark.parametrize("count", [1, 2, 4])
+@pytest.mark.parametrize("seed", range(10))
+def test_the_search_finds_the_enumerated_optimum(seed, count):
+    risk = Dense(seed)
+    best = min(long_only_variance(risk, chosen) for chosen in combinations(range(12), count))
+    assert Search(risk, long_only(12), count).best(30).variance == pytest.approx(best)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_under_limits_it_agrees_with_enumeration_on_feasibility_and_optimum(seed):
+    random, risk = np.random.default_rng(seed), Dense(seed, 9)
+    floors = random.choice([0, 0.2, 0.4], 3)
+    limits = Constraints(
+        lower=np.full(9, random.choice([0, 0.1, 0.22])),
+        upper=random.choice([0.25, 0.3, 0.6], 9),
+        held=np.zeros(9),
+        required=np.arange(seed % 2),
+        groups=np.tile(np.eye(3), 3),
+        bands=np.array([floors, floors + random.choice([0.1, 0.5], 3)]),
+    )
+    best = enumerated(risk, limits, 4)
+    if best == np.inf:
+        with pytest.raises(Infeasible):
+            feasible_set(limits, 4, np.zeros(9))
+    else:
+        assert Search(risk, limits, 4).best(20).variance == pytest.approx(best)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_swap_is_taken_only_if_it_clears_the_threshold(seed):
+    risk, held = Dense(seed), (0, 1, 2, 3)
+    swaps = [(*kept, new) for kept in combinations(held, 3) for new in range(4, 12)]
+    gain = 1 - min(long_only_variance(risk, s) for s in swaps) / long_only_variance(risk, held)
+    search = Search(risk, replace(long_only(12), held=np.repeat([0.25, 0], [4, 8])), 4)
+    assert set(search.improve(gain * 1.001).chosen) == set(held)
+    assert set(search.improve(gain * 0.999).chosen) != set(held)
