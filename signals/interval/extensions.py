@@ -23,7 +23,7 @@ from hilotrack.signals.interval.base import (
 from hilotrack.signals.interval.rivals import least_squares
 
 
-class IntervalPolynomial(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class IntervalPolynomial(TransformerMixin, BaseEstimator):
     """Add powers and products of the predictors, as a table that the estimators take.
 
     Like sums and multiples, they act on each bound: [a, b] · [c, d] is [a·c, b·d].
@@ -162,7 +162,7 @@ class IntervalTrees(IntervalEstimator, TreeEnsemble):
 
     def _fit(self, predictors: Floats, target: Floats) -> None:
         # In this plane D_K is the ordinary distance, which the kernel takes as complex numbers.
-        to_plane = as_kernel(self.kernel).stack(*np.eye(2)[:, :, None], centre=False)
+        to_plane = as_kernel(self.kernel).stack(np.c_[[1.0, 0.0]], np.c_[[0.0, 1.0]], centre=False)
         self._from_plane = np.linalg.inv(to_plane)
         rows = _midpoints_and_radii(predictors)
         self._fit_forest(rows, target @ to_plane @ [1, 1j])

@@ -39,9 +39,9 @@ def lasso_path(
     levels = np.zeros(10 * room + 10)
     coefficients = np.zeros((len(levels), len(columns)))
     knots = _follow(
-        np.require(columns, float, "CW"),
-        np.require(target, float, "CW"),
-        np.require(scale, float, "CW"),
+        np.require(columns, float, ["C", "W"]),
+        np.require(target, float, ["C", "W"]),
+        np.require(scale, float, ["C", "W"]),
         np.zeros((room + 1, len(columns))),
         np.zeros((room + 1, room + 1)),
         len(columns) + 1 if most_active is None else most_active,

@@ -94,7 +94,8 @@ class IntervalLasso(LinearIntervals):
                 for gamma in gammas
             ]
         )
-        self.validation_loss_, best = None, (0, 0)
+        self.validation_loss_: Any = None
+        best = (0, 0)
         if self.penalties_.size > 1:
             folds = time_folds(self.cv, len(target))
             loss = sum(self._fold_loss(predictors, target, *fold) for fold in folds) / len(folds)
@@ -182,7 +183,8 @@ class IntervalLasso(LinearIntervals):
         problem = self._problem(seen, known)
         new = (predictors[test] - seen.mean(axis=0))[:, problem.kept]
         columns = self.kernel_.stack(new[:, :, 0].T, new[:, :, 1].T, centre=False)
-        actual = self.kernel_.stack(*(target[test] - known.mean(axis=0)).T, centre=False)
+        low, high = (target[test] - known.mean(axis=0)).T
+        actual = self.kernel_.stack(low, high, centre=False)
         tried = zip(np.ravel(self.gamma), self.penalties_, strict=True)
         errors = np.array([self._path(problem, *each) @ columns for each in tried]) - actual
         return np.einsum("glt,glt->gl", errors, errors) / len(test)
@@ -214,7 +216,7 @@ class IntervalLasso(LinearIntervals):
             raise InputError("λ was given, so there is no validation curve. Fit with penalty=None.")
         curves = zip(np.ravel(self.gamma), self.penalties_, self.validation_loss_, strict=True)
         lines = [charts.trace(pd.Series(loss, at, name=f"γ = {g:g}")) for g, at, loss in curves]
-        return self._figure(lines, "mean D_K² on the folds")
+        return self._figure(lines, "mean D_K² on the folds").update_yaxes(type="log")
 
     def _figure(self, lines: list[dict[str, Any]], y: str) -> Figure:
         from plotly.graph_objects import Figure
