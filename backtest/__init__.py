@@ -1,5 +1,1 @@
 """Rolling windows, vectorbt accounting, metrics, comparisons and sweeps."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

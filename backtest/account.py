@@ -18,6 +18,8 @@ from hilotrack.strategies.decision import Strategy
 from hilotrack.strategies.orders import check_account_size, size_orders
 
 NOMINAL_CAPITAL = 1e6
+DUST = 1e-12
+"""Less than this share of an amount is rounding error."""
 
 
 class Fills(NamedTuple):
@@ -30,7 +32,7 @@ class Fills(NamedTuple):
     values: Floats
     fees: Floats
     worth: float
-    """The account's value just before."""
+    """The account's value just before a rebalance, by which turnover and costs are measured."""
 
 
 class Account:
@@ -47,7 +49,7 @@ class Account:
         self._cash_units = self.capital
         self._units = np.zeros(len(market.tickers))
         self._shares = np.zeros(len(market.tickers))
-        self._held: Ints = np.flatnonzero(self._units)
+        self._held: Ints = self._units.nonzero()[0]
 
     def weights(self) -> dict[str, float]:
         """Give the drifted weights by ticker."""
@@ -101,11 +103,11 @@ class Account:
             if len(stuck) and invested > 0:
                 base = min(base, max(total * base - stuck.sum(), 0) / invested)
             values = wanted * base - present
-            fees, earlier = rate * np.abs(values).sum(), fees
-            if abs(fees - earlier) <= 1e-15 * worth:
+            fees, earlier = rate * float(np.abs(values).sum()), fees
+            if abs(fees - earlier) <= 1e-14 * worth:
                 break
         units = np.where(wanted == 0, -self._units[stocks], values / prices)
-        self._fill("rebalance", stocks, units, values, rate * np.abs(values))
+        self._fill("rebalance", stocks, units, values, rate * np.abs(values), worth)
 
     def _trade_shares(self, targets: Mapping[str, float], worth: float) -> None:
         market, day = self._market, self.day
@@ -117,7 +119,7 @@ class Account:
         stocks = orders.stocks
         self._shares[stocks] = np.round(self._shares[stocks] + orders.shares, 8)
         units = self._units_of_shares(stocks) - self._units[stocks]
-        self._fill("rebalance", stocks, units, orders.values / 100, orders.fees / 100)
+        self._fill("rebalance", stocks, units, orders.values / 100, orders.fees / 100, worth)
 
     def _handle_missing_prices(self) -> None:
         history, rules = self._history, self._rules
@@ -153,25 +155,32 @@ class Account:
         factors = history.quotes[stocks, self.day] / history.prices[stocks, self.day]
         return self._shares[stocks] * factors
 
-    def _fill(self, reason: str, stocks: Ints, units: Floats, values: Floats, fees: Floats) -> None:
-        worth = self._worth(self._values())
-        real = np.abs(units) > 1e-12 * np.abs(self._units[stocks])
+    def _fill(
+        self,
+        reason: str,
+        stocks: Ints,
+        units: Floats,
+        values: Floats,
+        fees: Floats,
+        worth: float = 1.0,
+    ) -> None:
+        real = np.abs(units) > DUST * np.abs(self._units[stocks])
         if not real.all():
             stocks, units, values, fees = stocks[real], units[real], values[real], fees[real]
         if len(stocks):
             self.fills.append(Fills(self.day, reason, stocks, units, values, fees, worth))
             self._units[stocks] += units
             self._cash_units -= (values.sum() + fees.sum()) / self.cash_prices[self.day]
-            self._held = np.flatnonzero(self._units)
+            self._held = self._units.nonzero()[0]
 
     def _values(self) -> Floats:
         return self._units[self._held] * self._history.prices[self._held, self.day]
 
     def _worth(self, values: Floats) -> float:
         worth = float(values.sum() + self._cash_units * self.cash_prices[self.day])
-        if worth < -1e-12 * self.capital:
+        if worth < -DUST * self.capital:
             raise ruin(self._market, self.day)
-        return worth if worth > 1e-12 * self.capital else 0.0
+        return worth if worth > DUST * self.capital else 0.0
 
     def _note(self, stock: int, kind: str, detail: str) -> None:
         date, ticker = self._market.dates[self.day], self._history.names[stock]

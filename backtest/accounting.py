@@ -1,17 +1,20 @@
-"""Hands an account's fills to vectorbt, which values the portfolio on every date.
+"""Hands an account's fills to vectorbt, which keeps the positions and the cash.
 
 The fills go in as order records. Simulated orders could be clipped or rejected without notice, for
 instance with leverage or at a price of zero, and their simulator takes long to compile.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import vectorbt as vbt
-from vectorbt.portfolio.enums import OrderSide, log_dt, order_dt
+from vectorbt.portfolio import nb
+from vectorbt.portfolio.enums import Direction, OrderSide, log_dt, order_dt
+from vectorbt.records.nb import col_map_nb
 
-from hilotrack.backtest.account import ruin
+from hilotrack.backtest.account import DUST, ruin
 from hilotrack.backtest.vectorbt_portfolio import TrackingPortfolio, period_length
 from hilotrack.backtest.walk import Run
 from hilotrack.market.common.arrays import Floats, Ints
@@ -31,65 +34,82 @@ class Journal(NamedTuple):
     worths: Floats
 
 
-class Books(NamedTuple):
+class Books:
     """A finished run, valued. Rows run from the first trade to the last date."""
 
-    journal: Journal
-    portfolio: TrackingPortfolio
-    stocks: Ints
-    """The stocks that were ever held, which are the portfolio's first columns."""
-    value: Floats
-    returns: Floats
-    """From the day after the first trade. The first one includes the cost of that trade."""
+    def __init__(self, run: Run) -> None:
+        self.journal = journal = _journal(run)
+        self._market, self._capital = run.market, run.account.capital
+        self._rows = rows = slice(run.first_trade, run.last_day + 1)
+        self.stocks, columns = np.unique(journal.stocks, return_inverse=True)
+        """The stocks that were ever held, which are the portfolio's first columns."""
+        self._prices = run.market.history.prices[self.stocks, rows]
+        records = _records(
+            columns, journal.days - rows.start, journal.units, journal.values, journal.fees
+        )
+
+        cash_prices = run.account.cash_prices[rows]
+        if not len(self.stocks) or (cash_prices != 1).any():
+            # vectorbt's own cash earns nothing, so cash that does is held as one more asset.
+            flows = np.zeros(len(cash_prices))
+            np.subtract.at(flows, records["idx"], journal.values + journal.fees)
+            flows[0] += self._capital
+            days = np.flatnonzero(flows)
+            units = flows[days] / cash_prices[days]
+            records = np.append(records, _records(len(self.stocks), days, units, flows[days], 0.0))
+            records = records[np.argsort(records["idx"], kind="stable")]
+            self._prices = np.vstack([self._prices, cash_prices])
+        records["id"] = np.arange(len(records))
+        self._records = records
+
+        self._positions, cash, self._latest = self._ledger()
+        bounds = np.searchsorted(self._latest, np.arange(len(cash) + 1)).tolist()
+        spans = zip(self._positions, pairwise(bounds), strict=True)
+        value = cash[self._latest] + np.concatenate(
+            [held[held != 0] @ self._prices[held != 0, start:stop] for held, (start, stop) in spans]
+        )
+        if (debts := np.flatnonzero(value < -DUST * self._capital)).size:
+            raise ruin(run.market, rows.start + int(debts[0]))
+        self._value = np.where(value > DUST * self._capital, value, 0.0)
+        before = np.append(self._capital, self._value[1:-1])
+        growth = np.divide(self._value[1:], before, out=np.ones(len(before)), where=before > 0)
+        self.returns: Floats = growth - 1
+        """From the day after the first trade. The first one includes the cost of that trade."""
 
     def weights(self, rows: Ints, columns: Ints) -> Floats:
         """Give the closing weight at each pair of a row and a column."""
-        values = self.portfolio.asset_value(group_by=False).to_numpy()[rows, columns]
-        return values / np.maximum(self.value[rows], np.finfo(float).tiny)
+        values = self._positions[self._latest[rows], columns] * self._prices[columns, rows]
+        return values / np.maximum(self._value[rows], np.finfo(float).tiny)
 
+    def portfolio(self) -> TrackingPortfolio:
+        """Build the vectorbt Portfolio of the same orders and prices."""
+        market = self._market
+        names = [*market.history.names[self.stocks], CASH][: len(self._prices)]
+        dates, tickers = market.dates[self._rows], pd.Index(names, dtype=object, name="ticker")
+        return TrackingPortfolio(
+            vbt.ArrayWrapper(dates, tickers, 2, freq=period_length(market.dates), group_by=True),
+            pd.DataFrame(self._prices.T, dates, tickers),
+            self._records,
+            np.empty(0, log_dt),
+            init_cash=np.array([self._capital]),
+            cash_sharing=True,
+            index_level=market.index["close"].iloc[self._rows],
+        )
 
-def settle(run: Run) -> Books:
-    """Build the portfolio from the stocks that were ever held, and read its value."""
-    market, account, journal = run.market, run.account, _journal(run)
-    rows = slice(run.first_trade, run.last_day + 1)
-    stocks, columns = np.unique(journal.stocks, return_inverse=True)
-    names, prices = market.history.names[stocks].tolist(), market.history.prices[stocks, rows]
-    records = _records(
-        columns, journal.days - rows.start, journal.units, journal.values, journal.fees
-    )
+    def _ledger(self) -> tuple[Floats, Floats, Ints]:
+        """Give positions and cash after each day with orders, and each row's latest such day.
 
-    cash_prices = account.cash_prices[rows]
-    if not len(stocks) or (cash_prices != 1).any():
-        # vectorbt's own cash earns nothing, so cash that does is held as one more asset.
-        flows = np.zeros(len(cash_prices))
-        np.subtract.at(flows, records["idx"], journal.values + journal.fees)
-        flows[0] += account.capital
-        days = np.flatnonzero(flows)
-        units = flows[days] / cash_prices[days]
-        records = np.append(records, _records(len(stocks), days, units, flows[days], 0.0))
-        records = records[np.argsort(records["idx"], kind="stable")]
-        names, prices = [*names, CASH], np.vstack([prices, cash_prices])
-    records["id"] = np.arange(len(records))
-
-    dates, tickers = market.dates[rows], pd.Index(names, dtype=object, name="ticker")
-    wrapper = vbt.ArrayWrapper(dates, tickers, 2, freq=period_length(market.dates), group_by=True)
-    portfolio = TrackingPortfolio(
-        wrapper,
-        pd.DataFrame(prices.T, dates, tickers),
-        records,
-        np.empty(0, log_dt),
-        init_cash=np.array([account.capital]),
-        cash_sharing=True,
-        fillna_close=False,
-        index_level=market.index["close"].iloc[rows],
-    )
-    value = portfolio.value().to_numpy()
-    if (debts := np.flatnonzero(value < -1e-12 * account.capital)).size:
-        raise ruin(market, rows.start + int(debts[0]))
-    value = np.where(value > 1e-12 * account.capital, value, 0.0)
-    before = np.append(account.capital, value[1:-1])
-    returns = np.divide(value[1:], before, out=np.ones(len(before)), where=before > 0) - 1
-    return Books(journal, portfolio, stocks, value, returns)
+        These are the kernels behind `Portfolio.assets` and `Portfolio.cash`. They are spared the
+        days on which nothing changes.
+        """
+        records, (count, length) = self._records.copy(), self._prices.shape
+        days = np.union1d([0], records["idx"])
+        records["idx"] = np.searchsorted(days, records["idx"])
+        shape, by_column = (len(days), count), col_map_nb(records["col"].copy(), count)
+        positions = nb.assets_nb(nb.asset_flow_nb(shape, records, by_column, Direction.Both))
+        flows = nb.cash_flow_nb(shape, records, by_column, False)
+        latest = np.searchsorted(days, np.arange(length), side="right") - 1
+        return positions, self._capital + flows.sum(axis=1).cumsum(), latest
 
 
 def _journal(run: Run) -> Journal:

@@ -26,19 +26,20 @@ class Backtest(Result):
         self,
         figures: dict[str, Any],
         make_tables: Callable[[], Tables],
-        portfolio: TrackingPortfolio | None = None,
+        make_portfolio: Callable[[], TrackingPortfolio] | None = None,
     ) -> None:
-        self._figures, self._make_tables, self._portfolio = figures, make_tables, portfolio
+        self._figures, self._make_tables = figures, make_tables
+        self._make_portfolio = make_portfolio
 
-    @property
+    @cached_property
     def portfolio(self) -> TrackingPortfolio:
         """The vectorbt Portfolio, from the first trade on, with the index as its benchmark."""
-        if self._portfolio is None:
+        if self._make_portfolio is None:
             raise InputError(
                 "A saved result holds no prices, so it has no vectorbt Portfolio. "
                 "Run hilotrack.track again for one."
             )
-        return self._portfolio
+        return self._make_portfolio()
 
     @property
     def weights(self) -> pd.DataFrame:

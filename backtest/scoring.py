@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.backtest import metrics
-from hilotrack.backtest.accounting import settle
+from hilotrack.backtest.accounting import Books
 from hilotrack.backtest.fit import Fit, assess
 from hilotrack.backtest.walk import Run
 from hilotrack.market.common.arrays import Floats
@@ -26,7 +26,7 @@ class Score:
 
     def __init__(self, run: Run) -> None:
         self._run, self._history = run, run.market.history
-        self.books = settle(run)
+        self.books = Books(run)
         self._days = slice(run.first_trade + 1, run.last_day + 1)
         self._per_year = self._history.periods_per_year
         self._index = self._history.index_returns[self._days]
@@ -114,9 +114,8 @@ class Score:
         """Each window's one-way turnover, without the first purchase, and its costs."""
         journal, count = self.books.journal, len(self._starts)
         window = np.searchsorted(self._starts, journal.days - self._run.first_trade, "right") - 1
-        traded = journal.reasons == "rebalance"
-        worths = np.where(traded, journal.worths, 1.0)
-        counted = traded & (journal.days > self._run.first_trade)
+        worths = journal.worths
+        counted = (journal.reasons == "rebalance") & (journal.days > self._run.first_trade)
         turnover = np.bincount(window, counted * np.abs(journal.values) / worths / 2, count)
         costs = np.bincount(window, journal.fees / worths, count)
         return turnover.astype(float), costs.astype(float)
@@ -143,7 +142,7 @@ class Score:
     def _dividend_part(self) -> float | None:
         """Give what dividends add to the compound return, if the prices show any."""
         yields = self._history.dividend_yields[self.books.stocks, self._days]
-        stocks, days = np.nonzero(yields)
+        stocks, days = np.divmod(np.flatnonzero(yields != 0), yields.shape[1])
         if not len(days):
             return None
         income = np.bincount(

@@ -94,12 +94,24 @@ class History:
         yields[np.abs(yields) < _ROUNDING] = 0
         return yields
 
+    @cached_property
+    def relative_prices(self) -> Floats:
+        """Each price over the index's, with splits undone and dividends left out, at any scale."""
+        return relative_prices(self.returns - self.dividend_yields, self.index_returns)
+
     def table(self, values: Floats) -> pd.DataFrame:
         """Label an array of returns, blank where there is no price or no earlier one."""
         known = self.priced | (self.prices == 0)
         known[:, 1:] &= self.prices[:, :-1] > 0
         known[:, 0] = False
         return pd.DataFrame(np.where(known, values, np.nan).T, self.dates, self.tickers)
+
+
+def relative_prices(returns: Floats, index_returns: Floats) -> Floats:
+    """Compound each row of returns relative to the index's. The result stays positive."""
+    growth = np.maximum(1 + returns, 1e-6)
+    growth /= np.maximum(1 + index_returns, 1e-6)
+    return np.clip(np.cumprod(growth, axis=1, out=growth), 1e-50, 1e50, out=growth)
 
 
 def periods_per_year(dates: pd.DatetimeIndex) -> int:

@@ -48,10 +48,26 @@ class WindowArrays:
         """Simple returns with dividends."""
         return self._cut(self._history.returns)
 
+    def returns_of(self, rows: Ints) -> Floats:
+        """Give some rows of `returns`, without copying the others."""
+        return self._history.returns[self._stocks[rows], self._days]
+
     @cached_property
     def dividends(self) -> Floats:
         """The dividends' part of `returns`."""
         return self._cut(self._history.dividend_yields)
+
+    @cached_property
+    def price_returns(self) -> Floats:
+        """Simple returns without dividends, as a price index has them."""
+        returns = self.returns - self.dividends
+        returns.flags.writeable = False
+        return returns
+
+    @property
+    def relative_prices(self) -> Floats:
+        """Price over the index's, at any scale, from the close before the first return on."""
+        return self._history.relative_prices[self._stocks, self._days.start - 1 : self._days.stop]
 
     @cached_property
     def intervals(self) -> tuple[Floats, Floats]:
@@ -83,7 +99,9 @@ class Window:
         self._stocks = np.flatnonzero(eligible(market, day, train))
         self._shared: dict[Hashable, Any] = {}
         self.events: list[Event] = []
-        self.tickers: pd.Index = market.history.tickers.take(self._stocks)
+        self.names: list[str] = market.history.names[self._stocks].tolist()
+        self.places = dict(zip(self.names, range(len(self.names)), strict=True))
+        """Each eligible ticker's row in `arrays`."""
         self.arrays = WindowArrays(market, self._stocks, self._days)
         self.has_ranges: bool = market.history.has_ranges
         self.periods_per_year: int = market.history.periods_per_year
@@ -92,6 +110,11 @@ class Window:
     def date(self) -> pd.Timestamp:
         """The decision date."""
         return self._market.dates[self._day]
+
+    @property
+    def tickers(self) -> pd.Index:
+        """The eligible stocks, sorted."""
+        return self._market.history.tickers.take(self._stocks)
 
     @property
     def dates(self) -> pd.DatetimeIndex:
@@ -133,15 +156,9 @@ class Window:
     def index_weights(self) -> pd.Series | None:
         """The latest true index weights known on `date`, if the market has any by then."""
         table = self._market.index_weights
-        known = 0 if table is None else table.index.searchsorted(self.date, side="right")
-        if table is None or known == 0:
+        if table is None or not (known := table.index.searchsorted(self.date, side="right")):
             return None
         return table.iloc[known - 1].reindex(self.tickers).fillna(0.0)
-
-    @cached_property
-    def places(self) -> dict[str, int]:
-        """Each eligible ticker's row in `arrays`."""
-        return dict(zip(self.tickers.tolist(), range(len(self._stocks)), strict=True))
 
     def halted(self, tickers: Iterable[str]) -> list[str]:
         """Pick out those of `tickers` that have no price today, and so cannot be traded."""

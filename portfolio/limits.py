@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -61,6 +62,7 @@ class Limits(Settings):
                 raise InputError(f"sector_bands: {sector} has a floor above its ceiling.")
         return self
 
+    @cached_property
     def in_force(self) -> list[str]:
         """Name the limits that are set."""
         return [name for name, value in self if value != getattr(NO_LIMITS, name)]
@@ -92,7 +94,7 @@ class Limits(Settings):
     def constraints(self, universe: Universe) -> Constraints:
         """Give the limits as arrays over the universe's tickers, then cash if any is allowed."""
         count, budget = len(universe.tickers), 1 - sum(universe.frozen.values())
-        if self == NO_LIMITS:
+        if not self.in_force:
             return Constraints(
                 np.zeros(count), np.full(count, max(budget, 1)), universe.held, budget
             )
@@ -137,7 +139,7 @@ class Limits(Settings):
 
         culprits = [
             "stocks",
-            *(n for n in self.in_force() if n not in ("max_turnover", "max_cash")),
+            *(n for n in self.in_force if n not in ("max_turnover", "max_cash")),
         ]
         if not clash(culprits):
             return []

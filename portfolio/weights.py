@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from hilotrack.market.common.arrays import Floats, Ints
 from hilotrack.portfolio.constraints import Constraints
@@ -39,7 +40,8 @@ def reluctance(strength: float, chosen: Ints, constraints: Constraints) -> Reluc
 
 def least_squares(returns: Floats, index_returns: Floats) -> Floats:
     """Regress the index on the stocks (rows), with no intercept and no constraint."""
-    return np.linalg.lstsq(returns.T, index_returns)[0]
+    # The small normal equations are quicker. Their least-norm solution splits twins evenly.
+    return lapack.dgelss(returns @ returns.T, returns @ index_returns, cond=1e-13)[1]
 
 
 def minimum_variance(

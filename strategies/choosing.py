@@ -1,7 +1,8 @@
 """Which stocks a tracker holds: by subset search, from a LASSO path, or by a user's selector."""
 
+from collections.abc import Mapping
+
 import numpy as np
-import pandas as pd
 
 from hilotrack.market.common.arrays import Ints
 from hilotrack.market.common.errors import RunError, listed
@@ -11,11 +12,16 @@ from hilotrack.portfolio.feasibility import feasible_set
 from hilotrack.portfolio.quadratic import nearest
 from hilotrack.portfolio.search import Search
 from hilotrack.strategies import models
+from hilotrack.strategies.decision import as_series
 from hilotrack.strategies.settings import PRESETS, Lasso, Selector, TrackerSettings
 
 
 def choose(
-    tracker: TrackerSettings, window: Window, holdings: pd.Series, limits: Constraints, count: int
+    tracker: TrackerSettings,
+    window: Window,
+    holdings: Mapping[str, float],
+    limits: Constraints,
+    count: int,
 ) -> Ints:
     """Give the positions of at most `count` stocks that can meet the limits, and cash's if any."""
     if tracker.selector is not None:
@@ -30,13 +36,13 @@ def choose(
         if limits.held.any():
             return np.sort(search.improve(min(tracker.swap_threshold / tracker.stocks, 0.5)).chosen)
         return np.sort(search.best(tracker.restarts).chosen)
-    if not len(stocks) or tracker.limits.in_force():
+    if not len(stocks) or tracker.limits.in_force:
         stocks = _made_feasible(stocks, window, limits, count)
     return np.concatenate([stocks, limits.cash])
 
 
-def _by_user(selector: Selector, window: Window, holdings: pd.Series, count: int) -> Ints:
-    tickers = set(selector(window, holdings, count))
+def _by_user(selector: Selector, window: Window, holdings: Mapping[str, float], count: int) -> Ints:
+    tickers = set(selector(window, as_series(holdings), count))
     if strangers := tickers - window.places.keys():
         raise RunError(f"the selector chose {listed(strangers)}, not among window.tickers")
     if not 0 < len(tickers) <= count:
@@ -50,9 +56,9 @@ def _by_lasso(lasso: Lasso, window: Window, limits: Constraints, count: int) -> 
         raise Infeasible
     path, places = models.selection_path(window, *lasso, allowed), np.flatnonzero(allowed)
     for wanted in range(count, 0, -1):  # leave room for the stocks that must be held
-        stocks = np.union1d(places[path.first_with(wanted)], limits.required)
+        stocks = {*places[path.first_with(wanted)].tolist(), *limits.required.tolist()}
         if len(stocks) <= count:
-            return stocks
+            return np.array(sorted(stocks), dtype=np.intp)
     return limits.required
 
 

@@ -1,6 +1,9 @@
 """The one way in which a strategy is asked for its targets, in a backtest and in live trading."""
 
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import TypeAlias
 
 import numpy as np
@@ -15,6 +18,25 @@ Strategy = Callable[[Window, pd.Series], Weights]
 """Takes a window and the present weights by ticker; gives target weights. The rest is cash."""
 
 
+class LeanStrategy(ABC):
+    """A strategy that works on plain mappings, which spares a run two Series for each window."""
+
+    @abstractmethod
+    def targets(self, window: Window, holdings: Mapping[str, float]) -> dict[str, float]:
+        """Give the target weights for the window's date."""
+
+    def __call__(self, window: Window, holdings: pd.Series) -> pd.Series:
+        """Give the target weights for the window's date."""
+        return as_series(self.targets(window, dict(holdings.items())))
+
+
+def ask(strategy: Strategy, window: Window, holdings: Mapping[str, float]) -> dict[str, float]:
+    """Call a strategy, and check its answer."""
+    if isinstance(strategy, LeanStrategy) and type(strategy).__call__ is LeanStrategy.__call__:
+        return checked(strategy.targets(window, holdings), window, holdings)
+    return checked(strategy(window, as_series(holdings)), window, holdings)
+
+
 def decide(strategy: Strategy, window: Window, holdings: Mapping[str, float]) -> dict[str, float]:
     """Give checked targets by ticker, in ticker order and without zeros.
 
@@ -23,7 +45,7 @@ def decide(strategy: Strategy, window: Window, holdings: Mapping[str, float]) ->
     """
     frozen = {ticker: holdings[ticker] for ticker in window.halted(holdings)}
     if window.places:
-        targets = checked(strategy(window, as_series(holdings)), window, holdings)
+        targets = ask(strategy, window, holdings)
     else:
         window.note("too few stocks", "No stock is eligible, so the portfolio is in cash.")
         targets = {}
@@ -38,21 +60,20 @@ def decide(strategy: Strategy, window: Window, holdings: Mapping[str, float]) ->
 
 def checked(weights: Weights, window: Window, held: Mapping[str, float]) -> dict[str, float]:
     """Refuse what a user's code returned, unless it is one finite number for each known stock."""
-    blame = f"On {window.date:%Y-%m-%d} the strategy"
-    if isinstance(weights, pd.Series):
-        pairs = list(zip(weights.index.tolist(), weights.tolist(), strict=True))
-    elif isinstance(weights, Mapping):
-        pairs = list(weights.items())
-    else:
-        raise RunError(f"{blame} gave a {type(weights).__name__}, not weights by ticker.")
+
+    def fault(what: str) -> RunError:
+        return RunError(f"On {window.date:%Y-%m-%d} the strategy {what}.")
+
+    if not isinstance(weights, pd.Series | Mapping):
+        raise fault(f"gave a {type(weights).__name__}, not weights by ticker")
     targets: dict[str, float] = {}
-    for ticker, weight in pairs:
-        if not isinstance(weight, int | float | np.number) or not np.isfinite(weight):
-            raise RunError(f"{blame} gave {ticker} a weight of {weight!r}, which is not a number.")
+    for ticker, weight in weights.items():
+        if not isinstance(weight, (float, Real)) or not math.isfinite(weight):
+            raise fault(f"gave {ticker} a weight of {weight!r}, which is not a number")
         if weight and ticker not in window.places and ticker not in held:
-            raise RunError(f"{blame} chose {ticker!r}, which is not among window.tickers.")
+            raise fault(f"chose {ticker!r}, which is not among window.tickers")
         if ticker in targets:
-            raise RunError(f"{blame} gave {ticker} two weights.")
+            raise fault(f"gave {ticker} two weights")
         targets[ticker] = float(weight)
     return targets
 

@@ -22,7 +22,8 @@ def index_weights(window: Window) -> Floats:
         if true is not None and true.sum() > 0:
             return np.asarray(true / true.sum())
         arrays = window.arrays
-        return estimate_index_weights(arrays.returns - arrays.dividends, arrays.index_returns)
+        active = arrays.price_returns - arrays.index_returns
+        return estimate_index_weights(active, arrays.relative_prices)
 
     return window.shared("index weights", compute)
 
@@ -33,11 +34,11 @@ def risk_model(window: Window, half_life: float, use_ranges: bool, cash: bool) -
     def compute() -> ActiveRisk:
         arrays, midpoints = window.arrays, None
         if use_ranges:
-            stocks = with_cash(log_midpoints(*arrays.intervals), cash)
-            midpoints = stocks, log_midpoints(*arrays.index_intervals)
-        days = active_days(
-            with_cash(arrays.returns, cash), arrays.index_returns, midpoints, half_life
-        )
+            stocks = log_midpoints(*arrays.intervals)
+            stocks -= arrays.dividends
+            midpoints = with_cash(stocks, cash), log_midpoints(*arrays.index_intervals)
+        returns = with_cash(arrays.price_returns, cash)
+        days = active_days(returns, arrays.index_returns, midpoints, half_life)
         return ActiveRisk(days, with_cash(index_weights(window), cash))
 
     return window.shared(("risk", half_life, use_ranges, cash), compute)

@@ -1,6 +1,7 @@
 """How much of a strategy to hold, from forecasts. The rest is cash."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -11,7 +12,7 @@ from hilotrack.market.common.errors import InputError
 from hilotrack.market.common.settings import Settings
 from hilotrack.market.window import Window
 from hilotrack.signals import forecast
-from hilotrack.strategies.decision import Strategy, as_series, checked
+from hilotrack.strategies.decision import LeanStrategy, Strategy, as_series, ask
 
 OLDEST_FORECAST = pd.Timedelta(days=62)
 
@@ -59,21 +60,20 @@ class Timing(Settings):
 
 
 @dataclass(frozen=True)
-class Timed:
+class Timed(LeanStrategy):
     """A strategy with timing laid over it. The strategy sees only the invested part."""
 
     strategy: Strategy
     timing: Timing
 
-    def __call__(self, window: Window, holdings: pd.Series) -> pd.Series:
+    def targets(self, window: Window, holdings: Mapping[str, float]) -> dict[str, float]:
         """Give the strategy's targets, scaled to the exposure."""
-        present = holdings.to_dict()
-        frozen = {ticker: present[ticker] for ticker in window.halted(present)}
-        inner = self.strategy(window, holdings / (abs(holdings.sum()) or 1.0))
-        targets = checked(inner, window, present)
+        frozen = {ticker: holdings[ticker] for ticker in window.halted(holdings)}
+        invested = abs(sum(holdings.values())) or 1.0
+        targets = ask(self.strategy, window, {name: w / invested for name, w in holdings.items()})
         room = 1 - sum(targets.pop(ticker, 0.0) for ticker in frozen)
         scale = max(self.timing.exposure(window) - sum(frozen.values()), 0) / room if room else 0
-        return as_series({ticker: weight * scale for ticker, weight in targets.items()} | frozen)
+        return {ticker: weight * scale for ticker, weight in targets.items()} | frozen
 
 
 class IndexFund(Settings):

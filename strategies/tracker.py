@@ -1,9 +1,9 @@
 """The built-in strategy: choose at most k stocks, then weight them, both within the limits."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from hilotrack.market.common.arrays import Floats, Ints
 from hilotrack.market.common.errors import InputError, RunError, listed
@@ -14,12 +14,12 @@ from hilotrack.portfolio.feasibility import least_traded
 from hilotrack.portfolio.limits import Universe
 from hilotrack.strategies import models
 from hilotrack.strategies.choosing import choose
-from hilotrack.strategies.decision import as_series
+from hilotrack.strategies.decision import LeanStrategy
 from hilotrack.strategies.settings import TrackerSettings
 from hilotrack.strategies.weighting import weigh
 
 
-class Tracker(TrackerSettings):
+class Tracker(TrackerSettings, LeanStrategy):
     """A preset with settings, as a strategy: `Tracker(preset="sparse", stocks=20)`."""
 
     def check(self, market: Market) -> None:
@@ -33,12 +33,12 @@ class Tracker(TrackerSettings):
         sectors = () if market.sectors is None else market.sectors.dropna().unique()
         self.limits.check_names(market.history.places, set(sectors))
 
-    def __call__(self, window: Window, holdings: pd.Series) -> pd.Series:
+    def targets(self, window: Window, holdings: Mapping[str, float]) -> dict[str, float]:
         """Give the target weights for the window's date."""
         universe = self._universe(window, holdings)
         count = self.stocks - len(universe.frozen)  # a halted stock keeps its place
         if count < 1 or sum(universe.frozen.values()) >= 1:
-            return as_series(universe.frozen)
+            return dict(universe.frozen)
         if len(universe.tickers) < count:
             window.note("too few stocks", f"{len(universe.tickers)} eligible, {count} wanted.")
         try:
@@ -52,10 +52,10 @@ class Tracker(TrackerSettings):
         pairs = zip(chosen.tolist(), weights.tolist(), strict=True)
         tickers = universe.tickers
         targets = {tickers[stock]: w for stock, w in pairs if w and stock < len(tickers)}
-        return as_series({**targets, **universe.frozen})
+        return {**targets, **universe.frozen}
 
     def _within(
-        self, constraints: Constraints, window: Window, holdings: pd.Series, count: int
+        self, constraints: Constraints, window: Window, holdings: Mapping[str, float], count: int
     ) -> tuple[Ints, Floats]:
         """Choose and weigh. Only the turnover cap may give way, and no further than it must."""
         try:
@@ -71,8 +71,8 @@ class Tracker(TrackerSettings):
         chosen = choose(self, window, holdings, constraints, count)
         return chosen, weigh(self, window, holdings, constraints, chosen)
 
-    def _universe(self, window: Window, holdings: pd.Series) -> Universe:
-        present = dict(zip(holdings.index.tolist(), holdings.tolist(), strict=True))
+    def _universe(self, window: Window, holdings: Mapping[str, float]) -> Universe:
+        present = dict(holdings)
         frozen = {ticker: present.pop(ticker) for ticker in window.halted(present)}
         held, forced_sales = np.zeros(len(window.places)), 0.0
         for ticker, weight in present.items():
@@ -84,7 +84,7 @@ class Tracker(TrackerSettings):
             if ticker not in window.places and ticker not in frozen:
                 window.note("must-hold skipped", "It is not eligible on this date.", ticker)
         return Universe(
-            tickers=list(window.places),
+            tickers=window.names,
             sector_of=window.sector_of,
             index_weights=lambda: models.index_weights(window),
             held=held,

@@ -1,5 +1,7 @@
 """How a tracker weights the stocks that it chose."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -10,30 +12,34 @@ from hilotrack.portfolio.constraints import Constraints
 from hilotrack.portfolio.quadratic import nearest
 from hilotrack.portfolio.weights import least_squares, minimum_variance, reluctance
 from hilotrack.strategies import models
-from hilotrack.strategies.decision import checked
+from hilotrack.strategies.decision import as_series, checked
 from hilotrack.strategies.prediction import PRIOR_OPTIMISM
 from hilotrack.strategies.settings import PRESETS, TrackerSettings
 
 
 def weigh(
-    tracker: TrackerSettings, window: Window, holdings: pd.Series, limits: Constraints, chosen: Ints
+    tracker: TrackerSettings,
+    window: Window,
+    holdings: Mapping[str, float],
+    limits: Constraints,
+    chosen: Ints,
 ) -> Floats:
     """Give a weight to each of the chosen assets."""
     preset, cash = PRESETS[tracker.preset], len(limits.cash) > 0
     objective = tracker.objective or preset.objective
     if tracker.weighter is not None:
         tickers = window.tickers[chosen[limits.is_stock[chosen]]].tolist()
-        given = checked(tracker.weighter(window, holdings, tickers), window, {})
+        given = checked(tracker.weighter(window, as_series(holdings), tickers), window, {})
         if strangers := [ticker for ticker in given if given[ticker] and ticker not in tickers]:
             raise RunError(f"the weighter gave weight to {listed(strangers)}, which was not chosen")
         weights = limits.budget * np.array([given.get(ticker, 0.0) for ticker in tickers])
         if cash:
             weights = np.append(weights, limits.budget - weights.sum())
-        return nearest(weights, chosen, limits) if tracker.limits.in_force() else weights
+        return nearest(weights, chosen, limits) if tracker.limits.in_force else weights
 
     arrays = window.arrays
-    if objective == "ols" and not tracker.limits.in_force():
-        return limits.budget * least_squares(arrays.returns[chosen], arrays.index_returns)
+    if objective == "ols" and not tracker.limits.in_force:
+        return limits.budget * least_squares(arrays.returns_of(chosen), arrays.index_returns)
 
     strength = preset.reluctance if tracker.reluctance is None else tracker.reluctance
     penalty = reluctance(strength, chosen, limits)

@@ -13,6 +13,7 @@ from hilotrack.market.reading.prices import read_instrument
 from hilotrack.market.reading.sheets import Sheet, open_sheet
 from hilotrack.market.reading.tables import date_column, dated_rows, find_columns, read_table
 
+_NUMERAL = re.compile(r"\W*\d*[.,]\d+([eE][-+]?\d+)?\W*")
 # FRED gives these in percent, however close to zero they are.
 _FRED_RATES = re.compile(r"FEDFUNDS|DFF|EFFR|SOFR|DTB\w+|TB\dMS|D?GS\d+(MO?)?|ECBDFR|IR3TIB\w+")
 
@@ -55,8 +56,9 @@ def dated_table(sheet: Sheet) -> pd.DataFrame:
     for place in places:
         name, values = sheet.header[place], table.numbers[place][rows]
         if (bad := np.isinf(values)).any():
-            if not np.isfinite(values).any():
-                continue
+            first = table.cell(rows[bad.argmax()], place)
+            if not np.isfinite(values).any() and not _NUMERAL.fullmatch(first):
+                continue  # text, and not numbers with another decimal mark than the rest
             raise table.not_a_number(rows[bad.argmax()], place, f"the row of {days[bad.argmax()]}")
         if name in columns:
             raise InputError(f"{sheet.name} has two columns named {name!r}. Rename one of them.")

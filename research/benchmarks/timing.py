@@ -36,12 +36,13 @@ def best_times(*jobs: Callable[[], object], repeats: int = 5) -> list[float]:
 _LAUNCHER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
 """
 
 
-def process(command: Sequence[object], **environment: str) -> tuple[float, float]:
+def process(command: Sequence[object], status: int = 0, **environment: str) -> tuple[float, float]:
     """Run a whole process; give its seconds and its peak memory in MB."""
     done = subprocess.run(
         [sys.executable, "-c", _LAUNCHER, *map(str, command)],
@@ -50,7 +51,7 @@ def process(command: Sequence[object], **environment: str) -> tuple[float, float
         text=True,
         check=False,
     )
-    if done.returncode:
+    if done.returncode != status:
         raise RuntimeError(done.stderr)
     seconds, peak = map(float, done.stdout.split())
     return seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)

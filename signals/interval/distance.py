@@ -31,9 +31,10 @@ class Kernel:
         centring each bound leaves both of its intercepts free.
         """
         dates = low.shape[-1]
-        stacked = np.stack([low, high], axis=-2)
-        if centre:
-            stacked = stacked - stacked.mean(axis=-1, keepdims=True)
+        stacked = np.empty((*low.shape[:-1], 2, dates))
+        for side, bound in enumerate((low, high)):
+            mean = (bound @ np.full(dates, 1 / dates))[..., None] if centre else 0.0
+            np.subtract(bound, mean, out=stacked[..., side, :])
         if (self.a, self.b, self.c) != (1, 0, 1):
             stacked = np.linalg.cholesky([[self.c, -self.b], [-self.b, self.a]]).T @ stacked
         return stacked.reshape(*low.shape[:-1], 2 * dates)

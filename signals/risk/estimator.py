@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hilotrack.market.common.arrays import Floats
 from hilotrack.market.common.errors import InputError
+from hilotrack.market.history import relative_prices
 from hilotrack.signals.risk.index_weights import estimate_index_weights
 from hilotrack.signals.risk.model import HALF_LIFE, ActiveRisk, active_days, log_midpoints
 
@@ -47,7 +48,10 @@ class RangeRiskModel(BaseEstimator):
             midpoints = _midpoints(intervals, X).T, _midpoints(index_intervals, X)
         tickers = X.columns if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(returns))
         if index_weights is None:
-            weights = estimate_index_weights(returns, index_returns)
+            prices = np.pad(
+                relative_prices(returns, index_returns), [(0, 0), (1, 0)], constant_values=1
+            )
+            weights = estimate_index_weights(returns - index_returns, prices)
         else:
             weights = pd.Series(index_weights, tickers, dtype=float).fillna(0.0).to_numpy()
             if not weights.sum() > 0:

@@ -7,7 +7,7 @@ is the stock's return minus the index's.
 """
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from hilotrack.market.common.arrays import Bools, Floats
 
@@ -15,12 +15,14 @@ RIDGE = 0.003
 _MOST_STEPS = 50
 
 
-def estimate_index_weights(price_returns: Floats, index_returns: Floats) -> Floats:
-    """Estimate b from returns without dividends, which most indices leave out too."""
-    relative = np.maximum(1 + price_returns, 1e-6) / np.maximum(1 + index_returns, 1e-6)
-    with np.errstate(over="ignore"):
-        growth_since = np.cumprod(relative[:, ::-1], axis=1)[:, ::-1]
-    equations = (price_returns - index_returns) / np.maximum(growth_since, 1e-6)
+def estimate_index_weights(active: Floats, relative_prices: Floats) -> Floats:
+    """Estimate b from active returns, and each stock's price over the index's.
+
+    `relative_prices` has one more column: the close before the first return. Both should leave
+    dividends out, as most indices do.
+    """
+    equations = active * relative_prices[:, :-1]
+    equations /= relative_prices[:, -1:]
     # Each day is one equation, whose noise grows with that day's dispersion.
     dispersion = np.einsum("jt,jt->t", equations, equations)
     if not dispersion.any():
@@ -38,22 +40,24 @@ def _least_norm(equations: Floats, ridge: float) -> Floats:
     """
     count, days = equations.shape
     wide = count > days
-    gram = equations.T @ equations if wide else equations @ equations.T
+    # BLAS directly, since it updates one triangle in place.
+    gram = blas.dsyrk(1.0, equations.T, trans=not wide, lower=True)
     gram.flat[:: len(gram) + 1] += ridge
     positive: Bools = np.ones(count, dtype=bool)
     for _ in range(_MOST_STEPS):
         if wide:
-            dual = lapack.dposv(gram.T, positive @ equations, lower=True)[1]
+            dual = lapack.dposv(gram, positive @ equations, lower=True)[1]
         else:
-            kept = np.flatnonzero(positive)
-            system = gram.take(kept, 0).take(kept, 1).T
-            dual = lapack.dposv(system, np.ones(len(kept)), lower=True)[1] @ equations[kept]
+            kept = positive.nonzero()[0]
+            system, weights = gram.T[kept][:, kept].T, np.zeros(count)
+            weights[kept] = lapack.dposv(system, np.ones(len(kept)), lower=True)[1]
+            dual = weights @ equations
         slack = 1 - equations @ dual
         changed = positive != (slack > 0)
         if not changed.any():
             break
-        if wide:
-            entering, leaving = equations[changed & ~positive], equations[changed & positive]
-            gram += entering.T @ entering - leaving.T @ leaving
+        for sign, moved in ((1.0, changed & ~positive), (-1.0, changed & positive)) if wide else ():
+            if moved.any():
+                blas.dsyrk(sign, equations[moved].T, 1.0, gram, lower=True, overwrite_c=True)
         positive ^= changed
     return np.maximum(slack, 0)

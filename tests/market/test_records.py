@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from hilotrack import InputError
-from hilotrack.market.reading import match_tickers, read_by_ticker, read_holdings
+from hilotrack.market.reading import match_tickers, read_by_ticker, read_dated_table, read_holdings
 
 ACCOUNTS = {
     "plain": "ticker,shares\nAAA,1200\nNA,-5\n",
@@ -133,3 +133,9 @@ def test_sectors_and_index_weights(sample, write):
         sample.load(index_weights=write("ticker,weight\nS1,1\n"))
     with pytest.raises(InputError, match="add up to 7"):
         sample.load(index_weights=write("date,ticker,weight\n2024-01-31,S1,7\n"))
+
+
+def test_a_column_with_the_other_decimal_mark_is_not_dropped_as_text(tmp_path):
+    (tmp_path / "t.csv").write_text("date;a;b;note\n2020-01-31;1,5;2.5;x\n2020-02-29;2,5;3.25;y\n")
+    with pytest.raises(InputError, match="not a number"):
+        read_dated_table(tmp_path / "t.csv")

@@ -2,6 +2,7 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import nnls
 
@@ -9,18 +10,16 @@ from hilotrack.portfolio.constraints import Constraints, Infeasible
 from hilotrack.portfolio.feasibility import feasible_set
 from hilotrack.portfolio.quadratic import minimise
 from hilotrack.portfolio.search import Search
+from hilotrack.portfolio.subset import DenseCovariance, best_subset
 
 
-class Dense:
+class Dense(DenseCovariance):
     def __init__(self, seed, count=12):
         random = np.random.default_rng(seed)
         self.active = random.normal(size=(count, 3)) @ random.normal(size=(3, 40))
         self.active += random.uniform(0.5, 2, (count, 1)) * random.normal(size=(count, 40))
         self.matrix = self.active @ self.active.T
-        self.diagonal = self.matrix.diagonal()
-
-    def rows(self, stocks):
-        return self.matrix[stocks]
+        super().__init__(self.matrix)
 
 
 def long_only(count):
@@ -52,7 +51,8 @@ def enumerated(risk, limits, count):
 def test_the_search_finds_the_enumerated_optimum(seed, count):
     risk = Dense(seed)
     best = min(long_only_variance(risk, chosen) for chosen in combinations(range(12), count))
-    assert Search(risk, long_only(12), count).best(30).variance == pytest.approx(best)
+    weights = best_subset(pd.DataFrame(risk.matrix).iloc[:, ::-1], count)
+    assert np.sum((weights @ risk.active[weights.index]) ** 2) == pytest.approx(best)
 
 
 @pytest.mark.parametrize("seed", range(25))

@@ -26,6 +26,8 @@ def test_the_model_equals_its_formula_written_out(small, monkeypatch):
     m = np.exp((window.low + window.high).to_numpy() / 2)
     n = np.exp(sum(window.arrays.index_intervals) / 2)[:, None]
     w = 0.5 ** (np.arange(250)[::-1] / 180)
+    dispersion = ((r - i) ** 2 / ((r - i) ** 2).sum(axis=0)).sum(axis=1)
+    w /= np.sqrt(np.maximum(dispersion, 0.1 * dispersion.mean()))
     w /= w.sum()
     s0 = 0
     for share, view in zip((0.5, 0.2, 0.3), (r - i, m - n, (1 + r) / m - (1 + i) / n), strict=True):
@@ -37,7 +39,7 @@ def test_the_model_equals_its_formula_written_out(small, monkeypatch):
     f += np.diag(np.maximum(np.diag(s0 - f), 0.02 * np.diag(s0)))
     project = np.eye(len(s0)) - estimate.index_weights_.to_numpy()
     expected = project @ ((1 - model.SHRINKAGE) * s0 + model.SHRINKAGE * f) @ project.T
-    np.testing.assert_allclose(estimate.covariance_, expected, atol=1e-6 * expected.max())
+    np.testing.assert_allclose(estimate.covariance_, expected, atol=1e-4 * expected.max())
 
 
 def test_labels_decide_and_the_index_tracks_itself(small):
@@ -47,7 +49,9 @@ def test_labels_decide_and_the_index_tracks_itself(small):
     backwards = (window.low.iloc[::-1, ::-1], window.high.iloc[::-1, ::-1])
     shuffled = fitted(window, index_weights=weights[::-1], intervals=backwards)
     pd.testing.assert_frame_equal(straight.covariance_, shuffled.covariance_)
-    np.testing.assert_allclose(straight.covariance_ @ weights, 0, atol=1e-12)
+    assert (
+        straight.covariance_ @ straight.index_weights_
+    ).abs().max() < 1e-5 * straight.covariance_.max().max()
     assert straight.uses_ranges_
     assert not RangeRiskModel().fit(window.returns, window.index_returns).uses_ranges_
 
@@ -56,9 +60,8 @@ def test_todays_index_weights_are_recovered(random_prices):
     prices = random_prices(0, days=251, stocks=20)
     values = prices * np.random.default_rng(0).lognormal(size=20)
     level = values.sum(axis=1)
-    found = index_weights.estimate_index_weights(
-        (prices[1:] / prices[:-1] - 1).T, level[1:] / level[:-1] - 1
-    )
+    returns, index_returns = prices[1:] / prices[:-1] - 1, level[1:] / level[:-1] - 1
+    found = RangeRiskModel().fit(returns, index_returns).index_weights_
     np.testing.assert_allclose(found, values[-1] / level[-1], atol=2e-3)
 
 

@@ -1,0 +1,38 @@
+"""The subset search on a covariance matrix of the user's own."""
+
+import numpy as np
+import pandas as pd
+
+from hilotrack.market.common.arrays import Floats, Ints
+from hilotrack.market.common.errors import InputError
+from hilotrack.portfolio.constraints import Constraints
+from hilotrack.portfolio.search import Search
+
+
+class DenseCovariance:
+    """A whole matrix, in the form that the search takes."""
+
+    def __init__(self, matrix: Floats) -> None:
+        self._matrix = matrix
+        self.diagonal = matrix.diagonal()
+
+    def rows(self, stocks: Ints) -> Floats:
+        """Give the rows for some stocks."""
+        return self._matrix[stocks]
+
+
+def best_subset(covariance: pd.DataFrame, stocks: int, restarts: int = 30) -> pd.Series:
+    """Minimise w′Sw over long-only weights that sum to 1, with at most `stocks` above zero.
+
+    For tracking, S is the second moment of the stocks' returns minus the index's, by ticker.
+    """
+    tickers = covariance.index
+    matrix = covariance.reindex(columns=tickers).to_numpy(dtype=float)
+    if stocks < 1 or not len(matrix) or not np.allclose(matrix, matrix.T):
+        raise InputError("best_subset needs at least 1 stock, and a symmetric matrix of numbers.")
+    count = len(matrix)
+    definite = matrix + 1e-10 * (matrix.diagonal().mean() or 1.0) * np.eye(count)
+    long_only = Constraints(np.zeros(count), np.ones(count), np.zeros(count))
+    best = Search(DenseCovariance(definite), long_only, stocks).best(restarts)
+    weights = pd.Series(best.weights, tickers[best.chosen], name="weight")
+    return weights[weights > 0].sort_index()
