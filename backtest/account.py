@@ -60,15 +60,15 @@ class Account:
     def advance(self, day: int) -> None:
         """Move to the close of `day`, through whatever happens to the holdings on the way."""
         span = slice(self.day + 1, day + 1)
-        eventful = np.asarray(~self._history.priced[self._held, span].all(axis=0))
+        eventful = np.asarray(self._history.staleness[self._held, span].any(axis=0))
         if self._rules.capital is not None:
             eventful |= self._history.dividend_yields[self._held, span].any(axis=0)
             for _, split_day in self._history.split_ratios:
                 if span.start <= split_day < span.stop:
                     eventful[split_day - span.start] = True
             eventful[-1:] = True
-        for today in (span.start + np.flatnonzero(eventful)).tolist():
-            self.day = today
+        for offset in eventful.nonzero()[0].tolist():
+            self.day = span.start + offset
             self._handle_missing_prices()
             if self._rules.capital is not None:
                 self._pay_out()
@@ -81,7 +81,7 @@ class Account:
             return
         weights = np.zeros(len(self._units))
         weights[[history.places[ticker] for ticker in targets]] = list(targets.values())
-        involved = np.flatnonzero((weights != 0) | (self._units != 0))
+        involved = np.logical_or(weights, self._units).nonzero()[0]
         priced = history.priced[involved, self.day]
         for stock in involved[~priced].tolist():
             if history.staleness[stock, self.day] <= self._rules.lag:
@@ -103,9 +103,11 @@ class Account:
             if len(stuck) and invested > 0:
                 base = min(base, max(total * base - stuck.sum(), 0) / invested)
             values = wanted * base - present
-            fees, earlier = rate * float(np.abs(values).sum()), fees
-            if abs(fees - earlier) <= 1e-14 * worth:
+            signs = np.sign(values)
+            excess = rate * float(signs @ values) - fees
+            if abs(excess) <= 1e-15 * worth:
                 break
+            fees += excess / (1 + rate * float(signs @ wanted))  # Newton's step
         units = np.where(wanted == 0, -self._units[stocks], values / prices)
         self._fill("rebalance", stocks, units, values, rate * np.abs(values), worth)
 

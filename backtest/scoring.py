@@ -107,7 +107,11 @@ class Score:
         run = self._run
         last = self._history.dates[run.last_day]
         loading = [event for event in run.market.events if not event.date > last]
-        return [*loading, *gap_events(run.market, run.days, run.rules.train), *run.account.events]
+        return [
+            *loading,
+            *gap_events(run.market, run.eligible, run.rules.train),
+            *run.account.events,
+        ]
 
     @cached_property
     def _trading(self) -> tuple[Floats, Floats]:

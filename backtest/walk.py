@@ -2,15 +2,13 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from functools import cache
-from typing import Any, NamedTuple
-
-from threadpoolctl import ThreadpoolController
+from typing import NamedTuple
 
 from hilotrack.backtest.account import Account
 from hilotrack.backtest.rules import Rules
+from hilotrack.market.common.arrays import Bools
 from hilotrack.market.common.progress import progress_bar
+from hilotrack.market.common.threads import one_thread
 from hilotrack.market.market import Market
 from hilotrack.market.window import Window
 from hilotrack.strategies.building import market_for
@@ -34,6 +32,7 @@ class Run:
         self.first_trade, self.last_day = self.days[0] + rules.lag, rules.last_day(market)
         self.account = Account(self.market, self.rules, strategy, self.first_trade)
         self.decisions: list[Decision] = []
+        self.eligible: dict[int, Bools] = {}
         self._waiting: deque[Decision] = deque()
         self._in_force: dict[str, float] = {}
         self._last_trade = self.first_trade
@@ -45,6 +44,7 @@ class Run:
         decision = Decision(day, decide(self.strategy, window, self.account.weights()))
         self.account.events += window.events
         self.decisions.append(decision)
+        self.eligible[day] = window.eligible
         self._waiting.append(decision)
         if day == self.days[-1]:
             self._catch_up(self.last_day)
@@ -96,14 +96,3 @@ def walk(
                         raise
                     failed.add(run)
                     on_error(run, error)
-
-
-def one_thread() -> AbstractContextManager[Any]:
-    """Keep BLAS to one thread: on small matrices more are slower, and change the last digits."""
-    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1, user_api="blas")
-    return limit
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()

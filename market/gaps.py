@@ -1,18 +1,19 @@
 """Events for what windows do to incomplete histories: fill a gap, or leave the stock out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
+from hilotrack.market.common.arrays import Bools
 from hilotrack.market.common.events import Event
 from hilotrack.market.market import Market
-from hilotrack.market.window import LONGEST_GAP, eligible
+from hilotrack.market.window import LONGEST_GAP
 
 
-def gap_events(market: Market, days: Sequence[int], train: int) -> list[Event]:
+def gap_events(market: Market, eligible: Mapping[int, Bools], train: int) -> list[Event]:
     """Record each filled gap, and each spell in which a member could not be chosen."""
     history, events = market.history, []
-    first, last = days[0] - train + 1, days[-1]
+    first, last = min(eligible) - train + 1, max(eligible)
     resumed = history.priced[:, first : last + 1] > history.priced[:, first - 1 : last]
     for stock, day in zip(*np.divmod(np.flatnonzero(resumed), resumed.shape[1]), strict=True):
         length = history.staleness[stock, first + day - 1]
@@ -22,10 +23,10 @@ def gap_events(market: Market, days: Sequence[int], train: int) -> list[Event]:
             events.append(Event(date, history.names[stock], "filled gap", detail))
 
     before = np.zeros(len(history.names), dtype=bool)
-    for day in days:
-        left_out = history.members[:, day] & ~eligible(market, day, train)
+    for day, marks in eligible.items():
+        left_out = history.members[:, day] & ~marks
         left_out &= history.prices[:, day] >= 0  # not those that have yet to list
-        for stock in np.flatnonzero(left_out & ~before):
+        for stock in (left_out > before).nonzero()[0]:
             reason = "lacks history" if history.priced[stock, day] else "has no price"
             detail = f"It {reason}, so it cannot be chosen for now."
             events.append(Event(history.dates[day], history.names[stock], "left out", detail))

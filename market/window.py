@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from hilotrack.market.common.arrays import Bools, Floats, Ints
@@ -27,7 +26,7 @@ def eligible(market: Market, day: int, train: int) -> Bools:
     staleness = history.staleness[:, day - train : day + 1]
     longest = staleness.max(axis=1)
     marks = history.members[:, day] & history.priced[:, day] & (longest <= LONGEST_GAP)
-    if len(gappy := np.flatnonzero(marks & (longest > 0))):
+    if len(gappy := (marks & (longest > 0)).nonzero()[0]):
         marks[gappy] = (staleness[gappy] > 0).mean(axis=1) <= MOST_MISSING
     return marks
 
@@ -96,7 +95,8 @@ class Window:
     def __init__(self, market: Market, day: int, train: int) -> None:
         self._market, self._day = market, day
         self._days = slice(day - train + 1, day + 1)
-        self._stocks = np.flatnonzero(eligible(market, day, train))
+        self.eligible = eligible(market, day, train)
+        self._stocks = self.eligible.nonzero()[0]
         self._shared: dict[Hashable, Any] = {}
         self.events: list[Event] = []
         self.names: list[str] = market.history.names[self._stocks].tolist()

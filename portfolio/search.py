@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.linalg import lapack
 
 from hilotrack.market.common.arrays import Floats, Ints
 from hilotrack.portfolio.constraints import Constraints, Infeasible
@@ -44,7 +45,8 @@ class Search:
         self._risk, self._constraints, self._count = risk, constraints, count
         self._room = count + len(constraints.cash)
         self._fixed = {*constraints.required.tolist(), *constraints.cash.tolist()}
-        self._barred = np.flatnonzero(constraints.upper <= 0)
+        self._barred = (constraints.upper <= 0).nonzero()[0]
+        self._unit = risk.diagonal.sum() / len(risk.diagonal)
 
     def improve(self, threshold: float) -> Subset:
         """Start from the holdings; take swaps that cut the variance by more than `threshold`."""
@@ -85,7 +87,7 @@ class Search:
         try:
             return self._solve(subset.chosen, constraints)
         except Infeasible:
-            preference = 0.01 / (1 + self._risk.diagonal / self._risk.diagonal.mean())
+            preference = 0.01 / (1 + self._risk.diagonal / self._unit)
             preference[subset.chosen] = 1 + subset.weights + (constraints.held[subset.chosen] > 0)
             stocks = feasible_set(constraints, self._count, preference)
             return self._solve(np.append(stocks, constraints.cash), constraints)
@@ -120,7 +122,7 @@ class Search:
             origin = self._solve(chosen, constraints.uncapped())
         rows = free + [len(chosen)] * (len(chosen) < self._room)
         bounds = origin.variance + self._scores(origin, constraints)[rows].ravel()
-        hopeful = np.flatnonzero(bounds < bar)
+        hopeful = (bounds < bar).nonzero()[0]
         hopeful = hopeful[np.argsort(bounds[hopeful], kind="stable")[:_SCREENED]]
         left = _SOLVED if constraints.plain else _SOLVED_UNDER_LIMITS
         for move in hopeful.tolist():
@@ -138,14 +140,14 @@ class Search:
         Row i gives up the i-th chosen asset for it, and the last row gives up none.
         """
         chosen, weights = subset.chosen, subset.weights
-        size, unit = len(chosen), self._risk.diagonal.mean()
+        size, unit = len(chosen), self._unit
         rows = np.ones((size + 1, len(constraints.upper)))
         np.divide(self._risk.rows(chosen), unit, out=rows[:size])
         system = np.ones((size + 1, size + 1))
         system[:, :size], system[size, size] = rows[:, chosen], 0
-        inverse = np.linalg.inv(system)
+        inverse = lapack.dgesv(system, np.eye(size + 1))[2]
         hedge = inverse @ rows  # the mix of chosen assets that is closest to each asset
-        unhedged = np.maximum(self._risk.diagonal / unit - (hedge * rows).sum(axis=0), 1e-12)
+        unhedged = np.maximum(self._risk.diagonal / unit - np.vecdot(hedge.T, rows.T), 1e-12)
         slope = weights @ rows[:size] + subset.multipliers[0] / unit
         if len(constraints.groups):
             slope += subset.multipliers[1:] @ constraints.groups / unit

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.market.common.errors import RunError
+from hilotrack.market.common.threads import one_thread
 from hilotrack.market.window import Window
 
 Weights: TypeAlias = pd.Series | Mapping[str, float]
@@ -27,7 +28,8 @@ class LeanStrategy(ABC):
 
     def __call__(self, window: Window, holdings: pd.Series) -> pd.Series:
         """Give the target weights for the window's date."""
-        return as_series(self.targets(window, dict(holdings.items())))
+        with one_thread():
+            return as_series(self.targets(window, dict(holdings.items())))
 
 
 def ask(strategy: Strategy, window: Window, holdings: Mapping[str, float]) -> dict[str, float]:

@@ -12,12 +12,13 @@ from pydantic import Field
 from hilotrack.backtest.fit import assess, returns_at
 from hilotrack.backtest.rules import Date, Rules
 from hilotrack.backtest.tracking import checked_market, split_settings
-from hilotrack.backtest.walk import Run, one_thread, walk
+from hilotrack.backtest.walk import Run, walk
 from hilotrack.market import reading
 from hilotrack.market.common.arrays import Floats
 from hilotrack.market.common.errors import InputError, RunError, listed
 from hilotrack.market.common.events import Event, count_events, event_table
 from hilotrack.market.common.results import provenance
+from hilotrack.market.common.threads import one_thread
 from hilotrack.market.market import Market
 from hilotrack.portfolio.trading import Amount, Trading, cents
 from hilotrack.rebalancing.holdings import open_holdings

@@ -114,9 +114,7 @@ def _leading_components(days: Floats) -> Floats:
     """Give loadings L such that LL′ is XX′ along its leading components, by subspace iteration."""
     image = days @ _probes(days.shape[1])
     for _ in range(_POWER_STEPS):
-        scores = ((image / (np.abs(image).max() or 1)).T @ days).T
-        basis = lapack.sorgqr(*lapack.sgeqrf(scores)[:2])[0]
-        image = days @ basis
+        image = days @ lapack.sorgqr(*lapack.sgeqrf((image.T @ days).T, overwrite_a=True)[:2])[0]
     image = image.astype(float)
     return image @ lapack.dsyev(image.T @ image)[1][:, -FACTORS:]
 
