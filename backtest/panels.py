@@ -109,7 +109,8 @@ def _holdings_panel(weights: pd.DataFrame) -> Panel:
         hovermode="closest",
         yaxis={"type": "category", "autorange": "reversed", "showgrid": False, "dtick": 1},
     )
-    note = f"Target weights of the {shown.shape[1]} most held of {weights.shape[1]} stocks."
+    some = f"the {_MOST_HOLDINGS} most held of " * (weights.shape[1] > _MOST_HOLDINGS)
+    note = f"Target weights of {some}the {weights.shape[1]} stocks that were ever chosen."
     return Panel("holdings", "Holdings over time", chart, note)
 
 

@@ -71,7 +71,10 @@ def sweep(
     days = np.diff(month_starts(len(dates), per_year), append=len(dates))
     sums, squares = (np.array([outcomes[row][key] for row in good]) for key in ("sums", "squares"))
     recorded = {name: [_label(name, value) for value in values] for name, values in grid.items()}
-    fixed = {} if "strategy" in grid else {"strategy": label_of(strategy)}
+    fixed: dict[str, Any] = {} if "strategy" in grid else {"strategy": label_of(strategy)}
+    fixed |= {
+        name: value for name, value in rules.described().items() if name not in (*grid, "start")
+    }
     figures = {
         "best": rows[table["tracking_error"].idxmin()],
         "chosen_from_past": choose_from_past(sums, squares, days, per_year),

@@ -75,8 +75,8 @@ def interval_weights_built_anew(window: ht.Window, holdings: pd.Series, tickers:
     return dict(zip(tickers, weights.value, strict=True))
 
 
-def mixed_integer_variance(matrix: np.ndarray, stocks: int, seconds: float) -> float:
-    """Give the least w′Sw that SCIP finds in the time allowed, long only with at most k stocks."""
+def mixed_integer_variance(matrix: np.ndarray, stocks: int, seconds: float) -> tuple[float, float]:
+    """Give the least w′Sw that SCIP finds in the time allowed, and when it found it."""
     from pyscipopt import Model, quicksum
 
     unit, count = matrix.diagonal().mean(), len(matrix)
@@ -96,7 +96,7 @@ def mixed_integer_variance(matrix: np.ndarray, stocks: int, seconds: float) -> f
     model.setObjective(variance)
     model.optimize()
     found = np.array([model.getVal(weight) for weight in weights])
-    return float(found @ matrix @ found)
+    return float(found @ matrix @ found), model.getSolTime(model.getBestSol())
 
 
 def skfolio_weights(window: ht.Window) -> np.ndarray:

@@ -22,7 +22,7 @@ def run(data: Path) -> Iterator[Row]:
         active = returns.drop(columns="index").sub(returns["index"], axis=0)
         matrix = active.T @ active / len(active)
         start = perf_counter()
-        theirs = mixed_integer_variance(matrix.to_numpy(), STOCKS, TIME_LIMIT)
+        theirs, found_at = mixed_integer_variance(matrix.to_numpy(), STOCKS, TIME_LIMIT)
         their_seconds = perf_counter() - start
         for restarts in (0, 30):
             search = partial(best_subset, matrix, STOCKS, restarts)
@@ -33,5 +33,5 @@ def run(data: Path) -> Iterator[Row]:
                 *best_times(search),
                 f"SCIP, at most {TIME_LIMIT} s",
                 their_seconds,
-                note=f"our error over SCIP's: {ratio:.4f}",
+                note=f"our error over SCIP's: {ratio:.4f}; it found its best at {found_at:.1f} s",
             )
