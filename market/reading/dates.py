@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import date
+from datetime import date, timedelta
 from functools import lru_cache
 
 import numpy as np
@@ -20,6 +20,7 @@ Days = np.ndarray
 _NONE = int(np.datetime64("NaT", "D").astype(np.int64))
 _EPOCH = date(1970, 1, 1).toordinal()
 _SERIAL_OF_EPOCH = 25569  # spreadsheets count days from 1899-12-30
+_ANNOUNCED = timedelta(days=92)  # a split or a change of members may be listed before its day
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _MONTH = rf"({_MONTHS.replace(' ', '|')})[a-z]*"
 _CLOCK = re.compile(r"[t\s,]+(\d\d?):(\d\d)[\d:.]*\s*(?:[ap]m)?\s*([a-z]{0,4}[-+\d:]*)$")
@@ -162,10 +163,11 @@ def _unambiguous(text: str) -> int:
 
 
 def _day(year: str, month: str | int, day: str | None) -> int:
-    """Count days since 1970. A month stands for its first day, and years 50 to 99 are 19xx."""
-    full_year = int(year) if len(year) > 2 else 1950 + (int(year) - 50) % 100
+    """Count days since 1970. A month stands for its first day, and a short year is in the past."""
     try:
-        number = date(full_year, int(month), int(day or 1)).toordinal() - _EPOCH
+        found = date(int(year) + (2000 if len(year) <= 2 else 0), int(month), int(day or 1))
+        if len(year) <= 2 and found > date.today() + _ANNOUNCED:
+            found = found.replace(year=found.year - 100)
     except ValueError:
         return _NONE
-    return number if full_year >= 1700 else _NONE
+    return found.toordinal() - _EPOCH if found.year >= 1700 else _NONE

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from hilotrack.market.common.errors import InputError, listed
@@ -17,6 +18,7 @@ from hilotrack.market.reading.limits import check_size
 from hilotrack.market.reading.options import ReadOptions, Source
 from hilotrack.market.reading.shapes import FIELDS, read_sheet
 from hilotrack.market.reading.sheets import PARQUET, WORKBOOKS, is_path, open_sheet
+from hilotrack.market.reading.tickers import loose
 
 _TABLES = (".csv", ".tsv", ".txt", *PARQUET, *WORKBOOKS)
 
@@ -71,7 +73,7 @@ def read_prices(
     for bars in found:
         parts.setdefault(bars.ticker, []).append(bars)
     check_size("The market", len(parts), "stocks")
-    stocks = {ticker: combine(parts[ticker]) for ticker in sorted(parts)}
+    stocks = _one_spelling([combine(each) for each in parts.values()])
     for bars in stocks.values():
         if "close" not in bars.values:
             if "adj_close" not in bars.values:
@@ -121,6 +123,19 @@ def _read_many(
             sheet.options = replace(options, dayfirst=True in orders)
         found += read_sheet(sheet, name, one_of_many=True)
     return found
+
+
+def _one_spelling(found: list[Bars]) -> dict[str, Bars]:
+    """Join `aapl` to `AAPL`, under the commoner spelling, unless both have a price on some day."""
+    stocks: dict[str, Bars] = {}
+    usual: dict[str, str] = {}
+    for bars in sorted(found, key=lambda bars: (-len(bars.days), bars.ticker)):
+        ticker = usual.setdefault(loose(bars.ticker), bars.ticker)
+        if ticker in stocks and not np.isin(bars.days, stocks[ticker].days).any():
+            stocks[ticker] = combine([stocks[ticker], bars])
+        else:
+            stocks[bars.ticker] = bars
+    return dict(sorted(stocks.items()))
 
 
 def _in_utc(table: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:

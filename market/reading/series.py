@@ -11,7 +11,13 @@ from hilotrack.market.reading.names import field_of, in_percent
 from hilotrack.market.reading.options import DEFAULTS, ReadOptions, Source
 from hilotrack.market.reading.prices import read_instrument
 from hilotrack.market.reading.sheets import Sheet, open_sheet
-from hilotrack.market.reading.tables import date_column, dated_rows, find_columns, read_table
+from hilotrack.market.reading.tables import (
+    date_column,
+    dated_rows,
+    find_columns,
+    further_dates,
+    read_table,
+)
 
 _NUMERAL = re.compile(r"\W*\d*[.,]\d+([eE][-+]?\d+)?\W*")
 # FRED gives these in percent, however close to zero they are.
@@ -24,14 +30,13 @@ def date_index(days: Days) -> pd.DatetimeIndex:
 
 
 def read_bars(source: Source, options: ReadOptions = DEFAULTS) -> pd.DataFrame:
-    """Read one instrument: `close`, and `open`, `high`, `low` and `adj_close` if it has them.
+    """Read one instrument: `close`, and any other price fields that it has.
 
     Rows without a close are left out. The prices are not checked.
     """
     bars = read_instrument(source, options, "the series")
     table = pd.DataFrame(bars.values, date_index(bars.days), dtype=float)
-    table = table.filter(["open", "high", "low", "close", "adj_close"]).dropna(subset="close")
-    return _one_row_a_date(table, bars.origin)
+    return _one_row_a_date(table.dropna(subset="close"), bars.origin)
 
 
 def read_dated_table(
@@ -39,7 +44,8 @@ def read_dated_table(
 ) -> pd.DataFrame:
     """Read a date column and any numeric columns, which keep their names. `5%` is 0.05.
 
-    A month, such as 202401, is dated on its first day. Columns of text are left out.
+    A month, such as 202401, is dated on its first day. Columns of text are left out. Of a
+    workbook, `sheet` is read if it is there, and else the first.
     """
     return dated_table(open_sheet(source, ["date", "close"], options, tab=sheet))
 
@@ -48,6 +54,13 @@ def dated_table(sheet: Sheet) -> pd.DataFrame:
     """Read an open sheet as `read_dated_table` does."""
     date = date_column(sheet)
     places = [place for place, name in enumerate(sheet.header) if name and place != date]
+    for other in further_dates(sheet, date):
+        if date + 1 < other < places[-1] and any(r[other] != r[date] for r in sheet.sample):
+            raise InputError(
+                f"{sheet.name} has other dates in column {other + 1}, {sheet.header[other]!r}. "
+                "Keep one column of dates, and put series with other dates in a file of their own."
+            )
+        places = [place for place in places if place != other] or places
     table = read_table(sheet, [date], places)
     days, kept = dated_rows(table, date, places)
     rows = np.flatnonzero(kept)

@@ -1,16 +1,17 @@
 """The shapes of a price table: long, one instrument, wide, or with a header of two levels."""
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from hilotrack.market.common.arrays import Bools, Ints
 from hilotrack.market.common.errors import InputError
 from hilotrack.market.reading.bars import Bars
-from hilotrack.market.reading.dates import Days, is_date
+from hilotrack.market.reading.dates import Days
+from hilotrack.market.reading.levels import CLOSES, Places, joined_names, needed, two_levels
 from hilotrack.market.reading.limits import check_size
 from hilotrack.market.reading.names import PRICE_FIELDS, field_of, key
 from hilotrack.market.reading.sheets import Sheet
@@ -19,13 +20,12 @@ from hilotrack.market.reading.tables import (
     date_column,
     dated_rows,
     find_columns,
+    further_dates,
     missing_column,
     read_table,
 )
 
 FIELDS = ("date", "ticker", *PRICE_FIELDS)
-CLOSES = {"close", "adj_close"}
-Places = dict[str, int]
 
 
 def read_sheet(sheet: Sheet, ticker: str, one_of_many: bool = False) -> list[Bars]:
@@ -34,10 +34,12 @@ def read_sheet(sheet: Sheet, ticker: str, one_of_many: bool = False) -> list[Bar
     Among many sheets, a wide one must be named for its field, like `high.csv`.
     """
     date = date_column(sheet)
-    others = [place for place, name in enumerate(sheet.header) if name and place != date]
-    stocks = _two_levels(sheet, date) or _joined_names(sheet, others)
+    dates = [date, *further_dates(sheet, date)]
+    others = [place for place, name in enumerate(sheet.header) if name and place not in dates]
+    others = [place for place in others if place > date or not _counts_rows(sheet, place)]
+    stocks = two_levels(sheet, dates) or joined_names(sheet, others)
     if stocks:
-        return _read_columns(sheet, date, stocks)
+        return _read_side_by_side(sheet, dates, stocks)
     field = field_of(ticker, PRICE_FIELDS, {}) if one_of_many and len(others) > 1 else None
     places = find_columns(sheet, FIELDS[1:], [date])
     if "ticker" in places and not CLOSES & places.keys() and _is_numeric(sheet, places["ticker"]):
@@ -47,7 +49,7 @@ def read_sheet(sheet: Sheet, ticker: str, one_of_many: bool = False) -> list[Bar
     if not places and len(values) == 1 and (names is not None or one_of_many):
         places = {"close": values[0]}
     if CLOSES & places.keys():
-        places = _needed(places)
+        places = needed(places)
         if names is None:
             return _read_columns(sheet, date, {ticker: places})
         return list(_read_long(sheet, date, names, places))
@@ -57,7 +59,24 @@ def read_sheet(sheet: Sheet, ticker: str, one_of_many: bool = False) -> list[Bar
     name, count = Counter(tickers).most_common(1)[0]
     if count > 1:
         raise InputError(f"{sheet.name} has {count} columns named {name!r}. Keep one of them.")
-    return _read_columns(sheet, date, {sheet.header[p]: {field or "close": p} for p in values})
+    stocks = {sheet.header[place]: {field or "close": place} for place in values}
+    return _read_side_by_side(sheet, dates, stocks)
+
+
+def _counts_rows(sheet: Sheet, place: int) -> bool:
+    cells = [row[place] for row in sheet.sample]
+    return any(cells == [str(n + first) for n in range(len(cells))] for first in (0, 1))
+
+
+def _read_side_by_side(sheet: Sheet, dates: list[int], stocks: dict[str, Places]) -> list[Bars]:
+    """Give each stock the dates to its left; of adjacent columns of dates, the first."""
+    check_size(sheet.name, len(stocks), "stocks")
+    dates = [place for place in dates if place - 1 not in dates]
+    groups: dict[int, dict[str, Places]] = {}
+    for ticker, places in stocks.items():
+        date = dates[max(bisect(dates, min(places.values())) - 1, 0)]
+        groups.setdefault(date, {})[ticker] = places
+    return [bars for date, group in groups.items() for bars in _read_columns(sheet, date, group)]
 
 
 def _are_bars(titles: list[str], places: Places) -> bool:
@@ -73,76 +92,6 @@ def _is_numeric(sheet: Sheet, place: int) -> bool:
     return any(re.fullmatch(r"\d+[.,]\d+", row[place]) for row in sheet.sample)
 
 
-def _needed(places: Places) -> Places:
-    """Keep adjusted opens, highs and lows only if there is no raw close."""
-    raw = {field: place for field, place in places.items() if not field.startswith("adj_")}
-    if "close" in places:
-        return raw | {f: places[f] for f in ("adj_close", "adj_factor") if f in places}
-    adjusted = {f.removeprefix("adj_"): places[f] for f in places.keys() - raw - {"adj_factor"}}
-    return {f: place for f, place in raw.items() if f != "prev_close"} | adjusted
-
-
-def _two_levels(sheet: Sheet, date: int) -> dict[str, Places]:
-    """Read a header with fields in one row and tickers in another, in either order."""
-    for other in sheet.neighbours:
-        if is_date(other[date]):
-            continue
-        for fields, tickers in ((sheet.header, other), (other, sheet.header)):
-            places = [p for p in range(len(fields)) if p != date and (fields[p] or tickers[p])]
-            titles, names = _unmerged(fields, places), _unmerged(tickers, places)
-            found = [field_of(title, PRICE_FIELDS, sheet.options.columns) for title in titles]
-            closes = [key(title) for title, f in zip(titles, found, strict=True) if f in CLOSES]
-            labelled = sheet.has_levels or (
-                field_of(tickers[date], ["ticker"], {}) and all(tickers[p] for p in places)
-            )
-            if closes and all(names) and (labelled or len(set(closes)) < len(closes)):
-                return _by_ticker(sheet, list(zip(names, titles, places, strict=True)))
-    return {}
-
-
-def _unmerged(row: list[str], places: list[int]) -> list[str]:
-    """Repeat a name over the empty cells after it, which a workbook had merged with it."""
-    last = ""
-    return [last := row[place] or last for place in places]
-
-
-def _joined_names(sheet: Sheet, places: list[int]) -> dict[str, Places]:
-    """Read headers such as `AAPL.Close`, `Close_AAPL` and `('Close', 'AAPL')`."""
-    mapped = sheet.options.columns
-    if any(field_of(sheet.header[place], CLOSES, mapped) for place in places):
-        return {}
-    found = []
-    for place in places:
-        name = sheet.header[place]
-        cuts = [(name[: m.start()], name[m.end() :]) for m in re.finditer(r"', '|[._ ]", name)]
-        splits = [
-            (ticker.strip("(') "), title, place)
-            for cut in cuts
-            for ticker, title in (cut, cut[::-1])
-            if field_of(title.strip("(') "), PRICE_FIELDS, mapped)
-        ]
-        found += sorted(splits, key=lambda split: len(split[0]))[:1]
-    if 2 * len(found) <= len(places):
-        return {}
-    return _by_ticker(sheet, [(ticker, title.strip("(') "), p) for ticker, title, p in found])
-
-
-def _by_ticker(sheet: Sheet, columns: list[tuple[str, str, int]]) -> dict[str, Places]:
-    """Find each ticker's fields among its columns, given as ticker, title and place."""
-    titles: dict[str, list[tuple[str, int]]] = {}
-    for ticker, title, place in columns:
-        titles.setdefault(ticker, []).append((title, place))
-    stocks = {}
-    for ticker, own in titles.items():
-        part = replace(sheet, name=f"{sheet.name} ({ticker})", header=[t for t, _ in own])
-        places = {field: own[at][1] for field, at in find_columns(part, PRICE_FIELDS).items()}
-        if CLOSES & places.keys():
-            stocks[ticker] = _needed(places)
-        elif places:
-            raise missing_column(part, "close")
-    return stocks
-
-
 def _read(sheet: Sheet, labels: list[int], stocks: list[Places]) -> tuple[Table, Days, Bools]:
     counts = [places["volume"] for places in stocks if "volume" in places]
     prices = [p for places in stocks for field, p in places.items() if field != "volume"]
@@ -151,7 +100,6 @@ def _read(sheet: Sheet, labels: list[int], stocks: list[Places]) -> tuple[Table,
 
 
 def _read_columns(sheet: Sheet, date: int, stocks: dict[str, Places]) -> list[Bars]:
-    check_size(sheet.name, len(stocks), "stocks")
     table, days, kept = _read(sheet, [date], list(stocks.values()))
     days = days[table.labels[date].codes]
     rows = np.flatnonzero(kept)

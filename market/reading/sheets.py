@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from hilotrack.market.common.errors import InputError, unknown
+from hilotrack.market.common.errors import InputError
 from hilotrack.market.common.text import from_text
 from hilotrack.market.reading.cells import column, columns_of, spelled
 from hilotrack.market.reading.delimited import HEAD_ROWS, Delimited
@@ -110,7 +110,7 @@ def _from_rows(
         return [*row[:width], *[""] * (width - len(row))]
 
     start = 0 if at is None else filled[at] + 1
-    beside = [] if at is None else [*body[:1], *rows[max(at - 1, 0) : at]]
+    beside = [] if at is None else [*body[:1], *rows[max(at - 2, 0) : at][::-1]]
     return Sheet(
         name,
         padded([_title(cell) for cell in header]),
@@ -182,8 +182,7 @@ def _workbook_rows(path: Path, tab: str | None) -> tuple[str, Sequence[Sequence[
                 size = sum(part.file_size for part in archive.infolist())
             check_size(str(path), size, "bytes of unpacked workbook")
         with CalamineWorkbook.from_path(path) as book:
-            if tab is not None and tab not in book.sheet_names:
-                raise unknown(f"sheet of {path}:", tab, book.sheet_names)
+            tab = tab if tab in book.sheet_names else None
             chosen = tab or book.sheet_names[0]
             which = f" ({'' if tab else 'first '}sheet, {chosen!r})" if book.sheet_names[1:] else ""
             cells = book.get_sheet_by_name(chosen, load_merged_cells=False)

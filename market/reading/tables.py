@@ -154,6 +154,17 @@ def date_column(sheet: Sheet) -> int:
     raise missing_column(sheet, "date")
 
 
+def further_dates(sheet: Sheet, date: int) -> list[int]:
+    """Find more columns of dates, as where series were pasted side by side, each with its own."""
+
+    def has_dates(place: int) -> bool:
+        test = is_date if "date" in key(sheet.header[place]) else is_plain_date
+        cells = [row[place] for row in sheet.sample[-3:] if row[place]]
+        return bool(cells) and all(map(test, cells))
+
+    return [place for place in range(date + 1, len(sheet.header)) if has_dates(place)]
+
+
 def not_a_date(sheet: Sheet, text: str) -> InputError:
     """Build the error for a cell that should hold a date."""
     return InputError(

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from unicodedata import normalize
 
 from hilotrack.market.common.errors import InputError, listed
 
@@ -12,10 +13,10 @@ def match_tickers(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
 
     `brk.b` is `BRK-B`, and `1`, as a spreadsheet leaves it, is `000001`, if no other fits too.
     """
-    exact = {ticker: _loose(ticker) for ticker in known}
+    exact = {ticker: loose(ticker) for ticker in known}
     counts = Counter(exact.values())
-    loose = {form: ticker for ticker, form in exact.items() if counts[form] == 1}
-    matches = {name: name if name in exact else loose.get(_loose(name)) for name in set(names)}
+    forms = {form: ticker for ticker, form in exact.items() if counts[form] == 1}
+    matches = {name: name if name in exact else forms.get(loose(name)) for name in set(names)}
     return {name: ticker for name, ticker in matches.items() if ticker is not None}
 
 
@@ -30,5 +31,7 @@ def require_matches(names: Iterable[str], known: list[str], source: str) -> dict
     )
 
 
-def _loose(ticker: str) -> str:
-    return re.sub(r"[-./_ ]", ".", ticker.strip().casefold()).lstrip("0")
+def loose(ticker: str) -> str:
+    """Reduce a ticker to what its spellings have in common."""
+    plain = normalize("NFKC", ticker).strip().casefold()
+    return re.sub(r"[-./_ ]", ".", plain).lstrip("0").rstrip(".")
