@@ -3,23 +3,34 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
 from hilotrack.market.common.arrays import Floats
 
 
 def fit_data(model: BaseEstimator, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
     """Check training data, and record its column names on the model."""
-    rows, targets = validate_data(model, X, y, dtype=float, y_numeric=True, ensure_min_samples=2)
+    rows, targets = check_X_y(
+        _values(X), _values(y), dtype=float, y_numeric=True, ensure_min_samples=2, estimator=model
+    )
+    validate_data(model, X, y, skip_check_array=True)
     return rows, targets.astype(float)
 
 
 def predict_data(model: BaseEstimator, X: ArrayLike) -> Floats:
     """Check that the model is fitted, and that `X` has the columns it was fitted on."""
     check_is_fitted(model)
-    return validate_data(model, X, dtype=float, reset=False)
+    rows: Floats = check_array(_values(X), dtype=float, estimator=model, input_name="X")
+    validate_data(model, X, reset=False, skip_check_array=True)
+    return rows
+
+
+def _values(table: Any) -> Any:
+    """Strip labels: scikit-learn takes longer to check a DataFrame than most models take to fit."""
+    return table.to_numpy(dtype=float) if isinstance(table, pd.DataFrame | pd.Series) else table
 
 
 def feature_names(model: BaseEstimator) -> list[str]:

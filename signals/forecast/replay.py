@@ -13,6 +13,7 @@ from hilotrack.market.common.arrays import Floats
 from hilotrack.market.common.errors import InputError, RunError
 from hilotrack.market.common.events import Event
 from hilotrack.market.common.progress import progress_bar
+from hilotrack.market.common.threads import one_thread
 
 Day = str | int | date | None
 
@@ -63,8 +64,9 @@ def replay(name: str, task: Task, origins: pd.Index, wanted: slice, progress: bo
         if has_holes:
             training, current = _without_holes(training, current)
         try:
-            model = clone(task.model).fit(training, task.outcomes.iloc[train])
-            predicted = np.asarray(model.predict(current), dtype=float)
+            with one_thread():
+                model = clone(task.model).fit(training, task.outcomes.iloc[train])
+                predicted = np.asarray(model.predict(current), dtype=float)
         except (ValueError, ArithmeticError) as error:
             kind = InputError if isinstance(error, InputError) else RunError
             raise kind(f"Model {name} failed on {origins[place]:%Y-%m-%d}: {error}") from error
