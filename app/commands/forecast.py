@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from hilotrack.commands.market_options import reading_options
+from hilotrack.commands.market_options import reading_options, trust_option
 from hilotrack.commands.output import Command, deliver, json_option, options, out_option
 
 
@@ -108,6 +108,7 @@ def premium(**arguments: Any) -> None:
 
 @command.command()
 @_shared("months", "24")
+@trust_option
 @_output
 def volatility(**arguments: Any) -> None:
     """Forecast next month's variance.
@@ -140,6 +141,7 @@ def volatility(**arguments: Any) -> None:
 )
 @click.option("--levels", is_flag=True, help="Model prices, not their logs; allows prices ≤ 0.")
 @click.option("--closes-only", is_flag=True, help="Forecast the lowest and highest close.")
+@trust_option
 @_output
 def interval(predictors: tuple[str, ...], **arguments: Any) -> None:
     """Forecast next month's or next week's low and high.

@@ -53,6 +53,7 @@ _READING = {
         "--encoding", metavar="NAME", help="Encoding of text files, such as gbk.  [default: utf-8]"
     ),
 }
+trust_option = click.option("--trust-prices", is_flag=True, help="Take suspect moves as real.")
 _MARKET = {
     "index": click.option(
         "--index", metavar="FILE|TICKER", help="The index: a file, or one of the tickers in PRICES."
@@ -70,9 +71,7 @@ _MARKET = {
         callback=_tickers,
         help="Leave out these stocks, such as RWE.DE,LIN.DE.",
     ),
-    "trust_prices": click.option(
-        "--trust-prices", is_flag=True, help="Take suspect moves as real."
-    ),
+    "trust_prices": trust_option,
 }
 
 

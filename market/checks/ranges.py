@@ -42,7 +42,7 @@ def check_ranges(bars: Bars, findings: Findings) -> None:
     high, low = np.fmax(high, close), np.fmin(low, close)
     high[close == 0] = low[close == 0] = 0
     opens = np.clip(opens, low, high)
-    _cut_spikes(bars, opens, high, low, findings)
+    cut_spikes(bars, opens, high, low, findings)
     bars.values |= {"high": high, "low": low} | ({"open": opens} if "open" in bars.values else {})
 
 
@@ -70,7 +70,8 @@ def _check_outside(
         findings.note(bars.days[row], bars.ticker, "repaired range", f"widened for {evidence}")
 
 
-def _cut_spikes(bars: Bars, opens: Floats, high: Floats, low: Floats, findings: Findings) -> None:
+def cut_spikes(bars: Bars, opens: Floats, high: Floats, low: Floats, findings: Findings) -> None:
+    """Replace, in place, each high or low that is a bad tick."""
     close, adjusted = bars.values["close"], bars.values["adj_close"]
     for row in np.flatnonzero(high > low * _SPIKE).tolist():
         before = slice(max(row - 20, 0), row)

@@ -10,14 +10,11 @@ from typing import Any
 import pandas as pd
 
 from hilotrack.market.common.errors import InputError, unknown
-from hilotrack.market.common.events import Event
-from hilotrack.market.reading import ReadOptions, Source, read_bars
+from hilotrack.market.reading import Source
 from hilotrack.signals.forecast.replay import Day, span
 
 Models = str | Iterable[str | tuple[str, Any]] | None
 """Names of built-in models, or pairs of a name and a scikit-learn regressor."""
-
-_SUSPECT = 1.45  # a day's rise by this factor, or fall by its inverse, is as large as a split
 
 
 def source_name(source: Source) -> str:
@@ -38,40 +35,6 @@ def since_date(table: pd.DataFrame, since: Day, source: str) -> pd.DataFrame:
     if kept.empty:
         raise InputError(f"{source} has no usable rows" + (f" since {since}." if since else "."))
     return kept
-
-
-def daily_bars(source: Source, reading: ReadOptions | None, name: str) -> pd.DataFrame:
-    """Read `close`, with `high` and `low` if both exist, adjusted to the basis of the last day."""
-    bars = read_bars(source, reading or ReadOptions())
-    prices = bars.filter(["close", "high", "low"] if {"high", "low"} <= set(bars) else ["close"])
-    if "high" in prices and (crossed := prices["low"] > prices["high"]).mean() > 0.1:
-        day, row = next(prices[crossed].iterrows())
-        raise InputError(
-            f"{name}: {day:%Y-%m-%d} has a low ({row['low']:g}) above its high ({row['high']:g}), "
-            "as do many other days. Are the two columns swapped?"
-        )
-    if "adj_close" not in bars or bars.empty:
-        return prices
-    factor = (bars["adj_close"] / bars["close"]).where(lambda ratio: ratio > 0).ffill().bfill()
-    return prices.mul((factor / factor.iloc[-1]).fillna(1), axis=0)
-
-
-def checked_bars(bars: pd.DataFrame) -> tuple[pd.DataFrame, list[Event]]:
-    """Drop highs and lows that cannot be right, and record closes that may not be."""
-    close = bars["close"]
-    growth = close / close.shift()
-    advice = "Taken as real. If it is a split or a bad tick, correct it or give adjusted closes."
-    events = [
-        Event(day, "", "suspect move", f"The close moved by {ratio - 1:+.0%}. {advice}")
-        for day, ratio in growth[(growth < 1 / _SUSPECT) | (growth > _SUSPECT)].items()
-    ]
-    if "high" not in bars:
-        return bars, events
-    high, low = bars["high"], bars["low"]
-    # Vendors write 0 for a bound that they lack.
-    wrong = (low > high) | ((low == 0) | (high == 0)) & (close != 0)
-    events += [Event(day, "", "bad range", "Only the close is used.") for day in bars.index[wrong]]
-    return bars.assign(high=high.mask(wrong), low=low.mask(wrong)), events
 
 
 def refuse_non_positive(bars: pd.DataFrame, source: str, remedy: str) -> None:

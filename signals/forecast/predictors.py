@@ -8,6 +8,7 @@ import pandas as pd
 
 from hilotrack.market.common.errors import InputError, listed, unknown
 from hilotrack.market.common.events import Event
+from hilotrack.market.reading.names import key
 from hilotrack.signals.forecast.periods import end_dates
 
 # The signs that theory gives the slopes. Predictors on which it is silent are left free.
@@ -18,9 +19,10 @@ SIGNS = {
 # Months between the date of a figure and its publication.
 _LAGS = {"d12": 3, "e12": 6, "infl": 1}
 _ACADEMIC_LAGS = {"infl": 1}
-_NEEDED = {"index": "Index", "d12": "D12", "e12": "E12", "rfree": "Rfree", "crsp_spvw": "CRSP_SPvw"}
+_NEEDED = {"index": "Index", "d12": "D12", "e12": "E12", "rfree": "Rfree", "crspspvw": "CRSP_SPvw"}
+_RENAMED = {"price": "index", "ret": "crspspvw"}
 _ALL_BEGUN = pd.Timestamp("1926-12-31")  # the last of the file's series starts here
-_OPTIONAL = ["svar", "b/m", "ntis", "tbl", "lty", "ltr", "baa", "aaa", "corpr", "infl"]
+_OPTIONAL = ["svar", "bm", "ntis", "tbl", "lty", "ltr", "baa", "aaa", "corpr", "infl"]
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,14 @@ def monthly(table: pd.DataFrame, source: str) -> tuple[pd.DataFrame, list[Event]
 
 def is_goyal_welch(table: pd.DataFrame) -> bool:
     """Recognise the file by its dividends and earnings."""
-    return {"d12", "e12"} <= {str(name).strip().lower() for name in table.columns}
+    return {"d12", "e12"} <= {key(name) for name in table.columns}
 
 
 def goyal_welch(table: pd.DataFrame, academic_timing: bool, source: str) -> PremiumData:
     """Build the 14 predictors from the file's columns, each as it was known at the time."""
-    raw = table.rename(columns=lambda name: str(name).strip().lower())
+    raw = table.rename(columns=key)
+    raw = raw.rename(columns={new: old for new, old in _RENAMED.items() if old not in raw})
+    raw = raw.loc[:, ~raw.columns.duplicated()]
     if missing := [shown for name, shown in _NEEDED.items() if name not in raw]:
         raise InputError(
             f"{source} looks like Goyal and Welch's file, but has no {listed(missing)}. Add that, "
@@ -79,7 +83,7 @@ def goyal_welch(table: pd.DataFrame, academic_timing: bool, source: str) -> Prem
             "EP": earnings - price,
             "DE": dividends - earnings,
             "SVAR": raw["svar"],
-            "BM": raw["b/m"],
+            "BM": raw["bm"],
             "NTIS": raw["ntis"],
             "TBL": raw["tbl"],
             "LTY": raw["lty"],
@@ -92,8 +96,8 @@ def goyal_welch(table: pd.DataFrame, academic_timing: bool, source: str) -> Prem
     )
     growth = earnings.ffill().diff().rolling(240, min_periods=1).mean()
     parts = growth + np.log1p(np.exp(dividends - price) / 12) - np.log1p(raw["rfree"])
-    check_returns(raw["crsp_spvw"].rename("CRSP_SPvw"), source)
-    premium = np.log1p(raw["crsp_spvw"]) - np.log1p(raw["rfree"])
+    check_returns(raw["crspspvw"].rename("CRSP_SPvw"), source)
+    premium = np.log1p(raw["crspspvw"]) - np.log1p(raw["rfree"])
     check_returns(premium.rename("Rfree"), source)
     first = max(premium.first_valid_index(), _ALL_BEGUN)
     return PremiumData(premium[first:], predictors[first:], SIGNS, parts[first:].ffill())

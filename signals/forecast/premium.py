@@ -124,7 +124,7 @@ def _read(
             raise InputError("--target and --academic-timing need FILE: name your monthly table.")
         return inputs.announce_sample("US factors, 1926 to 2018"), predictors.sample_premium(), []
     source = inputs.source_name(data)
-    table, events = predictors.monthly(read_dated_table(data, reading), source)
+    table, events = predictors.monthly(read_dated_table(data, reading, sheet="Monthly"), source)
     if target is None and predictors.is_goyal_welch(table):
         return source, predictors.goyal_welch(table, academic_timing, source), events
     if academic_timing:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.market.common.errors import InputError
-from hilotrack.market.reading import ReadOptions, Source
+from hilotrack.market.instrument import checked_prices
+from hilotrack.market.reading import ReadOptions, Source, read_bars
 from hilotrack.signals.forecast import inputs
 from hilotrack.signals.forecast.bagging import BaggedPretest
 from hilotrack.signals.forecast.combination import ReadyForecast
@@ -52,6 +53,7 @@ def forecast_volatility(
     window: int | None = None,
     refit: int | None = None,
     min_train: int | None = None,
+    trust_prices: bool = False,
     reading: ReadOptions | None = None,
     progress: bool = False,
 ) -> Forecasts:
@@ -67,6 +69,7 @@ def forecast_volatility(
     window : months to train on; all by default.
     refit : months between fits; by default 12 for trees and GARCH, and 1 for the rest.
     min_train : months before the first forecast; 24.
+    trust_prices : take a move that looks like an unadjusted split or a wrong price as real.
     """
     check_counts(window=(window, 24), refit=(refit, 1), min_train=(min_train, 10))
     min_train = min_train or 24
@@ -75,12 +78,13 @@ def forecast_volatility(
         from arch.data import sp500
 
         source, prices = inputs.announce_sample("S&P 500, 1999 to 2018"), sp500.load()
-    bars = inputs.since_date(inputs.daily_bars(prices, reading, source), since, source)
-    bars, events = inputs.checked_bars(until_target(bars, end, "month"))
+    bars = inputs.since_date(read_bars(prices, reading or ReadOptions()), since, source)
+    bars = until_target(bars, end, "month")
     inputs.refuse_non_positive(
         bars[["close"]], source, "Remove that row, or avoid it with --since or --end."
     )
     periods = split_periods(bars.index, "month", source)
+    bars, events = checked_prices(bars, source, trust_prices)
     daily = daily_variance(bars)
     realised = (daily.returns**2).groupby(daily.returns.index.to_period("M")).sum()
     if not realised.any():

@@ -14,8 +14,8 @@ from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 
 from hilotrack.market.common.errors import InputError
-from hilotrack.market.common.events import Event
-from hilotrack.market.reading import ReadOptions, Source
+from hilotrack.market.instrument import checked_prices
+from hilotrack.market.reading import ReadOptions, Source, read_bars
 from hilotrack.signals.forecast import inputs
 from hilotrack.signals.forecast.periods import (
     Periods,
@@ -88,6 +88,7 @@ def forecast_interval(
     window: int | None = None,
     refit: int | None = None,
     min_train: int | None = None,
+    trust_prices: bool = False,
     reading: ReadOptions | None = None,
     progress: bool = False,
 ) -> IntervalForecasts:
@@ -107,11 +108,15 @@ def forecast_interval(
     window : periods to train on; all by default.
     refit : periods between fits; by default a month's worth, and a year's for trees, IRF and IMLP.
     min_train : periods before the first forecast; 36, or the window if that is shorter.
+    trust_prices : take a move that looks like an unadjusted split or a wrong price as real.
     """
     check_counts(window=(window, 12), refit=(refit, 1), min_train=(min_train, 12))
     min_train = min_train or min(window or 36, 36)
-    source, bars, events = _read(prices, reading, since, end, every, closes_only, levels)
-    periods = split_periods(bars.index, every, source)
+    source, quoted = _read(prices, reading or ReadOptions(), since, end, every, closes_only)
+    periods = split_periods(quoted.index, every, source)
+    bars, events = checked_prices(quoted, source, trust_prices, by_ratios=not levels)
+    if not levels:
+        inputs.refuse_non_positive(bars, source, "Pass --levels to model prices, not their logs.")
     table, offsets, closes = _design(bars if levels else np.log(bars), periods, every)
     outside = published_series(predictors, reading or ReadOptions())
     table, holes = with_changes(table, outside, closes.index)
@@ -149,10 +154,13 @@ def forecast_interval(
         "refit": refit,
         "min_train": min_train,
     }
-    anchor = closes[dates.index].to_numpy()[:, None]
+    # Bounds are given as quoted at their origin, which no later dividend or split can change.
+    close = quoted["close"][dates.index]
+    unit = (close / bars["close"][dates.index]).fillna(1).to_numpy()[:, None] if levels else 1
+    anchor = (close if levels else np.log(close)).to_numpy()[:, None]
     return evaluate_intervals(
-        {name: anchor + forecasts[name] for name in chosen},
-        anchor + offsets.loc[dates.index].to_numpy(),
+        {name: anchor + unit * forecasts[name] for name in chosen},
+        anchor + unit * offsets.loc[dates.index].to_numpy(),
         dates,
         replays,
         events + holes + periods.events,
@@ -162,28 +170,17 @@ def forecast_interval(
 
 
 def _read(
-    prices: Source,
-    reading: ReadOptions | None,
-    since: Day,
-    end: Day,
-    every: str,
-    closes_only: bool,
-    levels: bool,
-) -> tuple[str, pd.DataFrame, list[Event]]:
+    prices: Source, reading: ReadOptions, since: Day, end: Day, every: str, closes_only: bool
+) -> tuple[str, pd.DataFrame]:
     source = inputs.source_name(prices)
     if prices is None:
         from arch.data import wti
 
         source, prices = inputs.announce_sample("WTI oil prices, 1986 to 2019"), wti.load()
-    bars = inputs.since_date(inputs.daily_bars(prices, reading, source), since, source)
-    bars = until_target(bars[["close"]] if closes_only else bars, end, every)
-    bars, events = inputs.checked_bars(bars)
+    bars = until_target(inputs.since_date(read_bars(prices, reading), since, source), end, every)
     if bars["close"].nunique() == 1 and len(bars) > 1:
         raise InputError(f"{source}: the price never changes, so it has no range.")
-    if levels:  # near zero, a ratio of prices shows nothing
-        return source, bars, [event for event in events if event.kind != "suspect move"]
-    inputs.refuse_non_positive(bars, source, "Pass --levels to model prices, not their logs.")
-    return source, bars, events
+    return source, bars.drop(columns=["high", "low"], errors="ignore") if closes_only else bars
 
 
 def _design(

@@ -80,6 +80,9 @@ def _delayed(values: pd.Series, lag: int | None, what: str) -> pd.Series:
         if months == 3 and (dates.month % 3 == 0).all():  # a quarter named by its last month
             months = 1
         dates = (dates.to_period("M") + months - 1).end_time.normalize()
+    elif 5 <= step <= 7 and pd.Series(dates.day_of_week).mode()[0] in (6, 0):
+        # Weekly bars are often dated by the Sunday or Monday on which they begin.
+        dates = dates.to_period("W-FRI").end_time.normalize()
     return values.set_axis(dates + pd.Timedelta(days=lag or 0))
 
 

@@ -57,7 +57,9 @@ def test_goyal_and_welchs_workbook_equals_their_csv(tmp_path):
     table.insert(0, "yyyymm", pd.period_range("1990-01", periods=130, freq="M").strftime("%Y%m"))
     table = table.assign(Index=1000 + 9000 * table["Index"], csp=np.nan).astype({"yyyymm": int})
     with pd.ExcelWriter(tmp_path / "data.xlsx") as book:
-        table.to_excel(book, sheet_name="Monthly", index=False)
+        pd.Series(["Notes"]).to_excel(book, sheet_name="ReadMe")
+        renamed = table.rename(columns={"Index": "price", "CRSP_SPvw": "ret", "b/m": "B M"})
+        renamed.to_excel(book, sheet_name="Monthly", index=False)
         table[::12].to_excel(book, sheet_name="Annual", index=False)
     written = table.assign(Index=table["Index"].map("{:,.2f}".format))
     written.to_csv(tmp_path / "data.csv", index=False, na_rep="NaN")

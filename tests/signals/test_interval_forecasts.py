@@ -54,6 +54,29 @@ def test_a_predictor_helps_only_if_published_in_time(bars):
         ht.forecast_interval(bars, predictors=[tip])
 
 
+@pytest.mark.parametrize("levels", [False, True])
+def test_a_later_dividend_changes_no_forecast(bars, levels):
+    def run(prices):
+        return ht.forecast_interval(prices, "default", start="2018-05", levels=levels).forecasts
+
+    paid = bars.assign(adj_close=bars["close"] * np.where(bars.index < "2018-10", 0.97, 1))
+    early = run(bars[:"2018-06"]).drop(columns=["actual_low", "actual_high"])
+    both = early.merge(run(paid), on=["origin", "model"])
+    assert len(both) == len(early)
+    np.testing.assert_allclose(both["forecast_low_x"], both["forecast_low_y"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("days_early", [4, 5])
+def test_a_weekly_bar_dated_by_its_first_day_is_known_at_its_end(bars, days_early):
+    fridays = bars["close"].resample("W-FRI").last().rename("other")
+    firsts = fridays.set_axis(fridays.index - pd.Timedelta(days=days_early))
+    ours, expected = (
+        ht.forecast_interval(bars, "acix", predictors=[(each, 1)], start=2018).forecasts
+        for each in (firsts, fridays)
+    )
+    pd.testing.assert_frame_equal(ours, expected)
+
+
 def test_a_negative_price_needs_levels_unless_it_comes_later(bars):
     prices = bars["close"].mask(bars.index == "2018-11-20", -3.0)
     with pytest.raises(ht.InputError, match=r"2018-11-20 is -3.*--levels"):
@@ -70,8 +93,16 @@ def test_bad_ranges_and_suspect_moves_are_recorded(bars):
     bars.loc["2018-03-05", "low"] = 0
     bars.loc["2018-03-06", "low"] = 999
     bars.loc["2018-09-03":] /= 2
-    result = ht.forecast_interval(bars[:"2018-12-27"], "default", every="week", start="2018-12")
-    kinds = ["bad range", "bad range", "suspect move", "unfinished week"]
+    bars.loc["2018-04-04", "high"] *= 10
+    options = {"every": "week", "start": "2018-12"}
+    with pytest.raises(ht.InputError, match=r"(?s)2018-09-03.*2-for-1 split.*--trust-prices"):
+        ht.forecast_interval(bars, "default", **options)
+    april = ht.forecast_interval(bars, "last", start="2018-04", end="2018-04")
+    assert april.actual.high.iloc[0] == pytest.approx(
+        bars["high"]["2018-04":"2018-04"].nlargest(2).iloc[1], rel=0.01
+    )
+    result = ht.forecast_interval(bars[:"2018-12-27"], "default", trust_prices=True, **options)
+    kinds = ["bad range", "bad range", "trusted", "unfinished week"]
     assert result.events["kind"].tolist() == kinds
     assert result.live["target"]["default"] == pd.Timestamp("2018-12-28")
     with pytest.raises(ht.InputError, match="swapped"):

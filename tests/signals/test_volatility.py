@@ -125,9 +125,18 @@ def test_an_unfinished_or_missing_month_is_not_scored(bars):
     pd.testing.assert_frame_equal(result.forecasts, finished.forecasts)
 
 
-def test_a_split_in_unadjusted_prices_is_no_volatility(bars):
-    raw = bars.assign(adj_close=bars["close"])
-    raw.loc[:"2018-06-12", ["high", "low", "close"]] *= 2
+@pytest.mark.parametrize("column", ["adj_close", "adj_factor", "prev_close", "split"])
+def test_a_split_in_unadjusted_prices_is_no_volatility(bars, column):
+    factor = pd.Series(np.where(bars.index < "2018-06-13", 1.0, 2.0), bars.index)
+    raw = bars.div(factor, axis=0)
+    with pytest.raises(ht.InputError, match=r"2018-06-13.*2-for-1 split"):
+        ht.forecast_volatility(raw, "default")
+    raw[column] = {
+        "adj_close": bars["close"] / 2,
+        "adj_factor": factor,
+        "prev_close": bars["close"].shift() / factor,
+        "split": factor / factor.shift(),
+    }[column]
     ours, expected = (ht.forecast_volatility(b, "default", start="2018-06") for b in (raw, bars))
     pd.testing.assert_frame_equal(ours.forecasts, expected.forecasts, rtol=1e-3)
 
@@ -138,6 +147,7 @@ def test_a_split_in_unadjusted_prices_is_no_volatility(bars):
         (lambda bars: bars[::5], "does not hold daily prices"),
         (lambda bars: bars[:300], "too little history"),
         (lambda bars: bars * 0 + 1, "never changes"),
+        (lambda bars: bars.assign(close=bars["close"] / 2), "close .* outside its range"),
         (lambda bars: bars[["close"]], "needs highs and lows"),
         (lambda bars: bars[["close"]] - 49, r"price on 2015-\d\d-\d\d is -"),
     ],
