@@ -78,8 +78,9 @@ class LogTarget(_PositiveTarget):
     def _uncorrected(self, rows: Floats) -> Floats:
         return np.exp(np.clip(self.estimator_.predict(self._labelled(rows)), *self.range_))
 
-    def _labelled(self, rows: Floats) -> pd.DataFrame:
-        return pd.DataFrame(rows, columns=feature_names(self))
+    def _labelled(self, rows: Floats) -> pd.DataFrame | Floats:
+        """Name the columns, except for plain OLS, which names only slow down."""
+        return rows if self.estimator is None else pd.DataFrame(rows, columns=feature_names(self))
 
 
 def har_terms(squares: pd.Series) -> pd.DataFrame:

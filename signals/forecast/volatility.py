@@ -119,6 +119,7 @@ def forecast_volatility(
         "window": window,
         "refit": refit,
         "min_train": min_train,
+        "trust_prices": trust_prices,
     }
     digest = inputs.fingerprint(bars)
     return evaluate(

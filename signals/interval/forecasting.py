@@ -153,6 +153,7 @@ def forecast_interval(
         "window": window,
         "refit": refit,
         "min_train": min_train,
+        "trust_prices": trust_prices,
     }
     # Bounds are given as quoted at their origin, which no later dividend or split can change.
     close = quoted["close"][dates.index]
