@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from hilotrack.backtest.rules import Rules
 from hilotrack.market.common.arrays import Floats, Ints
@@ -46,15 +47,19 @@ class Account:
         self.cash_prices = rules.cash_prices(market, first)
         self.fills: list[Fills] = []
         self.events: list[Event] = []
+        if isinstance(rules.cash_rate, pd.Series):
+            last = rules.cash_rate.index[-1]
+            if market.dates[rules.last_day(market)] - last > pd.Timedelta(days=92):
+                self.events.append(Event(last, "", "old cash rate", "It stands in from here on."))
         self._cash_units = self.capital
         self._units = np.zeros(len(market.tickers))
         self._shares = np.zeros(len(market.tickers))
         self._held: Ints = self._units.nonzero()[0]
 
     def weights(self) -> dict[str, float]:
-        """Give the drifted weights by ticker."""
+        """Give the drifted weights by ticker, as shares of all but the cash buffer."""
         values = self._values()
-        worth = self._worth(values) or 1.0
+        worth = max(self._worth(values) - self._rules.cash_buffer, 0) or 1.0
         return dict(zip(self._history.names[self._held], (values / worth).tolist(), strict=True))
 
     def advance(self, day: int) -> None:
@@ -114,7 +119,7 @@ class Account:
     def _trade_shares(self, targets: Mapping[str, float], worth: float) -> None:
         market, day = self._market, self.day
         if not self.fills:
-            check_account_size(market, day, targets, worth, self._rules)
+            check_account_size(market, day, self._strategy, targets, worth, self._rules)
         cash = self._cash_units * self.cash_prices[day]
         orders = size_orders(market, day, self._strategy, targets, self._shares, cash, self._rules)
         self.events += orders.events

@@ -12,29 +12,40 @@ from hilotrack.market import reading
 from hilotrack.market.common.arrays import Floats, Ints
 from hilotrack.market.common.errors import InputError
 from hilotrack.market.market import Market
-from hilotrack.market.ticker_settings import by_ticker
+from hilotrack.market.table_settings import by_date, by_ticker
 from hilotrack.market.window import eligible
 from hilotrack.portfolio.trading import Trading
 
 
-def as_date(value: Any) -> date | None:
+def _days(value: Any) -> pd.Period:
     """Take a date, or text that starts with the year: 03/04/2020 could be either of two."""
-    if value is None:
-        return None
     try:
         if isinstance(value, date | np.datetime64) or str(value)[:4].isdigit():
-            day: date = pd.Timestamp(str(value)).date()
-            return day
+            return pd.Period(str(value)[:10])
     except ValueError:
         pass
     raise InputError(f"{value!r} is not a date. Write it like 2024-01-31.")
+
+
+def _first_day(value: Any) -> date | None:
+    return None if value is None else _days(value).start_time.date()
+
+
+def _last_day(value: Any) -> date | None:
+    return None if value is None else _days(value).end_time.date()
+
+
+def _one_day(value: Any) -> date | None:
+    if _first_day(value) != _last_day(value):
+        raise InputError(f"{value!r} is more than one day. Write it like 2024-01-31.")
+    return _first_day(value)
 
 
 def _rates(value: Any) -> Any:
     return reading.read_rates(value) if isinstance(value, str | PathLike | pd.DataFrame) else value
 
 
-Date = Annotated[date | None, BeforeValidator(as_date)]
+Date = Annotated[date | None, BeforeValidator(_one_day)]
 Return = Annotated[float, Field(ge=-1)]
 Rate = Annotated[float, Field(gt=-0.1, lt=1)]
 
@@ -45,10 +56,10 @@ class Rules(Trading):
     train: Annotated[int, Field(ge=10)] = 250
     hold: Annotated[int, Field(ge=1)] | Literal["month", "quarter"] = 21
     lag: Annotated[int, Field(ge=0)] = 1
-    start: Date = None
+    start: Annotated[date | None, BeforeValidator(_first_day)] = None
     """The first decision is on or after this date. Earlier prices still train."""
-    end: Date = None
-    cash_rate: Annotated[Rate | pd.Series, BeforeValidator(_rates)] = 0.0
+    end: Annotated[date | None, BeforeValidator(_last_day)] = None
+    cash_rate: Annotated[Rate | pd.Series, by_date, BeforeValidator(_rates)] = 0.0
     """A year, as a fraction: earned on cash and paid on debt."""
     delist_after: Annotated[int, Field(ge=1)] = 10
     delisting_return: Annotated[Return | dict[str, Return], by_ticker("return")] = 0.0
@@ -64,6 +75,12 @@ class Rules(Trading):
             in_use = name != "cost_bps" and getattr(self, name) != getattr(plain, name)
             if in_use and self.capital is None:
                 raise InputError(f"{name} applies to real shares, so it needs --capital as well.")
+        shortest = {"month": 21, "quarter": 63}.get(str(self.hold), self.hold)
+        if self.lag > int(shortest):
+            raise InputError(
+                f"A lag of {self.lag} is longer than the hold, so each decision would be made "
+                "before the last one has traded. Shorten --lag, or lengthen --hold."
+            )
         if self.start and self.end and self.start >= self.end:
             raise InputError(f"The start, {self.start}, must be before the end, {self.end}.")
         return self
@@ -96,7 +113,7 @@ class Rules(Trading):
         """Give the value of a unit of cash on each date. A rate earns from the next day on."""
         rates = np.zeros(len(market.dates))
         if isinstance(self.cash_rate, pd.Series):
-            known = self.cash_rate.dropna().sort_index().reindex(market.dates, method="ffill")
+            known = self.cash_rate.reindex(market.dates, method="ffill")
             if np.isnan(known.iloc[first]) or known.abs().max() >= 1:
                 raise InputError(
                     f"The cash rate needs a value on or before {market.dates[first]:%Y-%m-%d}, "

@@ -49,6 +49,8 @@ class Market:
     """True index weights by ticker, on the dates (any dates, ascending) when they were known."""
     splits: tuple[Split, ...] = ()
     """The splits that `close` is not adjusted for."""
+    announced_splits: tuple[Split, ...] = ()
+    """Every split that a file lists, adjusted for or not. Only live orders consult them."""
     events: tuple[Event, ...] = ()
     """What was repaired, dropped or noticed while loading."""
     name: str = "market"

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from hilotrack.market.common.arrays import Floats
 from hilotrack.market.common.errors import InputError, unknown
-from hilotrack.market.common.settings import Settings
+from hilotrack.market.common.settings import Names, Settings
 from hilotrack.portfolio.constraints import Constraints, Infeasible
 from hilotrack.portfolio.feasibility import feasible_set
 
@@ -45,8 +45,8 @@ class Limits(Settings):
     max_weight: ByName | None = None
     min_weight: ByName | None = None
     """The least weight of a stock, if it is held at all."""
-    must_hold: tuple[str, ...] = ()
-    never_hold: tuple[str, ...] = ()
+    must_hold: Names = ()
+    never_hold: Names = ()
     """Tickers or sectors."""
     sector_bands: dict[str, tuple[Fraction, Fraction]] = Field(default_factory=dict)
     sector_deviation: ByName | None = None

@@ -13,6 +13,7 @@ from hilotrack.market.common.arrays import Floats, Ints
 from hilotrack.portfolio.constraints import Infeasible
 from hilotrack.portfolio.trading import Trading
 
+MOST_FEE_SHARE = 0.01
 _NEIGHBOURS = np.arange(-2, 4)
 _PAIRED = 150
 
@@ -47,13 +48,20 @@ def round_trades(stocks: Positions, covariance: Floats, spendable: int, trading:
     return options[rows, choice]
 
 
+def _fewest_lots(stocks: Positions, trading: Trading) -> Floats:
+    """Give the size of each smallest order. A mere adjustment must also be worth its fee."""
+    worth_its_fee = (stocks.shares != 0) * trading.min_fee / MOST_FEE_SHARE
+    smallest = np.maximum(trading.min_trade, worth_its_fee)
+    return np.ceil(smallest / (stocks.lots * stocks.prices) - 1e-9)
+
+
 def _rounded_down(stocks: Positions, scale: float, trading: Trading) -> Floats:
     """Give the trades that leave each long position at or just below `scale` times its target."""
     wanted = np.where(
         stocks.targets > 0, np.minimum(scale * stocks.targets, stocks.ceilings), stocks.targets
     )
     lots = np.floor((wanted / stocks.prices - stocks.shares) / stocks.lots + 1e-9)
-    least = np.ceil(trading.min_trade / (stocks.lots * stocks.prices) - 1e-9)
+    least = _fewest_lots(stocks, trading)
     # A sale that is too small is dropped, unless cash is short: then it is made large enough.
     lots = np.where(np.abs(lots) < least, np.where((lots < 0) & (scale < 0.99), -least, 0), lots)
     trades = np.round(lots * stocks.lots, 8)
@@ -83,7 +91,7 @@ def _options(stocks: Positions, start: Floats, trading: Trading) -> Floats:
     """Give each stock's candidate trades in a row. The first is `start`, as are invalid ones."""
     lots, prices, shares = stocks.lots[:, None], stocks.prices[:, None], stocks.shares[:, None]
     ideal = np.floor((stocks.targets[:, None] / prices - shares) / lots + 1e-9)
-    least = np.ceil(trading.min_trade / (lots * prices) - 1e-9)
+    least = _fewest_lots(stocks, trading)[:, None]
     near = np.rint(start[:, None] / lots) + _NEIGHBOURS
     steps = np.hstack([near, ideal, ideal + 1, 0 * least, least, -least])
     trades = np.round(steps * lots, 8) + 0.0

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from hilotrack.market.common.arrays import Floats
 from hilotrack.market.common.settings import Settings
-from hilotrack.market.ticker_settings import by_ticker, respelled
+from hilotrack.market.table_settings import by_ticker, respelled
 
 Amount = Annotated[float, Field(ge=0)]
 Lot = Annotated[float, Field(ge=0)]

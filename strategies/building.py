@@ -14,7 +14,7 @@ from hilotrack.portfolio.limits import Limits
 from hilotrack.strategies.decision import Strategy
 from hilotrack.strategies.files import read_expected_returns, read_premium, read_strategy_file
 from hilotrack.strategies.settings import PRESETS
-from hilotrack.strategies.timing import IndexFund, Timed, Timing
+from hilotrack.strategies.timing import THE_INDEX, IndexFund, Timed, Timing
 from hilotrack.strategies.tracker import Tracker
 
 StrategyLike = str | PathLike[str] | Strategy
@@ -76,7 +76,11 @@ def market_for(strategy: Strategy, market: Market) -> Market:
     base = untimed(strategy)
     if isinstance(base, Tracker):
         base.check(market)
-    return market.with_fund(base.fund) if isinstance(base, IndexFund) else market
+    if not isinstance(base, IndexFund):
+        return market
+    if base.fund != THE_INDEX and base.fund not in market.tickers:
+        raise InputError(f"{unknown('fund', base.fund, market.tickers)} Add its prices.")
+    return market.with_fund(base.fund)
 
 
 def name_of(strategy: Strategy) -> str:
@@ -115,10 +119,10 @@ def _named(name: str) -> Strategy:
             return make_strategy(preset, **settings)
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
-    if ":" not in name:
+    source, _, member = name.rpartition(":")
+    if not source:
         hint = unknown("strategy", name, [*PRESETS, "index"])
         raise InputError(f"{hint} Or give FILE.toml or FILE.py:NAME.")
-    source, _, member = name.rpartition(":")
     try:
         is_file = source.endswith(".py")
         found = runpy.run_path(source) if is_file else vars(importlib.import_module(source))
@@ -131,6 +135,8 @@ def _named(name: str) -> Strategy:
 
 
 def _given(group: Settings | Mapping[str, Any] | None) -> dict[str, Any]:
+    if not isinstance(group, Settings | Mapping | None):
+        raise InputError(f"limits and timing are tables of settings, which {group!r} is not.")
     return group.given() if isinstance(group, Settings) else dict(group or {})
 
 

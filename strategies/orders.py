@@ -77,6 +77,11 @@ def size_orders(
         )
         for place in left_out
     ]
+    idle = (positions.targets - (positions.shares + trades) * prices).sum() / max(value, 0.01)
+    if idle > MOST_WEIGHT_LOST:
+        events.append(
+            Event(date, "", "idle cash", f"{idle:.0%} less is bought than the targets ask.")
+        )
     traded = trades != 0
     return Orders(
         stocks[traded], trades[traded], *trading.bill(trades[traded], prices[traded]), events
@@ -84,7 +89,12 @@ def size_orders(
 
 
 def check_account_size(
-    market: Market, day: int, targets: Mapping[str, float], value: float, trading: Trading
+    market: Market,
+    day: int,
+    strategy: Strategy,
+    targets: Mapping[str, float],
+    value: float,
+    trading: Trading,
 ) -> None:
     """Refuse an account in which lots or minimums would leave much of the targets unbought."""
     history = market.history
@@ -95,11 +105,11 @@ def check_account_size(
     lots = np.array([trading.lot_of(ticker) for ticker in tickers])
     smallest = lots * np.maximum(np.ceil(trading.min_trade / (lots * prices) - 1e-9), 1)
     weights = np.abs([targets[ticker] for ticker in tickers])
-    half_lot_at = smallest * prices / (2 * weights)
-    dearest = np.argsort(-half_lot_at, kind="stable")
+    bought_from = smallest * prices / np.minimum(2 * weights, _ceilings(market, strategy, tickers))
+    dearest = np.argsort(-bought_from, kind="stable")
     decisive = dearest[np.argmax(np.cumsum(weights[dearest]) > MOST_WEIGHT_LOST * weights.sum())]
     one_of_each = np.sum(trading.bill(smallest, prices)) / 100
-    needed = max(one_of_each, half_lot_at[decisive]) + trading.cash_buffer
+    needed = max(one_of_each, bought_from[decisive]) + trading.cash_buffer
     if cents(value) < cents(needed):
         raise InputError(
             f"An account of {value:,.2f} is too small for {len(tickers)} stocks on "
@@ -114,4 +124,6 @@ def _ceilings(market: Market, strategy: Strategy, tickers: list[str]) -> Floats:
     if not isinstance(tracker, Tracker) or tracker.limits.max_weight is None:
         return np.full(len(tickers), np.inf)
     sectors = {} if market.sectors is None else market.sectors
-    return np.array([tracker.limits.ceiling(ticker, sectors.get(ticker)) for ticker in tickers])
+    return np.array(
+        [tracker.limits.ceiling(ticker, sectors.get(ticker)) or np.inf for ticker in tickers]
+    )

@@ -10,11 +10,13 @@ from pydantic import Field, model_validator
 
 from hilotrack.market.common.errors import InputError
 from hilotrack.market.common.settings import Settings
+from hilotrack.market.table_settings import by_date
 from hilotrack.market.window import Window
 from hilotrack.signals import forecast
 from hilotrack.strategies.decision import LeanStrategy, Strategy, as_series, ask
 
 OLDEST_FORECAST = pd.Timedelta(days=62)
+THE_INDEX = "INDEX"
 
 
 class Timing(Settings):
@@ -22,7 +24,7 @@ class Timing(Settings):
 
     volatility_target: Annotated[float, Field(gt=0, le=1)] | None = None
     """A year, as a fraction."""
-    premium: Annotated[float, Field(gt=-0.1, lt=0.1)] | pd.Series | None = None
+    premium: Annotated[Annotated[float, Field(gt=-0.1, lt=0.1)] | pd.Series | None, by_date] = None
     """The monthly log excess return expected: a number, or a series by the date it was known."""
     risk_aversion: Annotated[float, Field(gt=0)] = 3.0
     max_exposure: Annotated[float, Field(gt=0, le=5)] = 1.0
@@ -31,6 +33,8 @@ class Timing(Settings):
     def _one_rule(self) -> Self:
         if (self.volatility_target is None) == (self.premium is None):
             raise InputError("Timing needs either volatility_target or premium, and not both.")
+        if isinstance(self.premium, pd.Series) and self.premium.abs().median() >= 0.1:
+            raise InputError("The premium must be monthly log returns as fractions, such as 0.005.")
         return self
 
     def exposure(self, window: Window) -> float:
@@ -50,7 +54,7 @@ class Timing(Settings):
     def _premium(self, date: pd.Timestamp) -> float:
         if not isinstance(self.premium, pd.Series):
             return float(self.premium or 0)
-        known = self.premium[self.premium.index <= date].dropna().sort_index()
+        known = self.premium[:date]
         if known.empty or date - known.index[-1] > OLDEST_FORECAST:
             raise InputError(
                 f"There is no premium forecast from the {OLDEST_FORECAST.days} days up to "
@@ -77,9 +81,9 @@ class Timed(LeanStrategy):
 
 
 class IndexFund(Settings):
-    """Hold the index itself, under the ticker `fund`."""
+    """Hold the index: its own level, or a `fund` that is among the prices."""
 
-    fund: str = "INDEX"
+    fund: str = THE_INDEX
 
     def __call__(self, window: Window, holdings: pd.Series) -> pd.Series:
         """Give the whole weight to the fund."""

@@ -9,7 +9,7 @@ from hilotrack.market.common.arrays import Floats, Ints
 from hilotrack.market.common.errors import InputError, RunError, listed
 from hilotrack.market.market import Market
 from hilotrack.market.window import Window
-from hilotrack.portfolio.constraints import Constraints, Infeasible
+from hilotrack.portfolio.constraints import TOLERANCE, Constraints, Infeasible
 from hilotrack.portfolio.feasibility import least_traded
 from hilotrack.portfolio.limits import Universe
 from hilotrack.strategies import models
@@ -43,7 +43,7 @@ class Tracker(TrackerSettings, LeanStrategy):
             window.note("too few stocks", f"{len(universe.tickers)} eligible, {count} wanted.")
         try:
             chosen, weights = self._within(
-                self.limits.constraints(universe), window, holdings, count
+                self._constraints(window, universe, count), window, holdings, count
             )
         except Infeasible:
             raise self._conflict(window, universe, count) from None
@@ -52,7 +52,28 @@ class Tracker(TrackerSettings, LeanStrategy):
         pairs = zip(chosen.tolist(), weights.tolist(), strict=True)
         tickers = universe.tickers
         targets = {tickers[stock]: w for stock, w in pairs if w and stock < len(tickers)}
+        if self.limits.sector_bands or self.limits.sector_deviation is not None:
+            for ticker in targets:
+                if not isinstance(window.sector_of(ticker), str):
+                    window.note("no sector", "It is held outside every sector's band.", ticker)
         return {**targets, **universe.frozen}
+
+    def _constraints(self, window: Window, universe: Universe, count: int) -> Constraints:
+        """Give the limits. What a halted stock cannot be topped up by may stay in cash."""
+        constraints = self.limits.constraints(universe)
+        if not universe.frozen:
+            return constraints
+        most = (
+            np.sort(constraints.upper[constraints.is_stock])[-count:].sum() + self.limits.max_cash
+        )
+        headroom = sum(
+            self.limits.ceiling(ticker, window.sector_of(ticker)) - weight
+            for ticker, weight in universe.frozen.items()
+        )
+        if not 0 < (short := constraints.budget - most) <= headroom + TOLERANCE:
+            return constraints
+        window.note("idle cash", f"{short:.2%} cannot be invested while a holding is halted.")
+        return replace(constraints, budget=most)
 
     def _within(
         self, constraints: Constraints, window: Window, holdings: Mapping[str, float], count: int
@@ -97,7 +118,9 @@ class Tracker(TrackerSettings, LeanStrategy):
         if not names:
             return RunError(f"On {date} the solver found no weights. Loosen the limits slightly.")
         values = self.limits.described() | {"stocks": self.stocks}
+        halted = f" and {listed(universe.frozen)} halted" * bool(universe.frozen)
         return InputError(
             f"These limits cannot all be met on {date}, with {len(universe.tickers)} eligible "
-            f"stocks: {listed((f'{name} = {values[name]}' for name in names), 8)}. Loosen one."
+            f"stocks{halted}: "
+            f"{listed((f'{name} = {values[name]}' for name in names), 8)}. Loosen one."
         )

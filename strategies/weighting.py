@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.market.common.arrays import Floats, Ints
-from hilotrack.market.common.errors import RunError, listed
+from hilotrack.market.common.errors import InputError, RunError, listed
 from hilotrack.market.window import Window
 from hilotrack.portfolio.constraints import Constraints
 from hilotrack.portfolio.quadratic import nearest
@@ -89,4 +89,7 @@ def _expected_returns(tracker: TrackerSettings, window: Window) -> Floats:
         views = known.iloc[-1] if len(known) else {}
     elif callable(views):
         views = views(window)
-    return np.asarray(pd.Series(views, dtype=float).reindex(window.tickers))
+    labelled = pd.Series(views, dtype=float)
+    if len(labelled) and not labelled.index.isin(window.names).any():
+        raise InputError("expected_returns must be by ticker, and names no eligible stock.")
+    return np.asarray(labelled.reindex(window.tickers))

@@ -23,7 +23,7 @@ from hilotrack.commands.output import deliver, json_option, out_option
 @click.option("--as-of", metavar="DATE", help="Trade as of this date.  [default: today]")
 @click.option("--max-age", type=int, metavar="N", help="Weekdays the prices may lag.  [default: 3]")
 @click.option("--not-ours", multiple=True, metavar="TICKERS", help="Holdings to leave alone.")
-@click.option("--allow-short", is_flag=True, help="Accept short positions.")
+@click.option("--allow-short", is_flag=True, default=None, help="Accept short positions.")
 @settings.setting_options(*settings.STRATEGY, *settings.TRADING)
 @out_option(required=True)
 @json_option
@@ -41,7 +41,7 @@ def command(
     An earlier order list in --out is never replaced.
     """
     given = settings.given(arguments, reading)
-    apart = [name.strip() for names in not_ours for name in names.split(",")]
+    apart = [name.strip() for names in not_ours for name in names.split(",") if name.strip()]
     result = hilotrack.rebalance(
         open_market(), strategy, not_ours=apart, read_options=reading(), **given
     )

@@ -22,6 +22,8 @@ class Scalar(click.ParamType):
         for kind in (int, float):
             with suppress(ValueError):
                 return kind(value)
+        with suppress(ValueError):
+            return float(value.removesuffix("%")) / 100
         return {"true": True, "false": False}.get(value.lower(), value)
 
 
@@ -59,6 +61,10 @@ class Option(NamedTuple):
 
 
 _COUNT, _NUMBER, _TEXT, _EITHER = click.INT, click.FLOAT, click.STRING, Scalar()
+_NOT_SETTINGS = {
+    *("market", "strategy", "strategies", "grid", "progress", "jobs", "scheduler", "checkpoint"),
+    *("holdings", "not_ours", "read_options"),
+}
 _TICKER_FILES = {"lots": "lot", "delisting_return": "return"}
 
 STRATEGY_HELP = (
@@ -112,6 +118,8 @@ def setting_options(*table: Option, lists: bool = False) -> Callable[[Command], 
             if not equals:
                 raise click.BadParameter("write it as NAME=VALUE, such as half_life=120.")
             name = name.strip().replace("-", "_")
+            if name in _NOT_SETTINGS:
+                raise click.BadParameter(f"{name} is not a setting that it can change.")
             if name in ("must_hold", "never_hold"):  # lists of names, in a sweep too
                 names = Several(_TEXT).convert(value, param, ctx)
                 found[name] = [names] if lists else names
@@ -146,5 +154,8 @@ def given(arguments: dict[str, Any], reading: Callable[[], Any]) -> dict[str, An
         return value
 
     settings = {name: value for name, value in arguments.items() if value is not None}
-    settings |= settings.pop("others")
+    others = settings.pop("others")
+    for name in others.keys() & settings.keys():
+        raise click.UsageError(f"{name} is given twice: as an option, and with --set.")
+    settings |= others
     return {name: opened(name, value) for name, value in settings.items()}

@@ -5,15 +5,17 @@ from collections.abc import Collection, Mapping
 from datetime import date
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hilotrack.market import reading
-from hilotrack.market.common.errors import InputError, listed
+from hilotrack.market.common.errors import InputError, listed, unknown
 from hilotrack.market.common.events import Event
+from hilotrack.market.common.folders import read_manifest
 from hilotrack.market.market import Market
+from hilotrack.rebalancing.result import Rebalance
 
 # A past close that has changed by more was rescaled by a split; dividends move it less.
 _LARGEST_REVISION = 0.08
@@ -36,15 +38,21 @@ def open_holdings(
     options: reading.ReadOptions,
 ) -> Holdings:
     """Read holdings. `written` is the date on which the share counts were true, if it is known."""
+    record = _earlier_run(source)
+    if isinstance(source, Rebalance):
+        source = source.holdings
     if source is None or (isinstance(source, Mapping | pd.Series) and not len(source)):
-        return Holdings({}, {}, [])
-    if isinstance(source, Mapping | pd.Series):
+        source = pd.DataFrame(columns=["ticker", "shares"])
+    elif isinstance(source, Mapping | pd.Series):
         source = pd.Series(source).rename("shares").rename_axis("ticker").reset_index()
     known = market.history.names[market.history.priced.any(axis=1)].tolist()
     table = reading.read_holdings(source, options, tickers=known)
     matches = reading.match_tickers(table["ticker"], known)
     table["ticker"] = [matches.get(name, name) for name in table["ticker"]]
     shares = table.groupby("ticker")["shares"].sum().round(8)
+    for name in not_ours:
+        if not any(reading.match_tickers([name], names) for names in (shares.index, known)):
+            raise unknown("ticker in --not-ours:", name, shares.index)
     shares = shares[shares != 0]
     apart = shares.index.isin(list(reading.match_tickers(not_ours, shares.index).values()))
     if len(strangers := shares.index[~apart].difference(known)):
@@ -54,43 +62,49 @@ def open_holdings(
         )
 
     ours = shares[~apart].to_dict()
-    since = table.groupby("ticker")["date"].max().dropna().to_dict()
+    since = table.groupby("ticker")["date"].min().dropna().to_dict()
     if written is not None:
         since = dict.fromkeys(ours, pd.Timestamp(written))
-    since |= _check_earlier_run(source, ours, market)
+    checked = _check_prices(record, ours, market) if record else {}
+    since |= checked
     _check_known_splits(ours, since, market)
-    events = []
-    if undated := [ticker for ticker in ours if ticker not in since]:
+    events, last = [], market.dates[-1]
+    if unsure := [t for t in ours if t not in checked and (t not in since or since[t] < last)]:
         detail = (
-            f"The holdings of {listed(undated)} have no date. Their share counts are taken to be "
-            "today's, after any split."
+            f"The share counts of {listed(unsure)} may be older than the prices. A split since "
+            "is noticed only if the price files or --splits list it."
         )
-        events.append(Event(market.dates[-1], "", "undated holdings", detail))
+        events.append(Event(last, "", "splits unchecked", detail))
     return Holdings(ours, shares[apart].to_dict(), events)
 
 
-def _check_earlier_run(
-    source: reading.Source, shares: Mapping[str, float], market: Market
+def _earlier_run(source: reading.Source | None) -> Mapping[str, Any] | None:
+    """Find the summary of the run that wrote these holdings, if one did."""
+    if isinstance(source, Rebalance):
+        return source.summary()
+    if not isinstance(source, str | PathLike):
+        return None
+    path = Path(source).resolve().with_name("summary.json")
+    try:
+        record = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        if "orders.csv" in read_manifest(path.parent)["files"]:
+            raise InputError(f"{path} cannot be read, so splits cannot be checked.") from error
+        return None
+    return record if isinstance(record, dict) and record.get("kind") == "rebalance" else None
+
+
+def _check_prices(
+    record: Mapping[str, Any], shares: Mapping[str, float], market: Market
 ) -> dict[str, pd.Timestamp]:
     """Date the counts that an earlier run wrote, and see that its prices still hold.
 
     Vendors rescale the past at a split, so that only the earlier run's own record can show one.
     """
-    path = (
-        Path(source).resolve().with_name("summary.json")
-        if isinstance(source, str | PathLike)
-        else None
-    )
-    try:
-        record = json.loads(path.read_bytes()) if path and path.is_file() else {}
-    except ValueError as error:
-        raise InputError(f"{path} is damaged, so splits cannot be checked. Remove it.") from error
-    if not isinstance(record, dict) or record.get("kind") != "rebalance":
-        return {}
     written, history = pd.Timestamp(record["date"]), market.history
     if written > market.dates[-1]:
         raise InputError(
-            f"{source} was written for {written:%Y-%m-%d}, after the last prices in use "
+            f"The holdings were written for {written:%Y-%m-%d}, after the last prices in use "
             f"({market.dates[-1]:%Y-%m-%d}). Give newer prices, or a later --as-of."
         )
     day, since = market.dates.searchsorted(written, side="right") - 1, {}
@@ -102,7 +116,7 @@ def _check_earlier_run(
         now = history.quotes[history.places[ticker], day] if day >= 0 else np.nan
         if then > 0 and now > 0 and abs(np.log(then / now)) > _LARGEST_REVISION:
             raise InputError(
-                f"{ticker} seems to have split since {source} was written: its close on "
+                f"{ticker} seems to have split since the holdings were written: its close on "
                 f"{written:%Y-%m-%d} was {then:g} then and is {now:g} now. If so, the "
                 f"{shares[ticker]:g} shares are about {shares[ticker] * then / now:.0f}. Correct "
                 "the holdings, or give the broker's own."
@@ -113,7 +127,9 @@ def _check_earlier_run(
 def _check_known_splits(
     shares: Mapping[str, float], since: Mapping[str, pd.Timestamp], market: Market
 ) -> None:
-    for split in market.splits:
+    for split in (*market.splits, *market.announced_splits):
+        if split.date > market.dates[-1]:
+            continue
         if split.ticker in shares and split.date > since.get(
             split.ticker, market.dates[-1] - _UNDATED_AGE
         ):

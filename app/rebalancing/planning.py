@@ -18,11 +18,13 @@ from hilotrack.market.common.arrays import Floats
 from hilotrack.market.common.errors import InputError, RunError, listed
 from hilotrack.market.common.events import Event, count_events, event_table
 from hilotrack.market.common.results import provenance
+from hilotrack.market.common.settings import Names
 from hilotrack.market.common.threads import one_thread
 from hilotrack.market.market import Market
+from hilotrack.market.window import Window
 from hilotrack.portfolio.trading import Amount, Trading, cents
 from hilotrack.rebalancing.holdings import open_holdings
-from hilotrack.rebalancing.refusals import current_market, refuse_shorts
+from hilotrack.rebalancing.refusals import current_market, refuse_pending_splits, refuse_shorts
 from hilotrack.rebalancing.result import Rebalance
 from hilotrack.strategies.building import (
     StrategyLike,
@@ -48,7 +50,7 @@ class Request(Trading):
     max_age: Annotated[int, Field(ge=0)] = 3
     """How many weekdays old the last prices may be."""
     holdings_date: Date = None
-    not_ours: tuple[str, ...] = ()
+    not_ours: Names = ()
     """Tickers that are neither valued nor traded."""
     allow_short: bool = False
     train: Annotated[int, Field(ge=10)] = 250
@@ -64,17 +66,16 @@ def rebalance(
 ) -> Rebalance:
     """Give the orders that take an account to a strategy's targets, at the last closes.
 
-    `holdings` is a file, a table, or shares by ticker. `settings` are the strategy's and those of
-    `Request`, of which `cash` is required.
+    `holdings` is a file, a table, shares by ticker, or an earlier result. `settings` are the
+    strategy's and those of `Request`, of which `cash` is required.
     """
     strategy, request = split_settings(strategy, settings, Request)
-    request = request.changed(as_of=request.as_of or date.today())
-    assert request.as_of is not None
-    market = current_market(checked_market(market), request.as_of, request.max_age)
+    as_of = request.as_of or date.today()
+    market = current_market(checked_market(market), as_of, request.max_age)
     options = read_options or reading.ReadOptions()
     strategy, barred = _keeping_off(strategy, request, market)
     market = market_for(strategy, market)
-    request = request.matched_to(market.history.places)
+    request = request.changed(as_of=as_of).matched_to(market.history.places)
     account = open_holdings(holdings, market, request.not_ours, request.holdings_date, options)
     if not request.allow_short:
         refuse_shorts(account.ours, "The holdings have")
@@ -87,19 +88,20 @@ def rebalance(
     invested = float(shares @ np.nan_to_num(history.quotes[:, day]))
     cash = (cents(request.cash) + cents(request.deposit) - cents(request.withdraw)) / 100
     value = invested + cash
-    if value <= 0:
-        raise InputError(f"The account would be worth {value:,.2f}. Check --cash and --withdraw.")
-    # The strategy sees the weights as they drifted, before any money moved in or out.
-    worth = invested + request.cash
-    before = _weights(market, shares, worth if worth > 0 else value)
-
+    if value <= request.cash_buffer:
+        raise InputError(
+            f"The account would be worth {value:,.2f}, which leaves nothing to invest. Check "
+            "--cash, --withdraw and --cash-buffer."
+        )
+    before = _weights(market, shares, value)
     with one_thread():
-        targets = decide(strategy, window, before)
+        targets = decide(strategy, window, _as_drifted(before, window, value, request))
+    refuse_pending_splits(market, {*before, *targets}, as_of)
     if not request.allow_short:
         refuse_shorts(targets, "The strategy wants")
     if clash := barred.intersection(targets):
         raise InputError(f"The strategy wants {listed(sorted(clash))}, listed in --not-ours.")
-    check_account_size(market, day, targets, value, request)
+    check_account_size(market, day, strategy, targets, value, request)
     orders = size_orders(market, day, strategy, targets, shares, cash, request)
     final = shares.copy()
     final[orders.stocks] = np.round(final[orders.stocks] + orders.shares, 8)
@@ -110,6 +112,8 @@ def rebalance(
         window.note("halt", "It has no price today, so it is kept at its last price.", ticker)
     if sum(targets.values()) > 1 + 1e-6:
         window.note("no borrowing", "The targets sum to more than 1, so less is bought.")
+    if request.lots and (unlisted := [t for t in targets if t not in request.lots]):
+        window.note("usual lot", f"--lots has no line for {listed(unlisted)}.")
     optimism, notes = _optimism(market, strategy, request.train)
     recent = [event for event in market.events if event.date == window.date]
     events = event_table([*recent, *account.events, *window.events, *orders.events, *notes])
@@ -158,6 +162,24 @@ def _keeping_off(strategy: Strategy, request: Request, market: Market) -> tuple[
     if barred and isinstance(tracker := untimed(strategy), Tracker):
         strategy = make_strategy(strategy, never_hold=sorted({*tracker.limits.never_hold, *barred}))
     return strategy, barred
+
+
+def _as_drifted(
+    weights: Mapping[str, float], window: Window, value: float, request: Request
+) -> dict[str, float]:
+    """Give the weights that the strategy starts from: shares of all but the cash buffer.
+
+    Money that moves in or out is spread over the stocks that can be traded, so that it does not
+    look like drift, or count against a turnover cap.
+    """
+    investable, halted = value - request.cash_buffer, window.halted(weights)
+    free = investable - value * sum(weights[ticker] for ticker in halted)
+    before_flows = free - request.deposit + request.withdraw
+    spread = free / before_flows if min(free, before_flows) > 0 else 1.0
+    return {
+        ticker: weight * value / investable * (1.0 if ticker in halted else spread)
+        for ticker, weight in weights.items()
+    }
 
 
 def _weights(market: Market, shares: Floats, worth: float) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """Reasons not to trade on the prices at hand."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import date
 
 import numpy as np
@@ -32,6 +32,16 @@ def current_market(market: Market, as_of: date, max_age: int) -> Market:
             "so the update looks incomplete. Update the prices again, or give an earlier --as-of."
         )
     return market
+
+
+def refuse_pending_splits(market: Market, tickers: Collection[str], as_of: date) -> None:
+    """Refuse to price a stock at a close from before a split that has since taken effect."""
+    for split in market.announced_splits:
+        if split.ticker in tickers and market.dates[-1].date() < split.date.date() <= as_of:
+            raise InputError(
+                f"{split.ticker} split on {split.date:%Y-%m-%d}, after its last close in "
+                f"{market.name}. Run again once the prices include that day."
+            )
 
 
 def refuse_shorts(positions: Mapping[str, float], whose: str) -> None:

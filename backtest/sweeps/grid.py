@@ -23,7 +23,7 @@ from hilotrack.market.common.progress import progress_bar
 from hilotrack.market.common.results import provenance
 from hilotrack.market.common.settings import describe
 from hilotrack.market.market import Market
-from hilotrack.strategies.building import StrategyLike, label_of
+from hilotrack.strategies.building import StrategyLike, applicable, label_of, make_strategy
 
 MOST_SETTINGS = 10_000
 
@@ -116,7 +116,9 @@ def _plan(
     for row, point in enumerate(points):
         settings = fixed | point
         try:
-            job = Job(row, *split_settings(settings.pop("strategy", strategy), settings, Rules))
+            built = make_strategy(settings.pop("strategy", strategy))
+            own = applicable(built, settings) if "strategy" in point else settings
+            job = Job(row, *split_settings(built, own, Rules))
             day = max(day, _first_trade(market, job.rules))
             jobs.append(job)
         except InputError as error:

@@ -126,7 +126,7 @@ def test_a_split_since_the_holdings_is_noticed(small, tmp_path):
         with pytest.raises(ht.InputError, match=f"{ticker} split 2-for-1"):
             rebalance(listed, holdings=holdings, cash=0)
     assert rebalance(listed, holdings=first.holdings, holdings_date=LAST).cash >= 0
-    assert "undated holdings" in rebalance(small, holdings=first.holdings).summary()["events"]
+    assert "splits unchecked" in rebalance(small, holdings=first.holdings).summary()["events"]
 
     (first.holdings * np.where(first.holdings.index == ticker, 2, 1)).rename("shares").to_csv(path)
     assert (
@@ -162,3 +162,75 @@ def test_the_command_is_repeatable_and_never_replaces_orders(hilotrack, market_f
     assert content("a") == content("b") and not (tmp_path / "c").exists()
     assert json.loads(printed) == json.loads(content("a")["summary.json"])
     assert content("a")["orders.csv"].startswith(b"ticker,side,shares,price,value,fee\n")
+
+
+def test_announced_splits_stop_a_run_even_if_the_prices_do_not_show_them(small):
+    first = rebalance(small, as_of="2024-12-20")
+    ticker = first.holdings.index[0]
+
+    def announcing(date):
+        return replace(small, announced_splits=(Split(pd.Timestamp(date), ticker, 4.0),))
+
+    with pytest.raises(ht.InputError, match=f"{ticker} split 4-for-1"):
+        rebalance(announcing("2024-12-27"), holdings=first.holdings, holdings_date="2024-12-20")
+    with pytest.raises(ht.InputError, match="after its last close"):
+        rebalance(announcing("2025-01-02"), holdings=first, as_of="2025-01-02")
+    assert not rebalance(announcing("2025-01-02"), holdings=first).summary()["events"]
+    rescaled = replace(small, close=small.close.assign(**{ticker: small.close[ticker] / 4}))
+    with pytest.raises(ht.InputError, match="seems to have split"):
+        rebalance(rescaled, holdings=first)
+    older = rebalance(rescaled, holdings=first.holdings, holdings_date="2024-12-20")
+    assert "splits unchecked" in older.summary()["events"]
+
+
+def halting(market, ticker):
+    close = market.close.copy()
+    close.loc["2024-12-30":, ticker] = np.nan
+    return replace(market, close=close, adjusted=close)
+
+
+@pytest.mark.parametrize("flow", [{"deposit": 4e5}, {"withdraw": 5e4}])
+def test_money_moves_in_and_out_around_a_halted_holding(small, flow):
+    first = rebalance(small, as_of="2024-12-20")
+    market = halting(small, first.holdings.index[0])
+    result = rebalance(market, holdings=first, cash=first.cash, **flow)
+    positions = pd.DataFrame(result.summary()["positions"])
+    assert result.cash < 500
+    np.testing.assert_allclose(positions["weight_after"], positions["target"], atol=0.005)
+
+
+def test_a_halt_does_not_make_a_tight_cap_impossible(small):
+    held = 900 / small.close.iloc[-3][small.window().tickers[:10]]
+    result = rebalance(
+        halting(small, held.index[0]), holdings=held, cash=1000, max_weight=0.1, lot=0
+    )
+    assert result.targets.max() <= 0.1 + 1e-9 and result.targets.sum() == pytest.approx(
+        0.9 + result.targets[held.index[0]]
+    )
+    assert "idle cash" in result.summary()["events"]
+
+
+def test_a_typo_does_not_sell_what_is_not_ours(small):
+    with pytest.raises(ht.InputError, match="Did you mean 'S03'"):
+        rebalance(small, holdings={"S03": 10}, not_ours="S033")
+
+
+def test_a_cap_that_forbids_a_single_lot_counts_towards_the_size_needed(market_of, random_prices):
+    market = market_of(random_prices(0, stocks=4))
+    market = market_of(100 * market.close / market.close.iloc[-1] * [1, 1, 1, 4])
+    given = {"cash": 1000, "as_of": market.dates[-1], "train": 50, "stocks": 4}
+    assert len(ht.rebalance(market, **given).orders) == 4
+    with pytest.raises(ht.InputError, match="at least 1,334"):
+        ht.rebalance(market, max_weight=0.3, **given)
+
+
+def test_no_adjustment_is_made_that_is_not_worth_its_fee(small):
+    first = rebalance(small, as_of="2024-12-20")
+    cheap, dear = (rebalance(small, holdings=first, cash=0, min_fee=fee).orders for fee in (0, 50))
+    assert 0 < cheap["value"].max() < 5000 and dear.empty
+
+
+def test_a_cash_buffer_is_not_turnover(small):
+    rules = {"cash_buffer": 20_000, "max_turnover": 0.05}
+    first = rebalance(small, as_of="2024-12-20", **rules)
+    assert not rebalance(small, holdings=first, cash=first.cash, **rules).summary()["events"]

@@ -65,9 +65,9 @@ def test_returns_equal_a_share_ledger(market_of, random_prices, seed, lag, cost_
     ]
 
 
-@pytest.mark.parametrize(("hold", "lag"), [(1, 1), (2, 5), (7, 0)])
+@pytest.mark.parametrize(("hold", "lag"), [(1, 1), (5, 5), (7, 0)])
 @pytest.mark.parametrize("constant", [False, True])
-def test_overlapping_lags_and_constant_weights(market_of, random_prices, hold, lag, constant):
+def test_long_lags_and_constant_weights(market_of, random_prices, hold, lag, constant):
     market = market_of(random_prices(0, days=60))
     rules = {"train": 30, "hold": hold, "lag": lag, "constant_weights": constant}
     result = ht.track(market, "point-lasso", stocks=3, **rules)
@@ -169,3 +169,15 @@ def test_month_and_quarter_ends(small):
         "11-29",
     ]
     assert quarters[1:].strftime("%m-%d").tolist() == ["06-28", "09-30"]
+
+
+def test_a_year_or_a_month_as_a_bound_includes_all_of_it(small):
+    summary = ht.track(small, train=60, lag=0, start=2024, end="2024-06").summary()
+    assert (summary["start"], summary["end"]) == ("2024-01-02", "2024-06-28")
+
+
+def test_rates_may_be_dated_by_text_and_old_ones_are_noted(small):
+    rates = pd.Series([0.05, 0.02], ["2023-06-01", "2023-01-01"])
+    result = ht.track(small, lambda *_: {}, cash_rate=rates)
+    np.testing.assert_allclose(result.returns["portfolio"], 1.05 ** (1 / 252) - 1)
+    assert "old cash rate" in result.summary()["events"]

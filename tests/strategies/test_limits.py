@@ -136,3 +136,9 @@ def test_limits_hold_for_a_users_selector_and_weighter(small):
     )
     weights = tracker(small.window(), NOTHING)
     assert weights.max() == 0.3 and "S03" in weights and weights.sum() == pytest.approx(1)
+
+
+def test_a_holding_without_a_sector_is_noted(small):
+    window = replace(small, sectors=small.sectors.drop("S03")).window()
+    ht.make_strategy(must_hold="S03", sector_deviation=0.2)(window, NOTHING)
+    assert [(event.ticker, event.kind) for event in window.events] == [("S03", "no sector")]

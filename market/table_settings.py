@@ -1,4 +1,4 @@
-"""Settings that hold a number for each ticker, such as lot sizes."""
+"""Settings that hold a number for each ticker or each date, such as lot sizes and rates."""
 
 from collections.abc import Collection, Mapping
 from os import PathLike
@@ -20,6 +20,20 @@ def by_ticker(field: str) -> BeforeValidator:
         return value.to_dict() if isinstance(value, pd.Series) else value
 
     return BeforeValidator(read)
+
+
+def _dated(value: Any) -> Any:
+    if not isinstance(value, pd.Series):
+        return value
+    if isinstance(value.index, pd.PeriodIndex):
+        raise InputError(
+            "Index the series by the date on which each value was known, not by period."
+        )
+    return reading.read_dated_table(value.to_frame("value"))["value"].dropna()
+
+
+by_date = BeforeValidator(_dated)
+"""Gives a Series plain, sorted dates, each of them once."""
 
 
 def respelled(
