@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.market.checks import calendars, stale
-from hilotrack.market.checks.adjusting import Calendars, adjust
+from hilotrack.market.checks.adjusting import Calendars, adjust, announced
 from hilotrack.market.checks.findings import THE_INDEX, Findings, explain
 from hilotrack.market.checks.jumps import check_jumps
 from hilotrack.market.checks.membership import membership, note_survivors
@@ -122,6 +122,7 @@ def _checked_stock(
     findings: Findings,
 ) -> Bars:
     """Check, adjust and repair one stock, and cut it to the market's calendar."""
+    findings.announced_splits += announced(bars, splits.get(bars.ticker, []))
     bars = check_rows(_within(bars, calendar), findings)
     adjust(bars, splits.get(bars.ticker, []), Calendars(traded, calendar), findings)
     places = bars.places_in(calendar)
@@ -203,6 +204,7 @@ def _market(
         sectors=sectors,
         index_weights=weights,
         splits=tuple(sorted(findings.splits)),
+        announced_splits=tuple(sorted(findings.announced_splits)),
         events=tuple(sorted(findings.events)),
         name=sources.name,
     )

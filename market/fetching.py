@@ -28,6 +28,7 @@ _COLUMNS = {
     "Close": "close",
     "Adj Close": "adj_close",
     "Volume": "volume",
+    "Stock Splits": "stock_splits",
 }
 
 
@@ -128,7 +129,7 @@ def _file_name(ticker: str) -> str:
 def _download(client: Any, ticker: str, start: str) -> pd.DataFrame:
     """Give finished daily bars, dated as at their exchange."""
     source = client.Ticker(ticker)
-    history = source.history(start=start, interval="1d", auto_adjust=False, actions=False)
+    history = source.history(start=start, interval="1d", auto_adjust=False, actions=True)
     history = history.dropna(subset="Close")
     if len(history):  # for a ticker that fails, yfinance logs why and gives an empty table
         session = source.get_history_metadata().get("currentTradingPeriod", {}).get("regular")

@@ -14,7 +14,7 @@ from hilotrack.portfolio.limits import Limits
 from hilotrack.strategies.decision import Strategy
 from hilotrack.strategies.files import read_expected_returns, read_premium, read_strategy_file
 from hilotrack.strategies.settings import PRESETS
-from hilotrack.strategies.timing import THE_INDEX, IndexFund, Timed, Timing
+from hilotrack.strategies.timing import INDEX_TICKER, IndexFund, Timed, Timing
 from hilotrack.strategies.tracker import Tracker
 
 StrategyLike = str | PathLike[str] | Strategy
@@ -78,7 +78,7 @@ def market_for(strategy: Strategy, market: Market) -> Market:
         base.check(market)
     if not isinstance(base, IndexFund):
         return market
-    if base.fund != THE_INDEX and base.fund not in market.tickers:
+    if base.fund != INDEX_TICKER and base.fund not in market.tickers:
         raise InputError(f"{unknown('fund', base.fund, market.tickers)} Add its prices.")
     return market.with_fund(base.fund)
 

@@ -16,7 +16,7 @@ from hilotrack.signals import forecast
 from hilotrack.strategies.decision import LeanStrategy, Strategy, as_series, ask
 
 OLDEST_FORECAST = pd.Timedelta(days=62)
-THE_INDEX = "INDEX"
+INDEX_TICKER = "INDEX"
 
 
 class Timing(Settings):
@@ -83,7 +83,7 @@ class Timed(LeanStrategy):
 class IndexFund(Settings):
     """Hold the index: its own level, or a `fund` that is among the prices."""
 
-    fund: str = THE_INDEX
+    fund: str = INDEX_TICKER
 
     def __call__(self, window: Window, holdings: pd.Series) -> pd.Series:
         """Give the whole weight to the fund."""

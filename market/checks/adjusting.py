@@ -67,6 +67,14 @@ def adjust(bars: Bars, listed: Sequence[Split], calendars: Calendars, findings: 
     findings.splits += [Split(stamp(bars.days[row]), bars.ticker, r) for row, r in ratios.items()]
 
 
+def announced(bars: Bars, listed: Sequence[Split]) -> list[Split]:
+    """Give every split in the vendor's column or the user's table, whatever the prices show."""
+    column = bars.values.get("split", np.zeros(0))
+    rows = np.flatnonzero((column > 0) & (column != 1))
+    vendors = [Split(stamp(bars.days[row]), bars.ticker, float(column[row])) for row in rows]
+    return [split for split in (*vendors, *listed) if split.ratio != 1]
+
+
 def _declared(bars: Bars, listed: Sequence[Split]) -> dict[int, float]:
     """Give split ratios by row. The user's table overrules the vendor's column."""
     column = bars.values.pop("split", np.zeros(0))

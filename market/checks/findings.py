@@ -43,6 +43,7 @@ class Findings:
     problems: list[Problem] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     splits: list[Split] = field(default_factory=list)
+    announced_splits: list[Split] = field(default_factory=list)
 
     def note(self, day: np.datetime64, ticker: str, kind: str, detail: str) -> None:
         """Record an event."""

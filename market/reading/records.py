@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from hilotrack.market.common.errors import InputError
+from hilotrack.market.common.errors import InputError, listed
 from hilotrack.market.reading.names import in_percent, key
 from hilotrack.market.reading.options import DEFAULTS, ReadOptions, Source
 from hilotrack.market.reading.sheets import Sheet, open_sheet
@@ -97,7 +97,10 @@ def _places(sheet: Sheet, fields: Sequence[str], optional: Sequence[str]) -> dic
 def read_by_ticker(source: Source, field: str, options: ReadOptions = DEFAULTS) -> pd.Series:
     """Read one number for each ticker. `field` is `lot`, `return` or `weight`."""
     sheet = open_sheet(source, ["ticker", field], options)
-    return one_each(records(sheet, ["ticker", field]).dropna(), field, sheet.name)
+    table = records(sheet, ["ticker", field])
+    if len(blank := table["ticker"][table[field].isna() & table["ticker"].ne("")]):
+        raise InputError(f"{sheet.name} has no {field} for {listed(blank)}. Fill in, or remove.")
+    return one_each(table.dropna(), field, sheet.name)
 
 
 def one_each(table: pd.DataFrame, field: str, name: str) -> pd.Series:
@@ -121,8 +124,10 @@ def read_holdings(
         source = pd.DataFrame(columns=["ticker", "shares"])
     sheet = open_sheet(source, ["ticker", "shares", "date"], options, "The holdings")
     table = records(sheet, ["ticker", "shares"], ["date", "side"])
+    # Fidelity marks its money-market sweep with two stars. On a stock, they are only a footnote.
+    bare = table["ticker"].str.rstrip("*")
+    table["ticker"] = bare.where(bare.isin(list(tickers)), table["ticker"])
     names, shares = table["ticker"], table["shares"]
-    # Fidelity marks its money-market sweep with two stars.
     cash = names.map(lambda name: bool(_CASH.fullmatch(key(name))) or name.endswith("**"))
     cash = cash.astype(bool) & ~(names.isin(list(tickers)) & shares.notna())
     for name in names[cash & shares.notna()]:

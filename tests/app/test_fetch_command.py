@@ -23,10 +23,11 @@ class Yahoo:
 
     def Ticker(self, ticker):
         def history(*, start, interval, auto_adjust, actions):
-            assert (interval, auto_adjust, actions) == ("1d", False, False)
+            assert (interval, auto_adjust, actions) == ("1d", False, True)
             close = self.closes.get(ticker, self.closes["S1"][:0])[: self.days][start:]
             bars = {"Open": close, "High": close * 1.01, "Low": close * 0.99, "Close": close}
             table = pd.DataFrame(bars | {"Adj Close": close * self.factor, "Volume": 100})
+            table["Dividends"] = table["Stock Splits"] = 0.0
             return self.broken.get(ticker, lambda table: table)(table.tz_localize(ZONE))
 
         metadata = {"currentTradingPeriod": {"regular": {"end": self.session_end}}}
@@ -114,7 +115,7 @@ def test_odd_tickers_stay_inside_the_folder(yahoo, tmp_path):
 def test_a_file_that_the_user_edited_is_not_replaced(yahoo, tmp_path):
     first("S1")
     path = tmp_path / "data/S1.csv"
-    path.write_text(edited := path.read_text().replace(",100\n", ",200\n"))
+    path.write_text(edited := path.read_text().replace(",100,", ",200,"))
     yahoo.days = 60
     assert run().exit_code == 2
     assert path.read_text() == edited
@@ -123,3 +124,12 @@ def test_a_file_that_the_user_edited_is_not_replaced(yahoo, tmp_path):
 def test_missing_yfinance_names_the_remedy(yahoo, monkeypatch):
     monkeypatch.setitem(sys.modules, "yfinance", None)
     assert "pip install yfinance" in first("S1").stderr
+
+
+def test_a_fetched_split_is_announced_and_not_applied_twice(yahoo):
+    day = yahoo.closes.index[30]
+    yahoo.broken["S1"] = lambda table: table.assign(**{"Stock Splits": 4.0 * (np.arange(40) == 30)})
+    first("S1", "S2")
+    market = ht.load("data")
+    assert market.announced_splits == ((day, "S1", 4.0),) and not market.splits
+    np.testing.assert_allclose(market.adjusted["S1"], yahoo.closes["S1"][:40])

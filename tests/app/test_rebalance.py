@@ -234,3 +234,20 @@ def test_a_cash_buffer_is_not_turnover(small):
     rules = {"cash_buffer": 20_000, "max_turnover": 0.05}
     first = rebalance(small, as_of="2024-12-20", **rules)
     assert not rebalance(small, holdings=first, cash=first.cash, **rules).summary()["events"]
+
+
+def test_every_listed_split_reaches_the_market(small):
+    splits = pd.DataFrame({"date": ["2024-12-27", "2025-01-02"], "ticker": "s03", "ratio": 4})
+    market = ht.load(small.close, small.index, splits=splits)
+    with pytest.raises(ht.InputError, match="S03 split 4-for-1 on 2024-12-27"):
+        rebalance(market, holdings={"S03": 10}, holdings_date="2024-12-20")
+    with pytest.raises(ht.InputError, match="S03 split on 2025-01-02"):
+        rebalance(market, holdings={"S03": 160}, holdings_date="2025-01-02", as_of="2025-01-02")
+
+
+def test_a_blank_lot_is_refused_and_a_starred_stock_is_not_cash(small, tmp_path):
+    (tmp_path / "lots.csv").write_text("ticker,lot\nS03,10\nS05,\n")
+    with pytest.raises(ht.InputError, match="no lot for S05"):
+        rebalance(small, lots=tmp_path / "lots.csv")
+    positions = rebalance(small, holdings={"S03**": 12, "SWEEP**": 99}).summary()["positions"]
+    assert {p["ticker"]: p["shares_before"] for p in positions if p["shares_before"]} == {"S03": 12}

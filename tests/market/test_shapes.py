@@ -159,7 +159,7 @@ def test_vectorbt_data(sample, assert_same):
         for (t, bars), z in zip(by_ticker(sample).items(), zones, strict=True)
     }
     with pytest.warns(UserWarning, match="mismatching index"):
-        data = vbt.Data.from_data(frames)
+        data = vbt.Data.from_data(frames, download_kwargs={})
     assert_same(load(data, sample.index), sample.load())
 
 
