@@ -57,6 +57,8 @@ def backtest_summary(data: dict[str, Any]) -> Summary:
             f"Timing gave a certainty equivalent of {ours['certainty_equivalent']:.2%} a year, "
             f"against {theirs['certainty_equivalent']:.2%} for holding the index."
         )
+        if data["dividend_part"] is not None:
+            verdict += f" Dividends, which a price index lacks, gave {data['dividend_part']:.2%}."
         table = formatted(pd.DataFrame(timing).T, {key: spec for key, (_, spec) in _TIMING.items()})
         table.columns = [label for label, _ in _TIMING.values()]
 

@@ -120,6 +120,13 @@ def test_timing_the_index_reports_figures_beside_holding_it(small):
     assert "Sharpe" in str(timed.summary())
 
 
+def test_the_timing_verdict_says_how_much_is_dividends(small):
+    paying = replace(small, close=small.close.mul(0.99 ** (np.arange(400) // 63), axis=0))
+    summary = ht.track(paying, volatility_target=0.1).summary()
+    assert summary["dividend_part"] > 0.01
+    assert f"price index lacks, gave {summary['dividend_part']:.2%}" in summary.verdict
+
+
 def test_a_strategy_file_equals_the_same_settings_in_python(tmp_path):
     (tmp_path / "forecasts.csv").write_text(
         "origin,target,model,forecast,actual\n2024-01-31,2024-02-29,best,0.004,-0.01\n"
