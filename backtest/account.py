@@ -84,8 +84,7 @@ class Account:
         worth, history = self._worth(self._values()), self._history
         if worth == 0:
             return
-        weights = np.zeros(len(self._units))
-        weights[[history.places[ticker] for ticker in targets]] = list(targets.values())
+        weights = history.by_position(targets)
         involved = np.logical_or(weights, self._units).nonzero()[0]
         priced = history.priced[involved, self.day]
         for stock in involved[~priced].tolist():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -99,6 +100,12 @@ class History:
         """Each price over the index's, with splits undone and dividends left out, at any scale."""
         return relative_prices(self.returns - self.dividend_yields, self.index_returns)
 
+    def by_position(self, values: Mapping[str, float]) -> Floats:
+        """Lay out weights or shares with an entry for each stock, and zero for those not named."""
+        laid_out = np.zeros(len(self.names))
+        laid_out[[self.places[ticker] for ticker in values]] = list(values.values())
+        return laid_out
+
     def table(self, values: Floats) -> pd.DataFrame:
         """Label an array of returns, blank where there is no price or no earlier one."""
         known = self.priced | (self.prices == 0)
@@ -112,6 +119,11 @@ def relative_prices(returns: Floats, index_returns: Floats) -> Floats:
     growth = np.maximum(1 + returns, 1e-6)
     growth /= np.maximum(1 + index_returns, 1e-6)
     return np.clip(np.cumprod(growth, axis=1, out=growth), 1e-50, 1e50, out=growth)
+
+
+def periods_per_month(per_year: int) -> int:
+    """Count the dates in about a month: at least one."""
+    return max(per_year // 12, 1)
 
 
 def periods_per_year(dates: pd.DatetimeIndex) -> int:

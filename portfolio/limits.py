@@ -67,9 +67,14 @@ class Limits(Settings):
         """Name the limits that are set."""
         return [name for name, value in self if value != getattr(NO_LIMITS, name)]
 
+    @property
+    def bound_sectors(self) -> bool:
+        """Whether any limit applies to a sector's total."""
+        return bool(self.sector_bands) or self.sector_deviation is not None
+
     def check_names(self, tickers: Collection[str], sectors: Collection[str]) -> None:
         """Refuse a ticker or a sector that the market does not have."""
-        if not sectors and (self.sector_bands or self.sector_deviation is not None):
+        if not sectors and self.bound_sectors:
             raise InputError("Sector limits need each stock's sector. Give --sectors FILE.")
         valid = {
             "max_weight": [*tickers, *sectors, DEFAULT],

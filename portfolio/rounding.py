@@ -11,7 +11,7 @@ import numpy as np
 
 from hilotrack.market.common.arrays import Floats, Ints
 from hilotrack.portfolio.constraints import Infeasible
-from hilotrack.portfolio.trading import Trading
+from hilotrack.portfolio.trading import Trading, lots_worth
 
 MOST_FEE_SHARE = 0.01
 _NEIGHBOURS = np.arange(-2, 4)
@@ -52,7 +52,7 @@ def _fewest_lots(stocks: Positions, trading: Trading) -> Floats:
     """Give the size of each smallest order. A mere adjustment must also be worth its fee."""
     worth_its_fee = (stocks.shares != 0) * trading.min_fee / MOST_FEE_SHARE
     smallest = np.maximum(trading.min_trade, worth_its_fee)
-    return np.ceil(smallest / (stocks.lots * stocks.prices) - 1e-9)
+    return lots_worth(smallest, stocks.lots, stocks.prices)
 
 
 def _rounded_down(stocks: Positions, scale: float, trading: Trading) -> Floats:

@@ -49,6 +49,11 @@ class Trading(Settings):
         return values, np.where(shares != 0, np.abs(fees), 0.0)
 
 
+def lots_worth(amount: float | Floats, lots: Floats, prices: Floats) -> Floats:
+    """Count the fewest lots that are worth at least `amount`."""
+    return np.ceil(amount / (lots * prices) - 1e-9)
+
+
 def cents(amount: float) -> int:
     """Count the whole cents in an amount, forgiving the error of a binary fraction."""
     return int(np.floor(amount * 100 + 1e-3))

@@ -11,7 +11,7 @@ from hilotrack.market.common.events import Event
 from hilotrack.market.market import Market
 from hilotrack.portfolio.constraints import Infeasible
 from hilotrack.portfolio.rounding import Positions, round_trades
-from hilotrack.portfolio.trading import Trading, cents
+from hilotrack.portfolio.trading import Trading, cents, lots_worth
 from hilotrack.strategies.building import untimed
 from hilotrack.strategies.decision import Strategy
 from hilotrack.strategies.tracker import Tracker
@@ -43,8 +43,7 @@ def size_orders(
 ) -> Orders:
     """Trade at the closes of `day`. `shares` has an entry for each of the market's stocks."""
     history, date = market.history, market.dates[day]
-    weights = np.zeros(len(shares))
-    weights[[history.places[ticker] for ticker in targets]] = list(targets.values())
+    weights = history.by_position(targets)
     held = np.flatnonzero(shares)
     value = cents(cash) / 100 + shares[held] @ history.quotes[held, day]
     stocks = np.flatnonzero(((weights != 0) | (shares != 0)) & history.priced[:, day])
@@ -103,7 +102,7 @@ def check_account_size(
         return
     prices = history.quotes[[history.places[ticker] for ticker in tickers], day]
     lots = np.array([trading.lot_of(ticker) for ticker in tickers])
-    smallest = lots * np.maximum(np.ceil(trading.min_trade / (lots * prices) - 1e-9), 1)
+    smallest = lots * np.maximum(lots_worth(trading.min_trade, lots, prices), 1)
     weights = np.abs([targets[ticker] for ticker in tickers])
     bought_from = smallest * prices / np.minimum(2 * weights, _ceilings(market, strategy, tickers))
     dearest = np.argsort(-bought_from, kind="stable")

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from hilotrack.market.common.errors import InputError
 from hilotrack.market.common.settings import Settings
+from hilotrack.market.history import periods_per_month
 from hilotrack.market.table_settings import by_date
 from hilotrack.market.window import Window
 from hilotrack.signals import forecast
@@ -41,7 +42,7 @@ class Timing(Settings):
         """Give the share of the portfolio to invest, on the window's date."""
         if window.periods_per_year < 252:
             raise InputError("Timing needs daily prices, from which it forecasts volatility.")
-        month = window.periods_per_year // 12
+        month = periods_per_month(window.periods_per_year)
         variance = window.shared(
             "next variance", lambda: forecast.next_variance(window.index_prices, month)
         )

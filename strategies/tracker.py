@@ -52,7 +52,7 @@ class Tracker(TrackerSettings, LeanStrategy):
         pairs = zip(chosen.tolist(), weights.tolist(), strict=True)
         tickers = universe.tickers
         targets = {tickers[stock]: w for stock, w in pairs if w and stock < len(tickers)}
-        if self.limits.sector_bands or self.limits.sector_deviation is not None:
+        if self.limits.bound_sectors:
             for ticker in targets:
                 if not isinstance(window.sector_of(ticker), str):
                     window.note("no sector", "It is held outside every sector's band.", ticker)

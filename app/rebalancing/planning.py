@@ -20,6 +20,7 @@ from hilotrack.market.common.events import Event, count_events, event_table
 from hilotrack.market.common.results import provenance
 from hilotrack.market.common.settings import Names
 from hilotrack.market.common.threads import one_thread
+from hilotrack.market.history import periods_per_month
 from hilotrack.market.market import Market
 from hilotrack.market.window import Window
 from hilotrack.portfolio.trading import Amount, Trading, cents
@@ -83,8 +84,7 @@ def rebalance(
     history, window, day = market.history, market.window(train=request.train), len(market.dates) - 1
     if not window.places:
         raise InputError(f"No stock has {request.train} returns up to {window.date:%Y-%m-%d}.")
-    shares = np.zeros(len(history.names))
-    shares[[history.places[ticker] for ticker in account.ours]] = list(account.ours.values())
+    shares = history.by_position(account.ours)
     invested = float(shares @ np.nan_to_num(history.quotes[:, day]))
     cash = (cents(request.cash) + cents(request.deposit) - cents(request.withdraw)) / 100
     value = invested + cash
@@ -190,7 +190,7 @@ def _weights(market: Market, shares: Floats, worth: float) -> dict[str, float]:
 
 def _optimism(market: Market, strategy: Strategy, train: int) -> tuple[float, list[Event]]:
     """Replay the strategy over the last months, to see how optimistic its fit has been."""
-    month = max(market.history.periods_per_year // 12, 1)
+    month = periods_per_month(market.history.periods_per_year)
     start = market.dates[max(len(market.dates) - 1 - PERIODS_REMEMBERED * month, 0)]
     try:
         run = Run(market, strategy, Rules(train=train, hold=month, lag=0, start=start))

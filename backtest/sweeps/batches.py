@@ -9,6 +9,7 @@ import numpy as np
 
 from hilotrack.backtest.rules import Rules
 from hilotrack.backtest.walk import Run, walk
+from hilotrack.market.history import periods_per_month
 from hilotrack.market.market import Market
 from hilotrack.strategies.decision import Strategy
 
@@ -68,7 +69,7 @@ def failure(error: BaseException) -> Outcome:
 
 def month_starts(days: int, per_year: int) -> range:
     """Cut the scored days into stretches of about a month."""
-    return range(0, days, max(per_year // 12, 1))
+    return range(0, days, periods_per_month(per_year))
 
 
 def _measured(run: Run) -> Outcome:

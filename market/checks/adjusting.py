@@ -69,16 +69,20 @@ def adjust(bars: Bars, listed: Sequence[Split], calendars: Calendars, findings: 
 
 def announced(bars: Bars, listed: Sequence[Split]) -> list[Split]:
     """Give every split in the vendor's column or the user's table, whatever the prices show."""
-    column = bars.values.get("split", np.zeros(0))
-    rows = np.flatnonzero((column > 0) & (column != 1))
-    vendors = [Split(stamp(bars.days[row]), bars.ticker, float(column[row])) for row in rows]
+    vendors = [Split(stamp(bars.days[row]), bars.ticker, r) for row, r in _in_column(bars).items()]
     return [split for split in (*vendors, *listed) if split.ratio != 1]
+
+
+def _in_column(bars: Bars) -> dict[int, float]:
+    """Give the ratios in the vendor's split column, by row."""
+    column = bars.values.get("split", np.zeros(0))
+    return {int(row): float(column[row]) for row in np.flatnonzero((column > 0) & (column != 1))}
 
 
 def _declared(bars: Bars, listed: Sequence[Split]) -> dict[int, float]:
     """Give split ratios by row. The user's table overrules the vendor's column."""
-    column = bars.values.pop("split", np.zeros(0))
-    vendors = {int(row): float(column[row]) for row in np.flatnonzero((column > 0) & (column != 1))}
+    vendors = _in_column(bars)
+    bars.values.pop("split", None)
     users: dict[int, float] = {}
     for split in listed:
         row = int(np.searchsorted(bars.days, split.date.to_datetime64()))
