@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from hilotrack.backtest.fractional import fractional_trades
 from hilotrack.backtest.rules import Rules
 from hilotrack.market.common.arrays import Floats, Ints
 from hilotrack.market.common.errors import RunError
@@ -65,7 +66,11 @@ class Account:
     def advance(self, day: int) -> None:
         """Move to the close of `day`, through whatever happens to the holdings on the way."""
         span = slice(self.day + 1, day + 1)
-        eventful = np.asarray(self._history.staleness[self._held, span].any(axis=0))
+        priced = self._history.priced[self._held, span]
+        if self._rules.capital is None and np.count_nonzero(priced) == priced.size:
+            self.day = day
+            return
+        eventful = np.asarray(~priced.all(axis=0))
         if self._rules.capital is not None:
             eventful |= self._history.dividend_yields[self._held, span].any(axis=0)
             for _, split_day in self._history.split_ratios:
@@ -86,34 +91,18 @@ class Account:
             return
         weights = history.by_position(targets)
         involved = np.logical_or(weights, self._units).nonzero()[0]
-        priced = history.priced[involved, self.day]
+        priced = history.priced[:, self.day][involved]
         for stock in involved[~priced].tolist():
             if history.staleness[stock, self.day] <= self._rules.lag:
                 self._note(stock, "not traded", "It had no price on the day of the trade.")
-        if self._rules.capital is None:
-            self._trade_weights(involved[priced], weights, worth)
-        else:
+        if self._rules.capital is not None:
             self._trade_shares(targets, worth)
-
-    def _trade_weights(self, stocks: Ints, weights: Floats, worth: float) -> None:
-        prices = self._history.prices[stocks, self.day]
-        present, wanted = self._units[stocks] * prices, weights[stocks]
-        # Money that is stuck in a halted stock, beyond its target, cannot go elsewhere.
-        stuck = self._values()[~self._history.priced[self._held, self.day]]
-        invested, total = wanted.sum(), weights.sum()
-        rate, fees = self._rules.cost_bps / 1e4, 0.0
-        for _ in range(100):  # the targets are shares of what is left after their own fees
-            base = worth - fees
-            if len(stuck) and invested > 0:
-                base = min(base, max(total * base - stuck.sum(), 0) / invested)
-            values = wanted * base - present
-            signs = np.sign(values)
-            excess = rate * float(signs @ values) - fees
-            if abs(excess) <= 1e-15 * worth:
-                break
-            fees += excess / (1 + rate * float(signs @ wanted))  # Newton's step
-        units = np.where(wanted == 0, -self._units[stocks], values / prices)
-        self._fill("rebalance", stocks, units, values, rate * np.abs(values), worth)
+            return
+        prices, rate = history.prices[:, self.day][involved], self._rules.cost_bps / 1e4
+        units, values, fees = fractional_trades(
+            weights[involved], self._units[involved], prices, priced, worth, rate
+        )
+        self._fill("rebalance", involved, units, values, fees, worth)
 
     def _trade_shares(self, targets: Mapping[str, float], worth: float) -> None:
         market, day = self._market, self.day
@@ -171,16 +160,16 @@ class Account:
         worth: float = 1.0,
     ) -> None:
         real = np.abs(units) > DUST * np.abs(self._units[stocks])
-        if not real.all():
+        if np.count_nonzero(real) < len(real):
             stocks, units, values, fees = stocks[real], units[real], values[real], fees[real]
         if len(stocks):
             self.fills.append(Fills(self.day, reason, stocks, units, values, fees, worth))
             self._units[stocks] += units
-            self._cash_units -= (values.sum() + fees.sum()) / self.cash_prices[self.day]
+            self._cash_units -= (values + fees).sum() / self.cash_prices[self.day]
             self._held = self._units.nonzero()[0]
 
     def _values(self) -> Floats:
-        return self._units[self._held] * self._history.prices[self._held, self.day]
+        return self._units[self._held] * self._history.prices[:, self.day][self._held]
 
     def _worth(self, values: Floats) -> float:
         worth = float(values.sum() + self._cash_units * self.cash_prices[self.day])

@@ -36,9 +36,9 @@ def assess(run: Run) -> Fit:
     for row, ((day, targets), end) in enumerate(zip(run.decisions, ends, strict=True)):
         days = slice(day - train + 1, end + 1)
         ours, theirs = returns_at(history, targets, days), history.index_returns[days]
-        returns[row], index[row], active = ours[:train], theirs[:train], ours - theirs
-        expected[row] = recent_variance(active[:train])
-        realised[row] = active[train:] @ active[train:] / (end - day)
+        returns[row], index[row], active = ours[:train], theirs[:train], (ours - theirs)[train:]
+        realised[row] = active @ active / (end - day)
+    expected[:-1] = recent_variance(returns - index)
     factors = optimism(expected, realised)
     predicted = np.sqrt(history.periods_per_year * factors * expected)[:-1]
     return Fit(returns, index, predicted, float(factors[-1]))

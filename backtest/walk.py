@@ -83,10 +83,13 @@ def walk(
         for day in run.days:
             calendar[day, run.rules.train, id(run.market)].append(run)
     failed: set[Run] = set()
+    latest: dict[tuple[int, int], Window] = {}
     with one_thread():
         for day, train, key in progress_bar(sorted(calendar), "Windows", progress):
             due = calendar[day, train, key]
-            window = Window(due[0].market, day, train)
+            window = latest[train, key] = Window(
+                due[0].market, day, train, latest.get((train, key))
+            )
             for run in due:
                 try:
                     if run not in failed:

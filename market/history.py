@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 NEVER = np.iinfo(np.int16).max
 # Adjusted closes are rounded, so their ratio to the close wobbles by up to this much.
 _ROUNDING = 2e-4
+_BLOCK = 2**15  # cells
+LEAST_GROWTH = 1e-6
+"""Stands in for a wipe-out, which has no logarithm and no inverse."""
 
 
 class History:
@@ -29,8 +32,7 @@ class History:
         self.places = {ticker: place for place, ticker in enumerate(self.tickers)}
         self.periods_per_year = periods_per_year(market.dates)
         # The tables themselves, not the market: a cycle would keep gigabytes alive.
-        self._close, self._low, self._high = market.close, market.low, market.high
-        self._splits = market.splits
+        self._close, self._splits = market.close, market.splits
 
         adjusted = _by_stock(market.adjusted)
         self.priced: Bools = adjusted > 0
@@ -39,37 +41,56 @@ class History:
         self.members: Bools = (
             np.ones_like(self.priced) if market.members is None else _by_stock(market.members, bool)
         )
-        self.returns = _growth(self.prices, self.prices) - 1
+        self.returns = self._computed(lambda rows: _growth(self.prices[rows]) - 1)
         """Zero on a day without a price: the move shows on the day that trading resumes."""
+        self._bounds = [
+            self.prices if bound is None else _by_stock(bound)
+            for bound in (market.low, market.high)
+        ]
 
         self.index_level: Floats = market.index["close"].to_numpy(dtype=float)
-        level = self.index_level[None]
-        self.index_returns = _growth(level, level)[0] - 1
+        self.index_returns = _growth(self.index_level) - 1
         bounds = market.index.reindex(columns=["low", "high"]).to_numpy(float).T
         self._ranged_days = (bounds[1] > bounds[0]) & (market.high is not None)
         self.has_ranges = bool(self._ranged_days.any())
-        low, high = _log_bound(bounds, np.vstack([level, level]), self._ranged_days)
-        self.index_intervals = low, high
+        low, high = (_bound_growth(bound, self.index_level, self._ranged_days) for bound in bounds)
+        self.index_intervals = np.log([low, high])
+        self.index_midpoint_returns = midpoint_growth(low, high) - 1
 
     @cached_property
-    def intervals(self) -> tuple[Floats, Floats]:
+    def intervals(self) -> Floats:
         """The stocks' intervals. They are points where the index's are, so the two compare."""
         return self.log_bounds(self._ranged_days)
 
-    def log_bounds(self, days: Bools | bool = True) -> tuple[Floats, Floats]:
-        """Give log low and log high over the previous close. A day without a range is a point."""
-        if self._low is None or self._high is None:
-            points = _log_bound(self.prices, self.prices, False)
-            return points, points
-        low, high = (_log_bound(_by_stock(b), self.prices, days) for b in (self._low, self._high))
-        return low, high
+    def log_bounds(self, days: Bools | bool = True) -> Floats:
+        """Give log low and log high over the previous close, by stock, bound and day.
+
+        A day without a range is a point.
+        """
+        return self._computed(lambda rows: np.log(np.stack(self._ranges(rows, days), axis=1)))
+
+    @cached_property
+    def midpoint_returns(self) -> Floats:
+        """Returns from the previous close to the middle of the day's range, without dividends."""
+
+        def compute(rows: slice) -> Floats:
+            growth = midpoint_growth(*self._ranges(rows, self._ranged_days))
+            paid = (yields := self.dividend_yields[rows]) != 0
+            growth[paid] *= np.exp(-yields[paid])
+            return growth - 1
+
+        return self._computed(compute, np.float32)
 
     @cached_property
     def staleness(self) -> Ints:
         """Days since the last price: 0 on a day with one, and `NEVER` before the first."""
         days = np.arange(len(self.dates), dtype=np.int32)
-        last = np.maximum.accumulate(np.where(self.priced, days, np.int32(-NEVER)), axis=1)
-        return np.minimum(days - last, NEVER).astype(np.int16)
+
+        def compute(rows: slice) -> Ints:
+            last = np.where(self.priced[rows], days, np.int32(-NEVER))
+            return np.minimum(days - np.maximum.accumulate(last, axis=1), NEVER)
+
+        return self._computed(compute, np.int16)
 
     @cached_property
     def quotes(self) -> Floats:
@@ -88,17 +109,22 @@ class History:
     @cached_property
     def dividend_yields(self) -> Floats:
         """The part of each return that the quoted price, with splits undone, does not show."""
-        quoted = _growth(self.quotes, self.quotes)
-        for place, ratio in self.split_ratios.items():
-            quoted[place] *= ratio
-        yields = self.returns + 1 - quoted
-        yields[np.abs(yields) < _ROUNDING] = 0
-        return yields
+
+        def compute(rows: slice) -> Floats:
+            quoted = _growth(self.quotes[rows])
+            for (stock, day), ratio in self.split_ratios.items():
+                if rows.start <= stock < rows.stop:
+                    quoted[stock - rows.start, day] *= ratio
+            yields = self.returns[rows] + 1 - quoted
+            yields[np.abs(yields) < _ROUNDING] = 0
+            return yields
+
+        return self._computed(compute)
 
     @cached_property
-    def relative_prices(self) -> Floats:
-        """Each price over the index's, with splits undone and dividends left out, at any scale."""
-        return relative_prices(self.returns - self.dividend_yields, self.index_returns)
+    def price_returns(self) -> Floats:
+        """Returns without dividends, as a price index has them."""
+        return self.returns - self.dividend_yields if self.dividend_yields.any() else self.returns
 
     def by_position(self, values: Mapping[str, float]) -> Floats:
         """Lay out weights or shares with an entry for each stock, and zero for those not named."""
@@ -113,12 +139,24 @@ class History:
         known[:, 0] = False
         return pd.DataFrame(np.where(known, values, np.nan).T, self.dates, self.tickers)
 
+    def _ranges(self, rows: slice, days: Bools | bool) -> list[Floats]:
+        return [_bound_growth(bound[rows], self.prices[rows], days) for bound in self._bounds]
 
-def relative_prices(returns: Floats, index_returns: Floats) -> Floats:
-    """Compound each row of returns relative to the index's. The result stays positive."""
-    growth = np.maximum(1 + returns, 1e-6)
-    growth /= np.maximum(1 + index_returns, 1e-6)
-    return np.clip(np.cumprod(growth, axis=1, out=growth), 1e-50, 1e50, out=growth)
+    def _computed(self, compute: Callable[[slice], np.ndarray], dtype: type = float) -> np.ndarray:
+        """Fill a table a few stocks at a time, so that the steps between stay in the cache."""
+        table: np.ndarray = np.empty((len(self.names), *compute(slice(0, 0)).shape[1:]), dtype)
+        step = _BLOCK // max(len(self.dates), 1) + 1
+        for start in range(0, len(table), step):
+            table[start : start + step] = compute(slice(start, start + step))
+        return table
+
+
+def midpoint_growth(low: Floats, high: Floats) -> Floats:
+    """Give the midpoint over the previous close, from the low and the high over that close.
+
+    The midpoint is √(high · low), or √(previous close · close) on a day without a range.
+    """
+    return np.sqrt(low * np.where(high > low, high, 1))
 
 
 def periods_per_month(per_year: int) -> int:
@@ -140,13 +178,13 @@ def _by_stock(table: pd.DataFrame, dtype: type = float) -> np.ndarray:
     return np.ascontiguousarray(table.to_numpy(dtype=dtype).T)
 
 
-def _growth(prices: Floats, closes: Floats) -> Floats:
-    """Divide each price by the previous close, giving 1 where that is unknown or zero."""
-    growth = np.ones_like(prices)
-    np.divide(prices[:, 1:], closes[:, :-1], out=growth[:, 1:], where=closes[:, :-1] > 0)
+def _growth(closes: Floats, prices: Floats | None = None) -> Floats:
+    """Divide each close, or other price, by the previous close; 1 where that is unknown or zero."""
+    growth, before = np.ones_like(closes), closes[..., :-1]
+    after = (closes if prices is None else prices)[..., 1:]
+    np.divide(after, before, out=growth[..., 1:], where=before > 0)
     return growth
 
 
-def _log_bound(bound: Floats, closes: Floats, days: Bools | bool) -> Floats:
-    growth = _growth(np.where((bound > 0) & days, bound, closes), closes)
-    return np.log(np.maximum(growth, 1e-6, out=growth), out=growth)  # a wipe-out has no log
+def _bound_growth(bound: Floats, closes: Floats, days: Bools | bool) -> Floats:
+    return np.maximum(_growth(closes, np.where((bound > 0) & days, bound, closes)), LEAST_GROWTH)

@@ -76,7 +76,7 @@ class Market:
 
     def interval_returns(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Give the two bounds, ln(low / previous close) and ln(high / previous close)."""
-        low, high = self.history.log_bounds()
+        low, high = self.history.log_bounds().swapaxes(0, 1)
         return self.history.table(low), self.history.table(high)
 
     def window(self, date: str | pd.Timestamp | None = None, train: int = 250) -> Window:

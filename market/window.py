@@ -52,27 +52,28 @@ class WindowArrays:
         return self._history.returns[self._stocks[rows], self._days]
 
     @cached_property
-    def dividends(self) -> Floats:
-        """The dividends' part of `returns`."""
-        return self._cut(self._history.dividend_yields)
-
-    @cached_property
     def price_returns(self) -> Floats:
         """Simple returns without dividends, as a price index has them."""
-        returns = self.returns - self.dividends
-        returns.flags.writeable = False
-        return returns
+        return self._cut(self._history.price_returns)
 
-    @property
-    def relative_prices(self) -> Floats:
-        """Price over the index's, at any scale, from the close before the first return on."""
-        return self._history.relative_prices[self._stocks, self._days.start - 1 : self._days.stop]
+    @cached_property
+    def midpoint_returns(self) -> tuple[Floats, Floats]:
+        """The stocks' and the index's price returns up to the middle of each day's range."""
+        history = self._history
+        return self._cut(history.midpoint_returns), self._cut(history.index_midpoint_returns)
 
     @cached_property
     def intervals(self) -> tuple[Floats, Floats]:
         """Log low and log high, over the previous close."""
-        low, high = self._history.intervals
+        low, high = self._history.intervals.swapaxes(0, 1)
         return self._cut(low), self._cut(high)
+
+    def bounds_of(self, rows: Ints) -> tuple[Floats, Floats]:
+        """Give some rows of `intervals`, and the index's, as fresh arrays by bound and then day."""
+        history, days = self._history, self._days
+        return history.intervals[self._stocks[rows], :, days], history.index_intervals[
+            :, days
+        ].copy()
 
     @cached_property
     def index_returns(self) -> Floats:
@@ -92,8 +93,9 @@ class Window:
     Every table is a fresh copy that ends on `date`. `Market.window` cuts one out.
     """
 
-    def __init__(self, market: Market, day: int, train: int) -> None:
-        self._market, self._day = market, day
+    def __init__(self, market: Market, day: int, train: int, last: Window | None = None) -> None:
+        self._market, self.day = market, day
+        self._carried: dict[Hashable, Any] = {} if last is None else last._carried
         self._days = slice(day - train + 1, day + 1)
         self.eligible = eligible(market, day, train)
         self._stocks = self.eligible.nonzero()[0]
@@ -109,7 +111,7 @@ class Window:
     @cached_property
     def date(self) -> pd.Timestamp:
         """The decision date."""
-        return self._market.dates[self._day]
+        return self._market.dates[self.day]
 
     @property
     def tickers(self) -> pd.Index:
@@ -144,7 +146,7 @@ class Window:
     @property
     def index_prices(self) -> pd.DataFrame:
         """The index's whole past, not only the window: its close, and its range if known."""
-        return self._market.index.iloc[: self._day + 1].copy()
+        return self._market.index.iloc[: self.day + 1].copy()
 
     @property
     def sectors(self) -> pd.Series | None:
@@ -163,7 +165,8 @@ class Window:
     def halted(self, tickers: Iterable[str]) -> list[str]:
         """Pick out those of `tickers` that have no price today, and so cannot be traded."""
         history = self._market.history
-        return [name for name in tickers if not history.priced[history.places[name], self._day]]
+        others = (name for name in tickers if name not in self.places)
+        return [name for name in others if not history.priced[history.places[name], self.day]]
 
     def sector_of(self, ticker: str) -> str | None:
         """Give the sector of any stock, eligible or not."""
@@ -175,10 +178,18 @@ class Window:
 
     def shared(self, key: Hashable, compute: Callable[[], Shared]) -> Shared:
         """Compute something once for all the strategies that are given this window."""
-        if key not in self._shared:
-            self._shared[key] = compute()
-        found: Shared = self._shared[key]
-        return found
+        return _remembered(self._shared, key, compute)
+
+    def carried(self, key: Hashable, start: Callable[[], Shared]) -> Shared:
+        """Give a helper that is handed on from the last window. It may save time, and no more."""
+        return _remembered(self._carried, key, start)
 
     def _table(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values.T, self.dates, self.tickers, copy=True)
+
+
+def _remembered(known: dict[Hashable, Any], key: Hashable, compute: Callable[[], Shared]) -> Shared:
+    if key not in known:
+        known[key] = compute()
+    found: Shared = known[key]
+    return found

@@ -48,8 +48,9 @@ class Constraints:
     @cached_property
     def plain(self) -> bool:
         """Whether any set of allowed stocks is feasible."""
-        capped = ((self.upper > 0) & (self.upper < self.budget) & self.is_stock).any()
-        return not (capped or self.lower.any() or len(self.groups) or self.most_traded < np.inf)
+        capped = np.count_nonzero(self.upper[self.is_stock & (self.upper < self.budget)])
+        floored = np.count_nonzero(self.lower)
+        return not (capped or floored or len(self.groups) or self.most_traded < np.inf)
 
     def relaxed(self) -> "Constraints":
         """Drop all that could make a small set infeasible."""

@@ -1,9 +1,8 @@
 """Limits as users give them, by ticker or sector, and their translation into arrays."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -21,8 +20,7 @@ DEFAULT = "default"
 LEAST_REQUIRED_WEIGHT = 0.01
 
 
-@dataclass(frozen=True)
-class Universe:
+class Universe(NamedTuple):
     """What limits are applied to on one date."""
 
     tickers: Sequence[str]

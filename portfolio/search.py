@@ -1,20 +1,19 @@
 """Subset search: at most k stocks with a low tracking variance w′Sw, under the constraints.
 
-It starts from the holdings, adds greedily up to k, and then swaps one for one. A rank-one update of
-the present optimum scores every swap at once. That score is a lower bound, exact unless a limit
-starts or stops to bind, so only the best few swaps are solved in full.
+It starts from the holdings, adds greedily up to k, and then swaps one for one. Every swap is scored
+at once with a lower bound, so only the best few are solved in full.
 """
 
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.linalg import lapack
 
 from hilotrack.market.common.arrays import Floats, Ints
 from hilotrack.portfolio.constraints import Constraints, Infeasible
 from hilotrack.portfolio.feasibility import feasible_set
 from hilotrack.portfolio.quadratic import minimise
+from hilotrack.portfolio.swaps import swap_scores
 
 _SOLVED, _SOLVED_UNDER_LIMITS, _SCREENED = 5, 25, 2000
 _LEAST_GAIN = 1e-9
@@ -36,6 +35,8 @@ class Subset(NamedTuple):
     weights: Floats
     variance: float
     multipliers: Floats
+    rows: Floats
+    """Their rows of S."""
 
 
 class Search:
@@ -50,8 +51,9 @@ class Search:
 
     def improve(self, threshold: float) -> Subset:
         """Start from the holdings; take swaps that cut the variance by more than `threshold`."""
-        held = np.where(self._constraints.upper > 0, self._constraints.held, 0)
-        largest = np.argsort(-held, kind="stable")[: np.count_nonzero(held > 0)]
+        held = self._constraints.held * (self._constraints.upper > 0)
+        holdings = (held > 0).nonzero()[0]
+        largest = holdings[(-held[holdings]).argsort(kind="stable")]
         return self._descend(self._complete(largest.tolist()), threshold)
 
     def best(self, restarts: int) -> Subset:
@@ -69,7 +71,7 @@ class Search:
         """Fill a set greedily and, if it cannot meet the limits, change it as little as may be."""
         constraints, loose = self._constraints, self._constraints.relaxed()
         chosen = list(dict.fromkeys([*sorted(self._fixed), *start]))[: self._room]
-        if len(constraints.required) > self._count or (constraints.upper[chosen] <= 0).any():
+        if len(constraints.required) > self._count or not constraints.upper[chosen].all():
             raise Infeasible
         if len(chosen) == len(constraints.cash):
             allowed = (constraints.upper > 0) & constraints.is_stock
@@ -112,8 +114,8 @@ class Search:
         """Yield the sets one step away that might get below `bar`, each after a lower bound."""
         constraints, chosen = self._constraints, subset.chosen
         free = [place for place, asset in enumerate(chosen.tolist()) if asset not in self._fixed]
-        if constraints.lower.any():  # a stock at its minimum may be better dropped
-            at_minimum = subset.weights <= constraints.lower[chosen]
+        if not constraints.plain:  # a stock at its minimum may be better dropped
+            at_minimum = (subset.weights <= constraints.lower[chosen]) & constraints.lower.any()
             yield from ((0.0, np.delete(chosen, place)) for place in free if at_minimum[place])
 
         # Scores start from the optimum without a turnover cap, which bounds the one with it.
@@ -123,7 +125,7 @@ class Search:
         rows = free + [len(chosen)] * (len(chosen) < self._room)
         bounds = origin.variance + self._scores(origin, constraints)[rows].ravel()
         hopeful = (bounds < bar).nonzero()[0]
-        hopeful = hopeful[np.argsort(bounds[hopeful], kind="stable")[:_SCREENED]]
+        hopeful = hopeful[bounds[hopeful].argsort(kind="stable")[:_SCREENED]]
         left = _SOLVED if constraints.plain else _SOLVED_UNDER_LIMITS
         for move in hopeful.tolist():
             row, entering = divmod(move, len(constraints.upper))
@@ -135,37 +137,20 @@ class Search:
                     return
 
     def _scores(self, subset: Subset, constraints: Constraints) -> Floats:
-        """Estimate the change in variance from bringing in each asset (columns).
-
-        Row i gives up the i-th chosen asset for it, and the last row gives up none.
-        """
-        chosen, weights = subset.chosen, subset.weights
-        size, unit = len(chosen), self._unit
-        rows = np.ones((size + 1, len(constraints.upper)))
-        np.divide(self._risk.rows(chosen), unit, out=rows[:size])
-        system = np.ones((size + 1, size + 1))
-        system[:, :size], system[size, size] = rows[:, chosen], 0
-        inverse = lapack.dgesv(system, np.eye(size + 1))[2]
-        hedge = inverse @ rows  # the mix of chosen assets that is closest to each asset
-        unhedged = np.maximum(self._risk.diagonal / unit - np.vecdot(hedge.T, rows.T), 1e-12)
-        slope = weights @ rows[:size] + subset.multipliers[0] / unit
+        chosen, rows, diagonal = subset.chosen, subset.rows, self._risk.diagonal
+        slope = subset.weights @ rows + subset.multipliers[0]
         if len(constraints.groups):
-            slope += subset.multipliers[1:] @ constraints.groups / unit
-
-        scores = np.empty_like(rows)
-        scores[size] = -(np.minimum(slope, 0) ** 2) / unhedged
-        if size == 1:
-            scores[0] = (constraints.budget**2 * self._risk.diagonal - subset.variance) / unit
-        else:
-            stiffness = 1 / inverse.diagonal()[:size]
-            removal = weights * (weights * stiffness - 2 * slope[chosen])
-            slopes = np.minimum(slope - hedge[:size] * (weights * stiffness)[:, None], 0)
-            curvature = unhedged + hedge[:size] ** 2 * stiffness[:, None]
-            scores[:size] = removal[:, None] - slopes**2 / curvature
-        scores[:, chosen] = scores[:, self._barred] = np.inf
-        return scores * unit
+            slope += subset.multipliers[1:] @ constraints.groups
+        scores = swap_scores(rows, diagonal, chosen, subset.weights, slope, self._unit)
+        if len(chosen) == 1:  # nothing is left to hedge with
+            scores[0] = constraints.budget**2 * diagonal - subset.variance
+            scores[0, chosen] = np.inf
+        if len(self._barred):
+            scores[:, self._barred] = np.inf
+        return scores
 
     def _solve(self, chosen: Ints, constraints: Constraints) -> Subset:
-        matrix = self._risk.rows(chosen)[:, chosen]
+        rows = self._risk.rows(chosen)
+        matrix = rows.take(chosen, axis=1)
         weights, multipliers = minimise(matrix, None, chosen, constraints)
-        return Subset(chosen, weights, float(weights @ matrix @ weights), multipliers)
+        return Subset(chosen, weights, float(weights @ matrix @ weights), multipliers, rows)

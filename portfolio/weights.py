@@ -23,25 +23,25 @@ def reluctance(strength: float, chosen: Ints, constraints: Constraints) -> Reluc
     There is no penalty on a first purchase.
     """
     held, stocks = np.maximum(constraints.held, 0), constraints.is_stock[chosen]
-    if not strength or not held[chosen].any():
-        return None
     anchor = held[chosen]
-    new = stocks & (anchor == 0)
-    spare = max(constraints.budget - anchor.sum(), 0)
-    allowed_cash = constraints.upper[constraints.cash].sum()
-    anchor[~stocks] = min(max(constraints.budget - held.sum(), 0), allowed_cash)
-    if new.any():
+    if not strength or not (kept := anchor.sum()):
+        return None
+    budget, new, idle = constraints.budget, stocks & (anchor == 0), 0.0
+    if len(constraints.cash):
+        idle = min(max(budget - held.sum(), 0), constraints.upper[constraints.cash].sum())
+        anchor[~stocks] = idle
+    if newcomers := np.count_nonzero(new):
         # Idle cash, such as a deposit, is not all for the newcomers.
-        usual = constraints.budget * new.sum() / stocks.sum()
-        sold = held.sum() - held[chosen].sum()
-        anchor[new] = min(max(spare - anchor[~stocks].sum(), 0), max(sold, usual)) / new.sum()
-    return Reluctance(strength, anchor * constraints.budget / anchor.sum())
+        usual, sold = budget * newcomers / stocks.sum(), held.sum() - kept
+        anchor[new] = min(max(budget - kept - idle, 0), max(sold, usual)) / newcomers
+    return Reluctance(strength, anchor * (budget / anchor.sum()))
 
 
 def least_squares(returns: Floats, index_returns: Floats) -> Floats:
     """Regress the index on the stocks (rows), with no intercept and no constraint."""
     # The small normal equations are quicker. Their least-norm solution splits twins evenly.
-    return lapack.dgelss(returns @ returns.T, returns @ index_returns, cond=1e-13)[1]
+    gram, pivots = returns @ returns.T, np.zeros(len(returns), dtype=np.intc)
+    return lapack.dgelsy(gram, returns @ index_returns, pivots, 1e-13, 64 * len(returns))[1]
 
 
 def minimum_variance(

@@ -16,18 +16,20 @@ class SelectionPath:
     LASSO, 1 the adaptive one.
     """
 
-    def __init__(self, columns: Floats, target: Floats, gamma: float) -> None:
-        self._columns, self._target = columns, target
-        self._scale = (
-            np.abs(ridge(columns, target, PILOT_RIDGE)) ** gamma if gamma else np.ones(len(columns))
-        )
+    def __init__(
+        self, columns: Floats, target: Floats, gamma: float, row_products: Floats | None = None
+    ) -> None:
+        self._columns, self._target, self._scale = columns, target, np.ones(len(columns))
+        if gamma:
+            self._scale = np.abs(ridge(columns, target, PILOT_RIDGE, row_products)) ** gamma
         self._reach = 0
-        self._active = np.zeros((1, len(columns)), dtype=bool)
 
     def first_with(self, count: int) -> Ints:
         """Give the positions of `count` regressors, or fewer if the path never has that many."""
         if count > self._reach:
             path = lasso_path(self._columns, self._target, self._scale, count)
             self._active, self._reach = path.coefficients != 0, count
-        sizes = self._active.sum(axis=1)
-        return np.flatnonzero(self._active[np.argmax(np.where(sizes <= count, sizes, -1))])
+            self._sizes = self._active.sum(axis=1).tolist()
+        size = max(size for size in self._sizes if size <= count)
+        positions: Ints = self._active[self._sizes.index(size)].nonzero()[0]
+        return positions

@@ -51,14 +51,16 @@ def _by_user(selector: Selector, window: Window, holdings: Mapping[str, float], 
 
 
 def _by_lasso(lasso: Lasso, window: Window, limits: Constraints, count: int) -> Ints:
-    allowed = limits.upper[: len(window.places)] > 0
-    if not allowed.any() or len(limits.required) > count:
+    allowed = (limits.upper[: len(window.places)] > 0).nonzero()[0]
+    if not len(allowed) or len(limits.required) > count:
         raise Infeasible
-    path, places = models.selection_path(window, *lasso, allowed), np.flatnonzero(allowed)
+    path = models.selection_path(window, *lasso, allowed)
     for wanted in range(count, 0, -1):  # leave room for the stocks that must be held
-        stocks = {*places[path.first_with(wanted)].tolist(), *limits.required.tolist()}
+        stocks = allowed[path.first_with(wanted)]
+        if len(limits.required):
+            stocks = np.union1d(stocks, limits.required)
         if len(stocks) <= count:
-            return np.array(sorted(stocks), dtype=np.intp)
+            return stocks
     return limits.required
 
 

@@ -5,11 +5,10 @@ ratio of realised to in-sample variance over the last holding periods, all of th
 decision date. Until there are enough of them, a prior value fills in.
 """
 
-from functools import cache
-
 import numpy as np
 
 from hilotrack.market.common.arrays import Floats
+from hilotrack.signals.risk.views import recency
 
 PRIOR_OPTIMISM = 1.4
 """Realised over in-sample tracking error."""
@@ -17,9 +16,10 @@ PRIOR_PERIODS = 3
 PERIODS_REMEMBERED = 24
 
 
-def recent_variance(active: Floats) -> float:
-    """Give the variance of a window's active returns, with a half-life of a quarter of it."""
-    return float(_day_weights(len(active)) @ (active - active.mean()) ** 2)
+def recent_variance(active: Floats) -> Floats:
+    """Give the variance of each row of active returns, with a half-life of a quarter of it."""
+    days = active.shape[-1]
+    return (active - active.mean(axis=-1, keepdims=True)) ** 2 @ recency(days, days / 4)
 
 
 def optimism(in_sample: Floats, realised: Floats) -> Floats:
@@ -35,9 +35,3 @@ def optimism(in_sample: Floats, realised: Floats) -> Floats:
     seen = np.divide(before(realised), expected, out=np.ones(len(periods)), where=expected > 1e-20)
     prior = np.maximum(PRIOR_PERIODS - periods / 4, 0)
     return (periods * seen + prior * PRIOR_OPTIMISM**2) / (periods + prior)
-
-
-@cache
-def _day_weights(days: int) -> Floats:
-    weights = 0.5 ** (4 * np.arange(days)[::-1] / days)
-    return weights / weights.sum()

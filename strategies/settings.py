@@ -10,7 +10,7 @@ from hilotrack.market.common.errors import InputError, unknown
 from hilotrack.market.common.settings import Settings
 from hilotrack.market.window import Window
 from hilotrack.portfolio.limits import NO_LIMITS, Limits
-from hilotrack.signals.risk.model import HALF_LIFE
+from hilotrack.signals.risk.views import HALF_LIFE
 from hilotrack.strategies.decision import Weights
 
 Selector = Callable[[Window, pd.Series, int], Iterable[str]]

@@ -52,12 +52,14 @@ def weigh(
 
     from hilotrack.portfolio.objectives import minimum_loss  # loads cvxpy
 
-    on_intervals = objective == "interval"
+    picks = chosen[limits.is_stock[chosen]]
     stocks, index = (
-        models.interval_rows(window) if on_intervals else (arrays.returns, arrays.index_returns)
+        models.interval_rows(window, picks)
+        if objective == "interval"
+        else (arrays.returns_of(picks), arrays.index_returns)
     )
     loss = "squared" if objective in ("interval", "ols") else objective
-    active = models.with_cash(stocks, cash)[chosen] - index
+    active = models.with_cash(stocks, cash) - index  # cash is always the last to be chosen
     return minimum_loss(loss, active, chosen, limits, penalty)
 
 

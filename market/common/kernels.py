@@ -1,7 +1,11 @@
-"""Numba kernels: cached on disk, and announced when they have to be compiled."""
+"""Numba kernels: cached on disk, and announced when they have to be compiled.
+
+A cached kernel is rebuilt only when its own file changes, so it uses nothing from another.
+"""
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,7 +16,19 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile on first use. Numba caches beside the source, or else in the user's cache folder."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function, fastmath=False)
+
+
+def vector_kernel(function: Function) -> Function:
+    """Compile a kernel that may add up in any order, so that its sums use vector instructions."""
+    return _compiled(function, fastmath={"reassoc", "contract"})
+
+
+def _compiled(function: Function, fastmath: bool | set[str]) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    with suppress(RuntimeError):  # with no folder to write to, each run compiles
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 class _Announcer(event.Listener):

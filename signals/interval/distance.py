@@ -6,6 +6,7 @@ import numpy as np
 
 from hilotrack.market.common.arrays import Floats
 from hilotrack.market.common.errors import InputError
+from hilotrack.market.common.kernels import vector_kernel
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,26 @@ class Kernel:
         Time runs along the last axis. Least squares on the result is minimum D_K regression, and
         centring each bound leaves both of its intercepts free.
         """
-        dates = low.shape[-1]
-        stacked = np.empty((*low.shape[:-1], 2, dates))
-        for side, bound in enumerate((low, high)):
-            mean = (bound @ np.full(dates, 1 / dates))[..., None] if centre else 0.0
-            np.subtract(bound, mean, out=stacked[..., side, :])
+        return self.rows(np.ascontiguousarray(np.stack([low, high], axis=-2), float), centre)
+
+    def rows(self, bounds: Floats, centre: bool = True) -> Floats:
+        """Do as `stack`, and overwrite `bounds`, whose last two axes are the bound and time."""
+        dates = bounds.shape[-1]
+        if centre:
+            centre_rows(bounds.reshape(-1, dates, copy=False))
         if (self.a, self.b, self.c) != (1, 0, 1):
-            stacked = np.linalg.cholesky([[self.c, -self.b], [-self.b, self.a]]).T @ stacked
-        return stacked.reshape(*low.shape[:-1], 2 * dates)
+            bounds = np.linalg.cholesky([[self.c, -self.b], [-self.b, self.a]]).T @ bounds
+        return bounds.reshape(*bounds.shape[:-2], 2 * dates)
+
+
+@vector_kernel
+def centre_rows(rows: Floats) -> None:
+    """Take each row's mean from it, in place and in one pass through memory."""
+    count, length = rows.shape
+    for row in range(count):
+        total = 0.0
+        for place in range(length):
+            total += rows[row, place]
+        mean = total / length
+        for place in range(length):
+            rows[row, place] -= mean

@@ -1,39 +1,46 @@
 """Ridge regression, the adaptive LASSO's pilot: minimise ‖y − Xθ‖² + penalty · ‖θ‖²."""
 
 import numpy as np
-from scipy.linalg import lapack
 
 from hilotrack.market.common.arrays import Floats
+from hilotrack.signals.cholesky import Cholesky
+
+_MOST_CORRECTIONS = 10
+_SETTLED = 1e-4  # a correction of this relative size leaves an error near its square
 
 
-def ridge(columns: Floats, target: Floats, strength: float) -> Floats:
+def ridge(
+    columns: Floats, target: Floats, strength: float, row_products: Floats | None = None
+) -> Floats:
     """Fit with a penalty of `strength` times the mean diagonal of X′X.
 
-    `columns` has a row for each regressor. The smaller of the two equivalent systems is solved.
+    `columns` has a row for each regressor. The smaller of the two equivalent systems is solved,
+    unless XX′ is already at hand, if only in single precision, as `row_products`.
     """
     count, rows = columns.shape
     penalty = strength * np.vdot(columns, columns) / count
     if penalty == 0:
         return np.linalg.lstsq(columns.T, target)[0]
+    if row_products is not None:
+        return columns @ _solve(columns.T, row_products, target, penalty)
     if count > rows:
-        return columns @ _solve(columns.T, target, penalty, strength)
-    return _solve(columns, columns @ target, penalty, strength)
+        return columns @ _solve(columns.T, _products(columns.T, strength), target, penalty)
+    return _solve(columns, _products(columns, strength), columns @ target, penalty)
 
 
-def _solve(matrix: Floats, right: Floats, penalty: float, strength: float) -> Floats:
-    """Solve (MM′ + penalty · I) x = right.
+def _products(matrix: Floats, strength: float) -> Floats:
+    """Give MM′. Single precision takes half the time, and serves a well-conditioned system."""
+    copy = matrix.astype(np.float32) if len(matrix) > 64 and strength >= 0.05 else matrix
+    return copy @ copy.T
 
-    A large, well-conditioned system is factored in single precision, which takes half the time.
-    Corrections from its residual then restore the precision.
-    """
-    rough = len(matrix) > 150 and strength >= 0.05
-    copy = matrix.astype(np.float32) if rough else matrix
-    gram = (copy @ copy.T).T
-    gram.flat[:: len(gram) + 1] += penalty
-    factorise, back_solve = lapack.get_lapack_funcs(("potrf", "potrs"), (gram,))
-    factor, _ = factorise(gram, lower=True, clean=False, overwrite_a=True)
-    solution: Floats = back_solve(factor, right, lower=True)[0].astype(float)
-    for _ in range(2 * rough):
-        residual = right - matrix @ (solution @ matrix) - penalty * solution
-        solution += back_solve(factor, residual, lower=True)[0]
+
+def _solve(matrix: Floats, products: Floats, right: Floats, penalty: float) -> Floats:
+    """Solve (MM′ + penalty · I) x = right. Corrections from the residual restore the precision."""
+    system = Cholesky(products.T, penalty)
+    solution = system.solve(right).astype(float)
+    for _ in range(_MOST_CORRECTIONS if products.dtype == np.float32 else 0):
+        correction = system.solve(right - matrix @ (solution @ matrix) - penalty * solution)
+        solution += correction
+        if correction @ correction <= _SETTLED**2 * (solution @ solution):
+            break
     return solution

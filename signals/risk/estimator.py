@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hilotrack.market.common.arrays import Floats
 from hilotrack.market.common.errors import InputError
-from hilotrack.market.history import relative_prices
+from hilotrack.market.history import midpoint_growth
 from hilotrack.signals.risk.index_weights import estimate_index_weights
-from hilotrack.signals.risk.model import HALF_LIFE, ActiveRisk, active_days, log_midpoints
+from hilotrack.signals.risk.model import ActiveRisk
+from hilotrack.signals.risk.views import HALF_LIFE, active_days
 
 
 class RangeRiskModel(BaseEstimator):
@@ -48,10 +49,7 @@ class RangeRiskModel(BaseEstimator):
             midpoints = _midpoints(intervals, X).T, _midpoints(index_intervals, X)
         tickers = X.columns if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(returns))
         if index_weights is None:
-            prices = np.pad(
-                relative_prices(returns, index_returns), [(0, 0), (1, 0)], constant_values=1
-            )
-            weights = estimate_index_weights(returns - index_returns, prices)
+            weights = estimate_index_weights(returns, index_returns)
         else:
             weights = pd.Series(index_weights, tickers, dtype=float).fillna(0.0).to_numpy()
             if not weights.sum() > 0:
@@ -87,4 +85,4 @@ def _midpoints(bounds: tuple[ArrayLike, ArrayLike], table: Any) -> Floats:
     low, high = (np.asarray(_like(bound, table), dtype=float) for bound in bounds)
     if not np.isfinite(low + high).all():
         raise InputError("The intervals lack some of the dates or tickers of the returns.")
-    return log_midpoints(low, high)
+    return midpoint_growth(np.exp(low), np.exp(high)) - 1

@@ -7,57 +7,122 @@ is the stock's return minus the index's.
 """
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from hilotrack.market.common.arrays import Bools, Floats
+from hilotrack.market.common.kernels import vector_kernel
+from hilotrack.market.history import LEAST_GROWTH
+from hilotrack.signals.cholesky import Cholesky
 
 RIDGE = 0.003
 _MOST_STEPS = 50
+_SETTLED = 1e-5
+_MOST_IN_SINGLE = 1000  # stocks: the condition number is at most their count over RIDGE
 
 
-def estimate_index_weights(active: Floats, relative_prices: Floats) -> Floats:
-    """Estimate b from active returns, and each stock's price over the index's.
-
-    `relative_prices` has one more column: the close before the first return. Both should leave
-    dividends out, as most indices do.
-    """
-    equations = active * relative_prices[:, :-1]
-    equations /= relative_prices[:, -1:]
-    # Each day is one equation, whose noise grows with that day's dispersion.
-    dispersion = np.einsum("jt,jt->t", equations, equations)
-    if not dispersion.any():
+def estimate_index_weights(returns: Floats, index_returns: Floats) -> Floats:
+    """Estimate b from simple returns. They should leave dividends out, as most indices do."""
+    equations = np.empty(returns.shape)
+    if not (squares := _fill(equations, returns, index_returns, LEAST_GROWTH)):
         return np.full(len(equations), 1 / len(equations))
-    equations /= np.sqrt(np.maximum(dispersion, 0.1 * dispersion.mean()))
-    weights = _least_norm(equations, RIDGE * np.vdot(equations, equations) / len(equations))
+    weights = _least_norm(equations, RIDGE * squares / len(equations))
     return weights / weights.sum()
 
 
-def _least_norm(equations: Floats, ridge: float) -> Floats:
-    """Minimise ½‖A′x‖² + ½·ridge·‖x‖² − Σx over x ≥ 0, by Newton's method on the dual.
+@vector_kernel
+def _fill(equations: Floats, returns: Floats, index_returns: Floats, least_growth: float) -> float:
+    """Write g·a with a row for each stock, and give the sum of its squares."""
+    count, days = returns.shape
+    dispersion, scale = np.zeros(days), np.zeros(days)
+    for day in range(days):
+        scale[day] = 1 / max(1 + index_returns[day], least_growth)
+    for stock in range(count):
+        row, price = equations[stock], 1.0
+        for day in range(days):
+            row[day] = max(1 + returns[stock, day], least_growth) * scale[day]
+        for day in range(days):
+            row[day], price = price, price * row[day]
+        today = 1 / min(max(price, 1e-50), 1e50)
+        for day in range(days):
+            then = min(max(row[day], 1e-50), 1e50)
+            row[day] = (returns[stock, day] - index_returns[day]) * then * today
+            dispersion[day] += row[day] * row[day]
 
-    At the optimum x = max(1 − Ay, 0) / ridge with y = A′x, so each step solves for y as if the
-    present set of positive x were the right one.
+    # Each day is one equation, whose noise grows with that day's dispersion.
+    floor = squares = 0.0
+    for day in range(days):
+        floor += 0.1 * dispersion[day] / days
+    if floor == 0:
+        return 0.0
+    for day in range(days):
+        scale[day] = 1 / np.sqrt(max(dispersion[day], floor))
+        squares += dispersion[day] * scale[day] * scale[day]
+    for stock in range(count):
+        for day in range(days):
+            equations[stock, day] *= scale[day]
+    return squares
+
+
+def _least_norm(equations: Floats, ridge: float) -> Floats:
+    """Minimise ½‖A′x‖² + ½·ridge·‖x‖² − Σx over x ≥ 0, up to scale, by Newton's method.
+
+    At the optimum x = max(slack, 0) / ridge, where slack = 1 − AA′x. Each step solves for the
+    slack as if the present set of positive x were the right one.
     """
     count, days = equations.shape
-    wide = count > days
-    # BLAS directly, since it updates one triangle in place.
-    gram = blas.dsyrk(1.0, equations.T, trans=not wide, lower=True)
-    gram.flat[:: len(gram) + 1] += ridge
+    system = _ByDay(equations, ridge) if count > days else _ByStock(equations, ridge)
     positive: Bools = np.ones(count, dtype=bool)
     for _ in range(_MOST_STEPS):
-        if wide:
-            dual = lapack.dposv(gram, positive @ equations, lower=True)[1]
-        else:
-            kept = positive.nonzero()[0]
-            system, weights = gram.T[kept][:, kept].T, np.zeros(count)
-            weights[kept] = lapack.dposv(system, np.ones(len(kept)), lower=True)[1]
-            dual = weights @ equations
-        slack = 1 - equations @ dual
-        changed = positive != (slack > 0)
-        if not changed.any():
+        slack, settled = system.slack(positive)
+        before, positive = positive, slack > 0
+        if settled and positive.tobytes() == before.tobytes():
             break
-        for sign, moved in ((1.0, changed & ~positive), (-1.0, changed & positive)) if wide else ():
-            if moved.any():
-                blas.dsyrk(sign, equations[moved].T, 1.0, gram, lower=True, overwrite_c=True)
-        positive ^= changed
     return np.maximum(slack, 0)
+
+
+class _ByStock:
+    """The step's equations for x, which are the fewer when there are more days than stocks."""
+
+    def __init__(self, equations: Floats, ridge: float) -> None:
+        self._gram, self._ridge = equations @ equations.T, ridge
+
+    def slack(self, positive: Bools) -> tuple[Floats, bool]:
+        kept = positive.nonzero()[0]
+        rows = self._gram.take(kept, axis=0)
+        system = Cholesky(rows.take(kept, axis=1).T, self._ridge)
+        return 1 - system.solve(np.ones(len(kept))) @ rows, True
+
+
+class _ByDay:
+    """The step's equations for A′x, one a day.
+
+    They are factored in single precision where that is safe, which takes half the time. Each step
+    starts from the last one's residual, and so restores the precision.
+    """
+
+    def __init__(self, equations: Floats, ridge: float) -> None:
+        count, days = equations.shape
+        self._equations, self._ridge = equations, ridge
+        self._rough = equations.astype(np.float32) if count <= _MOST_IN_SINGLE else equations
+        self._gram = np.zeros((days, days), self._rough.dtype, order="F")
+        # BLAS directly, since it updates one triangle in place.
+        self._add = blas.get_blas_funcs("syrk", [self._gram])
+        self._included: Bools = np.zeros(count, dtype=bool)
+        self._dual, self._slack = np.zeros(days), np.ones(count)
+
+    def slack(self, positive: Bools) -> tuple[Floats, bool]:
+        changed = False
+        for sign, moved in ((1.0, positive > self._included), (-1.0, positive < self._included)):
+            if len(rows := self._rough[moved]):
+                self._add(sign, rows.T, 1.0, self._gram, lower=True, overwrite_c=True)
+                changed = True
+        if changed:
+            self._system = Cholesky(self._gram, self._ridge)
+        residual = (self._slack * positive) @ self._equations - self._ridge * self._dual
+        self._dual += self._system.solve(residual)
+        before, self._slack, self._included = (
+            self._slack,
+            1 - self._equations @ self._dual,
+            positive,
+        )
+        return self._slack, np.abs(self._slack - before).max() <= _SETTLED * self._slack.max()
