@@ -93,7 +93,7 @@ class Account:
         involved = np.logical_or(weights, self._units).nonzero()[0]
         priced = history.priced[:, self.day][involved]
         for stock in involved[~priced].tolist():
-            if history.staleness[stock, self.day] <= self._rules.lag:
+            if history.staleness(stock, self.day) <= self._rules.lag:
                 self._note(stock, "not traded", "It had no price on the day of the trade.")
         if self._rules.capital is not None:
             self._trade_shares(targets, worth)
@@ -119,7 +119,7 @@ class Account:
     def _handle_missing_prices(self) -> None:
         history, rules = self._history, self._rules
         for stock in self._held.tolist():
-            staleness, price = history.staleness[stock, self.day], history.prices[stock, self.day]
+            staleness, price = history.staleness(stock, self.day), history.prices[stock, self.day]
             if staleness == 0:
                 continue
             if price > 0 and staleness < rules.delist_after:

@@ -13,14 +13,13 @@ from hilotrack.market.window import LONGEST_GAP
 def gap_events(market: Market, eligible: Mapping[int, Bools], train: int) -> list[Event]:
     """Record each filled gap, and each spell in which a member could not be chosen."""
     history, events = market.history, []
-    first, last = min(eligible) - train + 1, max(eligible)
-    resumed = history.priced[:, first : last + 1] > history.priced[:, first - 1 : last]
-    for stock, day in zip(*np.divmod(np.flatnonzero(resumed), resumed.shape[1]), strict=True):
-        length = history.staleness[stock, first + day - 1]
+    gaps = history.gaps.ending(min(eligible) - train, max(eligible))
+    for stock, end, length in sorted(zip(*(part.tolist() for part in gaps), strict=True)):
         if length <= LONGEST_GAP:
-            date = history.dates[first + day - length]
             detail = f"No price for {length} day(s); the last one stands in."
-            events.append(Event(date, history.names[stock], "filled gap", detail))
+            events.append(
+                Event(history.dates[end - length], history.names[stock], "filled gap", detail)
+            )
 
     before = np.zeros(len(history.names), dtype=bool)
     for day, marks in eligible.items():

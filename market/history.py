@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,27 @@ from hilotrack.market.common.arrays import Bools, Floats, Ints
 if TYPE_CHECKING:
     from hilotrack.market.market import Market
 
-NEVER = np.iinfo(np.int16).max
 # Adjusted closes are rounded, so their ratio to the close wobbles by up to this much.
 _ROUNDING = 2e-4
 _BLOCK = 2**15  # cells
+_ENDLESS = 2**31
 LEAST_GROWTH = 1e-6
 """Stands in for a wipe-out, which has no logarithm and no inverse."""
+
+
+class Gaps(NamedTuple):
+    """Spells without a price that have ended, in the order of their ends."""
+
+    stocks: Ints
+    ends: Ints
+    """The day on which there is a price again."""
+    lengths: Ints
+    """Endless for the time before a stock's first price."""
+
+    def ending(self, after: int, until: int) -> Gaps:
+        """Keep those that end within some days."""
+        span = slice(*self.ends.searchsorted((after, until), side="right"))
+        return Gaps(self.stocks[span], self.ends[span], self.lengths[span])
 
 
 class History:
@@ -82,15 +97,19 @@ class History:
         return self._computed(compute, np.float32)
 
     @cached_property
-    def staleness(self) -> Ints:
-        """Days since the last price: 0 on a day with one, and `NEVER` before the first."""
-        days = np.arange(len(self.dates), dtype=np.int32)
+    def gaps(self) -> Gaps:
+        """Every spell without a price that is over."""
+        changes = np.flatnonzero(np.diff(self.priced, axis=1, prepend=False))
+        stocks, days = np.divmod(changes, len(self.dates))
+        first = np.diff(stocks, prepend=-1) > 0
+        lengths = np.where(first, _ENDLESS, np.diff(days, prepend=0))
+        resumed = self.priced[stocks, days].nonzero()[0]
+        resumed = resumed[days[resumed].argsort(kind="stable")]
+        return Gaps(stocks[resumed], days[resumed], lengths[resumed])
 
-        def compute(rows: slice) -> Ints:
-            last = np.where(self.priced[rows], days, np.int32(-NEVER))
-            return np.minimum(days - np.maximum.accumulate(last, axis=1), NEVER)
-
-        return self._computed(compute, np.int16)
+    def staleness(self, stock: int, day: int) -> int:
+        """Count the days since the last price of a stock that has had one."""
+        return 0 if self.priced[stock, day] else int(self.priced[stock, day::-1].argmax())
 
     @cached_property
     def quotes(self) -> Floats:

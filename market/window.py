@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from hilotrack.market.common.arrays import Bools, Floats, Ints
@@ -23,11 +24,12 @@ MOST_MISSING = 0.1
 def eligible(market: Market, day: int, train: int) -> Bools:
     """Mark the members that have a price on `day` and `train` usable returns behind it."""
     history = market.history
-    staleness = history.staleness[:, day - train : day + 1]
-    longest = staleness.max(axis=1)
-    marks = history.members[:, day] & history.priced[:, day] & (longest <= LONGEST_GAP)
-    if len(gappy := (marks & (longest > 0)).nonzero()[0]):
-        marks[gappy] = (staleness[gappy] > 0).mean(axis=1) <= MOST_MISSING
+    marks: Bools = history.members[:, day] & history.priced[:, day]
+    stocks, ends, lengths = history.gaps.ending(day - train, day)
+    if len(stocks):
+        missing = np.bincount(stocks, np.minimum(lengths, ends - (day - train)), len(marks))
+        marks &= missing / (train + 1) <= MOST_MISSING
+        marks[stocks[lengths > LONGEST_GAP]] = False
     return marks
 
 
