@@ -5,8 +5,8 @@ downside        mean max(−e, 0)²          huber-downside  mean huber(max(−e
 enhanced        maximise μ′w, such that w′Sw is within a budget
 
 The interval objective is the squared one on stacked interval rows. Each shape of problem is
-compiled once. The data are scaled so that the optimum is near 1: on raw daily returns the solver
-stops early, and still reports success.
+compiled once. The data are scaled by the least-squares error, so that the optimum is near 1: on raw
+daily returns the solver stops early, and still reports success.
 """
 
 import threading
@@ -21,8 +21,8 @@ import numpy as np
 from hilotrack.market.common.arrays import Floats, Ints
 from hilotrack.market.common.errors import RunError
 from hilotrack.portfolio.constraints import Constraints
-from hilotrack.portfolio.quadratic import nearest
-from hilotrack.portfolio.weights import Reluctance
+from hilotrack.portfolio.quadratic import DUST, nearest
+from hilotrack.portfolio.weights import Reluctance, least_squares
 
 HUBER_THRESHOLD = 1.345  # residual standard deviations: 95% efficient on normal errors
 
@@ -42,7 +42,12 @@ def minimum_loss(
     penalty: Reluctance | None = None,
 ) -> Floats:
     """Minimise a loss, where `active` has a row of active returns for each chosen asset."""
-    rows = active.T / _typical_error(active)
+    free = _free_optimum(active)
+    only_long = constraints.plain and not len(constraints.cash)
+    if loss == "squared" and penalty is None and only_long and free.min() > DUST:
+        return constraints.budget * free  # no limit binds, so the solver has nothing to add
+    error = np.sqrt(max(np.mean((free @ active) ** 2), 1e-4 * np.mean(active**2)))
+    rows = active.T / (error or 1.0)
     values = {"rows": _root(rows.T @ rows / len(rows)) if loss == "squared" else rows}
     if penalty is not None:
         # A one-sided loss counts half of the days, and its penalty is halved to match.
@@ -61,12 +66,11 @@ def maximum_return(
     return _solve("enhanced", values, chosen, constraints)
 
 
-def _typical_error(active: Floats) -> float:
-    """Give the RMS error of the best weights that sum to 1, kept away from zero."""
-    even = active.mean(axis=0)
-    tilts = active - even
-    best = even - np.linalg.lstsq(tilts @ tilts.T, tilts @ even)[0] @ tilts
-    return float(np.sqrt(max(np.mean(best**2), 1e-4 * np.mean(active**2)))) or 1.0
+def _free_optimum(active: Floats) -> Floats:
+    """Give the weights of any sign that sum to 1 and have the least squared error."""
+    weights = least_squares(active - active[0], -active[0])
+    weights[0] = 1 - weights[1:].sum()
+    return weights
 
 
 def _root(matrix: Floats) -> Floats:

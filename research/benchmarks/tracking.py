@@ -33,10 +33,12 @@ def run(data: Path) -> Iterator[Row]:
 
     sp100 = markets["sp100"]
     anew = {"weighter": rivals.interval_weights_built_anew}
-    ours, theirs = best_times(
-        partial(summary, sp100, "interval-te"), partial(summary, sp100, "interval-te", **anew)
-    )
-    yield Row("`interval-te`, sp100", ours, "a new cvxpy problem a window", theirs)
+    for name, stocks in (("sp100", 10), ("sp100", 50), ("sp500", 10)):
+        job = partial(summary, markets[name], "interval-te", stocks=stocks)
+        ours, theirs = best_times(job, partial(job, **anew))
+        yield Row(
+            f"`interval-te`, {stocks} of {name}", ours, "a new cvxpy problem a window", theirs
+        )
     yield one_window(sp100)
 
     table = pd.concat({"high": sp100.high, "low": sp100.low, "close": sp100.adjusted}, axis=1)

@@ -48,6 +48,14 @@ def test_row_order_column_order_and_names_change_nothing(small, strategy):
     pd.testing.assert_frame_equal(straight.weights, back, atol=1e-6)
 
 
+@pytest.mark.parametrize("strategy", ["interval-lasso", "point-adaptive"])
+def test_what_a_backtest_carries_between_windows_changes_no_decision(strategy, monkeypatch):
+    market = ht.simulate_market(stocks=150, days=300)
+    carried = ht.track(market, strategy, train=50, hold=7).weights
+    monkeypatch.setattr(ht.Window, "carried", lambda window, key, start: start())
+    assert ht.track(market, strategy, train=50, hold=7).weights.equals(carried)
+
+
 def twins(prices, index):
     prices[:, 1:5] = prices[:, :1]
 
@@ -101,12 +109,13 @@ AWKWARD += [mass_delisting, all_delist, wipe_outs, holes]
     lag=st.integers(0, 2),
     capital=st.sampled_from([None, 1e6]),
     weekly=st.booleans(),
+    width=st.sampled_from([8, 70]),  # fewer stocks than a window has days, and more
 )
 def test_awkward_markets(
-    market_of, random_prices, spoil, seed, strategy, stocks, lag, capital, weekly
+    market_of, random_prices, spoil, seed, strategy, stocks, lag, capital, weekly, width
 ):
-    prices = random_prices(seed, days=130, stocks=12)
-    prices, index = prices[:, :8].copy(), prices.sum(axis=1)
+    prices = random_prices(seed, days=130, stocks=width + 4)
+    prices, index = prices[:, :width].copy(), prices.sum(axis=1)
     spoil(prices, index)
     dates = pd.date_range("2020-01-03", periods=130, freq="W-FRI" if weekly else "B", unit="us")
     market = market_of(pd.DataFrame(prices, dates).add_prefix("T"), index)

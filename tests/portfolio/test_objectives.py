@@ -12,9 +12,9 @@ CAPPED = Constraints(np.zeros(6), np.full(6, 0.25), np.zeros(6))
 ACTIVE = np.random.default_rng(0).standard_t(3, (6, 150)) * np.linspace(0.5, 3, 6)[:, None] + 0.2
 
 
-def slsqp(cost, *rules):
+def slsqp(cost, *rules, cap=0.25):
     rules = [{"type": "eq", "fun": lambda w: w.sum() - 1}, *rules]
-    return minimize(cost, np.full(6, 1 / 6), bounds=[(0, 0.25)] * 6, constraints=rules, tol=1e-13).x
+    return minimize(cost, np.full(6, 1 / 6), bounds=[(0, cap)] * 6, constraints=rules, tol=1e-13).x
 
 
 @pytest.mark.parametrize("scale", [1, 1e-2, 1e-7])
@@ -31,6 +31,22 @@ def test_each_loss_equals_a_general_optimisers_at_any_scale(loss, scale):
     np.testing.assert_allclose(weights, slsqp(cost), atol=2e-4)
     assert weights.min() >= 0 and weights.max() <= 0.25
     assert weights.sum() == pytest.approx(1, abs=1e-9)
+
+
+@pytest.mark.parametrize("shape", ["apart", "one is redundant", "two are twins", "all are twins"])
+def test_long_only_weights_are_optimal_whether_or_not_a_bound_binds(shape):
+    active = ACTIVE.copy()
+    if shape == "one is redundant":
+        active[5] = 2 * active[0] + 0.1 * active[5]
+    elif shape != "apart":
+        active[1 : 2 if shape == "two are twins" else 6] = active[0] * (1 + 1e-15)
+
+    def cost(weights):
+        return np.mean((weights @ active) ** 2)
+
+    weights = minimum_loss("squared", active, CHOSEN, Constraints(*np.outer([0, 1, 0], [1.0] * 6)))
+    assert cost(weights) == pytest.approx(cost(slsqp(cost, cap=1)), rel=1e-6)
+    assert weights.min() >= 0 and weights.sum() == pytest.approx(1, abs=1e-9)
 
 
 def test_reluctance_is_the_same_penalty_in_both_solvers():

@@ -65,7 +65,7 @@ def test_todays_index_weights_are_recovered(random_prices):
     np.testing.assert_allclose(found, values[-1] / level[-1], atol=2e-3)
 
 
-@pytest.mark.parametrize("shape", [(15, 60), (60, 25)])
+@pytest.mark.parametrize("shape", [(15, 60), (60, 25), (1100, 12)])
 def test_the_newton_solver_equals_cvxpy(shape):
     random = np.random.default_rng(1)
     equations = random.normal(size=shape) + random.normal(size=(shape[0], 1))
@@ -74,3 +74,16 @@ def test_the_newton_solver_equals_cvxpy(shape):
     cost = cp.sum_squares(b @ equations) + 0.1 * cp.sum_squares(b)
     cp.Problem(cp.Minimize(cost), [cp.sum(b) == 1]).solve(cp.CLARABEL)
     np.testing.assert_allclose(ours / ours.sum(), b.value, atol=1e-4)
+
+
+@pytest.mark.parametrize("common", [0, 1, 1000])
+@pytest.mark.parametrize("shape", [(40, 250), (500, 250), (1000, 60), (3000, 60)])
+def test_index_weights_meet_the_optimality_conditions_in_either_precision(shape, common):
+    random = np.random.default_rng(2)
+    equations = random.normal(size=shape) + common * random.normal(size=shape[1])
+    ridge = index_weights.RIDGE * (equations**2).sum() / shape[0]
+    weights = index_weights._least_norm(equations, ridge)
+    gradient = equations @ (weights @ equations) + ridge * weights
+    level = gradient[weights > 0].mean()
+    np.testing.assert_allclose(gradient[weights > 0], level, rtol=1e-3)
+    assert gradient.min() > level * (1 - 1e-3)
