@@ -1,5 +1,6 @@
 """The `hilotrack` program: its commands, and how failures become exit statuses."""
 
+import gc
 import logging
 from importlib import import_module
 from pkgutil import iter_modules
@@ -42,3 +43,17 @@ def main() -> None:
     notes = logging.getLogger("hilotrack")
     notes.setLevel(logging.INFO)
     notes.handlers = [_Notes()]
+
+
+def run() -> None:
+    """Run as a process of its own.
+
+    The libraries make some 300,000 objects that live until the end. Searching them for garbage,
+    while they load and again at exit, would take a quarter of a short run.
+    """
+    gc.set_threshold(100_000)
+    try:
+        main()
+    finally:
+        gc.collect()  # closes what a user's strategy left open
+        gc.freeze()

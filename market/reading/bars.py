@@ -27,7 +27,11 @@ class Bars:
 
     def places_in(self, calendar: Days) -> Ints:
         """Give each row's place in a calendar. Integers are searched much faster than dates."""
-        return np.searchsorted(calendar.view(np.int64), self.days.view(np.int64))
+        known, days = calendar.view(np.int64), self.days.view(np.int64)
+        first = int(known.searchsorted(days[0])) if len(days) else 0
+        if np.array_equal(known[first : first + len(days)], days):  # no day is missing
+            return np.arange(first, first + len(days))
+        return known.searchsorted(days)
 
     def in_order(self) -> "Bars":
         """Sort by date."""
