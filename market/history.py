@@ -47,11 +47,12 @@ class History:
         self.places = {ticker: place for place, ticker in enumerate(self.tickers)}
         self.periods_per_year = periods_per_year(market.dates)
         # The tables themselves, not the market: a cycle would keep gigabytes alive.
-        self._close, self._splits = market.close, market.splits
+        self._close = None if market.close is market.adjusted else market.close
+        self._splits = market.splits
 
         adjusted = _by_stock(market.adjusted)
         self.priced: Bools = adjusted > 0
-        self.prices: Floats = _by_stock(market.adjusted.ffill())
+        self.prices = self._last_known(adjusted)
         """The last known adjusted price."""
         self.members: Bools = (
             np.ones_like(self.priced) if market.members is None else _by_stock(market.members, bool)
@@ -114,7 +115,7 @@ class History:
     @cached_property
     def quotes(self) -> Floats:
         """The last known close as given."""
-        return _by_stock(self._close.ffill())
+        return self.prices if self._close is None else self._last_known(_by_stock(self._close))
 
     @cached_property
     def split_ratios(self) -> dict[tuple[int, int], float]:
@@ -157,6 +158,9 @@ class History:
         known[:, 1:] &= self.prices[:, :-1] > 0
         known[:, 0] = False
         return pd.DataFrame(np.where(known, values, np.nan).T, self.dates, self.tickers)
+
+    def _last_known(self, prices: Floats) -> Floats:
+        return self._computed(lambda rows: pd.DataFrame(prices[rows].T).ffill().to_numpy().T)
 
     def _ranges(self, rows: slice, days: Bools | bool) -> list[Floats]:
         return [_bound_growth(bound[rows], self.prices[rows], days) for bound in self._bounds]

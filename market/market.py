@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from hilotrack.market.common.errors import InputError
@@ -125,7 +126,7 @@ class Market:
         for table in (*prices, self.members, self.index_weights):
             if table is not None:
                 digest.update(table.index.as_unit("s").asi8.tobytes())
-                digest.update(table.to_numpy().tobytes(order="F"))
+                digest.update(np.ascontiguousarray(table.to_numpy().T).data)
         if self.sectors is not None:
             digest.update(repr(sorted(self.sectors.items())).encode())
         return digest.hexdigest()

@@ -73,6 +73,8 @@ def _holidays(stocks: Collection[Bars], index: Bars, shared: Days, findings: Fin
         for bars in stocks:
             moving = bars.days[1:][~unchanged(bars)[1:]]
             moved[still] |= np.isin(shared[still].view(np.int64), moving.view(np.int64))
+            if moved[still].all():
+                break
         still &= ~moved
     if still.any():
         detail = f"{still.sum()} days on which nothing moves are left out as holidays"
