@@ -67,7 +67,7 @@ def compare(
     figures = {
         "strategies": table.to_dict("records"),
         **{key: first[key] for key in ("market", "start", "end", "days", "periods_per_year")},
-        "events": count_events(events),
+        "events": count_events(events["kind"]),
         **provenance("compare", rules | {"strategies": own_settings}, market.fingerprint),
     }
     returns = returns.assign(**{_INDEX: index}).reset_index()

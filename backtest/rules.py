@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from hilotrack.market import reading
 from hilotrack.market.common.arrays import Floats, Ints
+from hilotrack.market.common.dates import span
 from hilotrack.market.common.errors import InputError
 from hilotrack.market.market import Market
 from hilotrack.market.table_settings import by_date, by_ticker
@@ -17,22 +18,12 @@ from hilotrack.market.window import eligible
 from hilotrack.portfolio.trading import Trading
 
 
-def _days(value: Any) -> pd.Period:
-    """Take a date, or text that starts with the year: 03/04/2020 could be either of two."""
-    try:
-        if isinstance(value, date | np.datetime64) or str(value)[:4].isdigit():
-            return pd.Period(str(value)[:10])
-    except ValueError:
-        pass
-    raise InputError(f"{value!r} is not a date. Write it like 2024-01-31.")
-
-
 def _first_day(value: Any) -> date | None:
-    return None if value is None else _days(value).start_time.date()
+    return None if (days := span(value)) is None else days.start_time.date()
 
 
 def _last_day(value: Any) -> date | None:
-    return None if value is None else _days(value).end_time.date()
+    return None if (days := span(value)) is None else days.end_time.date()
 
 
 def _one_day(value: Any) -> date | None:

@@ -1,6 +1,5 @@
 """The figures and the tables of a finished run."""
 
-from collections import Counter
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +11,7 @@ from hilotrack.backtest.accounting import Books
 from hilotrack.backtest.fit import Fit, assess
 from hilotrack.backtest.walk import Run
 from hilotrack.market.common.arrays import Floats
-from hilotrack.market.common.events import Event, event_table
+from hilotrack.market.common.events import Event, count_events, event_table
 from hilotrack.market.common.results import provenance
 from hilotrack.market.gaps import gap_events
 from hilotrack.strategies.building import settings_of
@@ -69,7 +68,7 @@ class Score:
             "days": len(self._index),
             "windows": len(run.days),
             "periods_per_year": self._per_year,
-            "events": dict(Counter(event.kind for event in self._events).most_common()),
+            "events": count_events(event.kind for event in self._events),
             **provenance("backtest", settings, run.market.fingerprint),
         }
 

@@ -9,7 +9,6 @@ from vectorbt.utils.config import Config, merge_dicts
 
 from hilotrack.backtest.metrics import rolling_error, tracking_figures
 from hilotrack.market import reading
-from hilotrack.market.common import kernels  # noqa: F401  (announces vectorbt's compiling too)
 from hilotrack.market.common.errors import InputError
 from hilotrack.market.history import periods_per_year
 

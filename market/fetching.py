@@ -8,13 +8,13 @@ import io
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
 
+from hilotrack.market.common.dates import Day, span
 from hilotrack.market.common.errors import InputError, RunError
 from hilotrack.market.common.folders import check_folder, read_manifest, write_folder
 from hilotrack.market.common.progress import progress_bar
@@ -48,7 +48,7 @@ def fetch(
     *,
     out: str | os.PathLike[str],
     index: str | None = None,
-    start: str | date | None = None,
+    start: Day = None,
     progress: bool = False,
 ) -> Fetched:
     """Download `tickers` and `index` from `start` on, and update whatever `out` already holds.
@@ -65,7 +65,8 @@ def fetch(
         raise InputError(f"{folder} has the index {earlier['index']}. Choose another --out.")
     named = [_symbol(ticker) for ticker in ([tickers] if isinstance(tickers, str) else tickers)]
     stocks = sorted({*named, *earlier.get("tickers", ())} - {index})
-    starts = [_iso_date(day) for day in (start, earlier.get("start")) if day]
+    firsts = [start or None, earlier.get("start")]
+    starts = [f"{days.start_time:%Y-%m-%d}" for days in map(span, firsts) if days is not None]
     for needed, given in (("a TICKER", stocks), ("--index", index), ("--start", starts)):
         if not given:
             raise InputError(f"The first download into {folder} needs {needed}.")
@@ -111,13 +112,6 @@ def _symbol(ticker: str) -> str:
     if not ticker.strip():
         raise InputError("A ticker is empty.")
     return ticker.strip().upper()  # as yfinance does
-
-
-def _iso_date(day: str | date) -> str:
-    try:
-        return f"{date.fromisoformat(day) if isinstance(day, str) else day:%Y-%m-%d}"
-    except ValueError:
-        raise InputError(f"--start {day!r} is not a date. Write it like 2015-01-31.") from None
 
 
 def _file_name(ticker: str) -> str:

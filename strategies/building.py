@@ -7,12 +7,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from hilotrack.market import reading
 from hilotrack.market.common.errors import InputError, listed, unknown
 from hilotrack.market.common.settings import Settings, describe
 from hilotrack.market.market import Market
 from hilotrack.portfolio.limits import Limits
 from hilotrack.strategies.decision import Strategy
-from hilotrack.strategies.files import read_expected_returns, read_premium, read_strategy_file
+from hilotrack.strategies.files import read_premium, read_strategy_file
 from hilotrack.strategies.settings import PRESETS
 from hilotrack.strategies.timing import INDEX_TICKER, IndexFund, Timed, Timing
 from hilotrack.strategies.tracker import Tracker
@@ -47,7 +48,7 @@ def make_strategy(strategy: StrategyLike = "sparse", **settings: Any) -> Strateg
     if isinstance(base, Tracker):
         limits = base.limits.given() | _given(settings.pop("limits", {})) | _taken(settings, Limits)
         if isinstance(settings.get("expected_returns"), str | PathLike):
-            settings["expected_returns"] = read_expected_returns(settings["expected_returns"])
+            settings["expected_returns"] = reading.read_dated_table(settings["expected_returns"])
         base = base.changed(limits=Limits(**limits), **settings)
     elif isinstance(base, IndexFund):
         base = base.changed(**_taken(settings, IndexFund))

@@ -60,8 +60,3 @@ def read_premium(source: Any) -> Any:
             "actual value is negative, or the forecasts are not monthly log returns."
         )
     return table[table["ticker"] == table["ticker"].iloc[0]].set_index("date")["return"]
-
-
-def read_expected_returns(source: str | PathLike[str]) -> pd.DataFrame:
-    """Read a date column, when each row became known, and a column for each ticker."""
-    return reading.read_dated_table(source)

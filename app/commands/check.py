@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+import hilotrack
 from hilotrack.commands.market_options import market_arguments
 from hilotrack.commands.output import deliver, json_option, out_option
 from hilotrack.market.common.errors import InputError, listed
@@ -20,9 +21,7 @@ def command(out: Path | None, as_json: bool, **market: Any) -> None:
     PRICES is a file, a folder or a glob. The status is 2 if a backtest would stop. --out also
     writes the suspected splits as a table for --splits.
     """
-    from hilotrack.market.checks import check
-
-    report = check(**market)
+    report = hilotrack.check(**market)
     deliver(report, out, as_json)
     if not report.passed:
         found = report.problems.drop_duplicates("ticker")

@@ -4,25 +4,24 @@ from pathlib import Path
 
 import click
 
-from hilotrack.commands.output import out_option
+import hilotrack
+from hilotrack.commands.output import names, out_option
 from hilotrack.market.common.errors import RunError
 
 
 @click.command()
-@click.argument("tickers", nargs=-1, metavar="[TICKER]...")
+@click.argument("tickers", nargs=-1, callback=names, metavar="[TICKER]...")
 @click.option("--index", metavar="TICKER", help="The index, such as ^GSPC.")
 @click.option("--start", metavar="DATE", help="The first day, such as 2015-01-01.")
 @out_option(required=True)
-def command(tickers: tuple[str, ...], index: str | None, start: str | None, out: Path) -> None:
+def command(tickers: list[str], index: str | None, start: str | None, out: Path) -> None:
     """Download daily prices from Yahoo Finance.
 
     To update the folder later, give only --out. If a ticker fails, the others are saved, its
     earlier file is kept, and the status is 1.
     """
-    from hilotrack.market.fetching import fetch
-
-    names = [name for listed in tickers for name in listed.replace(",", " ").split()]
-    fetched = fetch(names, index=index, start=start, out=out, progress=True)
+    apart = " ".join(tickers).split()  # yfinance's users write "AAPL MSFT"
+    fetched = hilotrack.fetch(apart, index=index, start=start, out=out, progress=True)
     if fetched.saved:
         last = max(fetched.saved.values())
         click.echo(f"Saved {len(fetched.saved)} tickers in {out}, up to {last:%Y-%m-%d}.")

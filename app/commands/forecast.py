@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
+import hilotrack
 from hilotrack.commands.market_options import reading_options, trust_option
-from hilotrack.commands.output import Command, deliver, json_option, options, out_option
+from hilotrack.commands.output import Command, deliver, json_option, names, options, out_option
 
 
 def _shared(unit: str, min_train: str) -> Callable[[Command], Command]:
@@ -20,6 +21,7 @@ def _shared(unit: str, min_train: str) -> Callable[[Command], Command]:
             "models",
             metavar="NAME",
             multiple=True,
+            callback=names,
             help="Run only this model and the benchmark. Repeatable; the first one leads.",
         ),
         click.option("--start", metavar="DATE", help="First target; earlier data still trains."),
@@ -53,20 +55,14 @@ def _with_lag(text: str) -> tuple[str, int | None]:
 def _run(
     function: str,
     file: str | None,
-    models: tuple[str, ...],
+    models: list[str],
     reading: Callable[[], Any],
     out: Path | None,
     as_json: bool,
     **settings: Any,
 ) -> None:
-    import hilotrack
-    from hilotrack.market.common.folders import check_folder
-
-    if out is not None:
-        check_folder(out)
-    names = [name.strip() for names in models for name in names.split(",") if name.strip()]
     forecast = getattr(hilotrack, function)
-    deliver(forecast(file, names, reading=reading(), progress=True, **settings), out, as_json)
+    deliver(forecast(file, models, reading=reading(), progress=True, **settings), out, as_json)
 
 
 @click.group("forecast")

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hilotrack.commands.output import Command, note, options
+import hilotrack
+from hilotrack.commands.output import Command, names, note, options
 
 if TYPE_CHECKING:
     from hilotrack.market.market import Market
@@ -19,10 +20,6 @@ def _column_map(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -
     if not all("=" in pair for pair in pairs):
         raise click.BadParameter("write it as FIELD=HEADER, such as close=PX_LAST.")
     return dict(pair.split("=", 1) for pair in pairs)
-
-
-def _tickers(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> list[str]:
-    return [name.strip() for names in lists for name in names.split(",") if name.strip()]
 
 
 def _file(flag: str, text: str) -> Callable[[Command], Command]:
@@ -68,16 +65,16 @@ _MARKET = {
         "--exclude",
         metavar="TICKERS",
         multiple=True,
-        callback=_tickers,
+        callback=names,
         help="Leave out these stocks, such as RWE.DE,LIN.DE.",
     ),
     "trust_prices": trust_option,
 }
 
 
-def _take(arguments: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:
-    """Remove the named options, and give those that the user set."""
-    taken = {name: arguments.pop(name) for name in names}
+def _take(arguments: dict[str, Any], group: dict[str, Any]) -> dict[str, Any]:
+    """Remove a group's options, and give those that the user set."""
+    taken = {name: arguments.pop(name) for name in group}
     return {
         name: value
         for name, value in taken.items()
@@ -134,10 +131,6 @@ def market_options(required: bool) -> Callable[[Command], Command]:
 
 def _open(prices: str | None, settings: dict[str, Any]) -> Market:
     if prices is None:
-        from hilotrack.market.simulated import simulate_market
-
         note("No PRICES given: using the built-in simulated market.")
-        return simulate_market()
-    from hilotrack.market.loading import load
-
-    return load(prices, **settings)
+        return hilotrack.simulate_market()
+    return hilotrack.load(prices, **settings)

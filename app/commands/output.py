@@ -25,6 +25,11 @@ def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Co
     return apply
 
 
+def names(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> list[str]:
+    """Gather the names of an option that may be repeated, or list several with commas."""
+    return [name.strip() for names in lists for name in names.split(",") if name.strip()]
+
+
 def out_option(required: bool = False) -> Callable[[Command], Command]:
     """Give the `--out` option."""
     return click.option(

@@ -9,7 +9,7 @@ import click
 import hilotrack
 from hilotrack.commands import setting_options as settings
 from hilotrack.commands.market_options import market_options
-from hilotrack.commands.output import deliver, json_option, out_option
+from hilotrack.commands.output import deliver, json_option, names, out_option
 
 
 @click.command("rebalance")
@@ -22,7 +22,9 @@ from hilotrack.commands.output import deliver, json_option, out_option
 @click.option("--withdraw", type=float, metavar="X", help="Money to raise and take out.")
 @click.option("--as-of", metavar="DATE", help="Trade as of this date.  [default: today]")
 @click.option("--max-age", type=int, metavar="N", help="Weekdays the prices may lag.  [default: 3]")
-@click.option("--not-ours", multiple=True, metavar="TICKERS", help="Holdings to leave alone.")
+@click.option(
+    "--not-ours", multiple=True, callback=names, metavar="TICKERS", help="Holdings to leave alone."
+)
 @click.option("--allow-short", is_flag=True, default=None, help="Accept short positions.")
 @settings.setting_options(*settings.STRATEGY, *settings.TRADING)
 @out_option(required=True)
@@ -31,7 +33,7 @@ def command(
     open_market: Callable[[], Any],
     reading: Callable[[], Any],
     strategy: str,
-    not_ours: tuple[str, ...],
+    not_ours: list[str],
     out: Path,
     as_json: bool,
     **arguments: Any,
@@ -41,8 +43,7 @@ def command(
     An earlier order list in --out is never replaced.
     """
     given = settings.given(arguments, reading)
-    apart = [name.strip() for names in not_ours for name in names.split(",") if name.strip()]
     result = hilotrack.rebalance(
-        open_market(), strategy, not_ours=apart, read_options=reading(), **given
+        open_market(), strategy, not_ours=not_ours, read_options=reading(), **given
     )
     deliver(result, out, as_json)

@@ -9,12 +9,14 @@ import click
 import hilotrack
 from hilotrack.commands import setting_options as settings
 from hilotrack.commands.market_options import market_options
-from hilotrack.commands.output import deliver, json_option, out_option
+from hilotrack.commands.output import deliver, json_option, names, out_option
 
 
 @click.command("sweep")
 @market_options(required=False)
-@click.option("--strategy", multiple=True, metavar="NAME|FILE", help=settings.STRATEGY_HELP)
+@click.option(
+    "--strategy", multiple=True, callback=names, metavar="NAME|FILE", help=settings.STRATEGY_HELP
+)
 @settings.setting_options(*settings.STRATEGY, *settings.RUN, *settings.TRADING, lists=True)
 @click.option("--jobs", default=1, metavar="N", help="Processes; -1 for all cores.  [default: 1]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
@@ -23,7 +25,7 @@ from hilotrack.commands.output import deliver, json_option, out_option
 def command(
     open_market: Callable[[], Any],
     reading: Callable[[], Any],
-    strategy: tuple[str, ...],
+    strategy: list[str],
     jobs: int,
     scheduler: str | None,
     out: Path,
@@ -37,7 +39,7 @@ def command(
     """
     lists = settings.given(arguments, reading)
     if strategy:
-        lists["strategy"] = [name for names in strategy for name in names.split(",")]
+        lists["strategy"] = strategy
     grid = {name: values for name, values in lists.items() if len(values) > 1}
     grid = grid or {name: values for name, values in lists.items() if name not in ("start", "end")}
     fixed = {name: values[0] for name, values in lists.items() if name not in grid}

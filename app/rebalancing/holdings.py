@@ -41,9 +41,9 @@ def open_holdings(
     record = _earlier_run(source)
     if isinstance(source, Rebalance):
         source = source.holdings
-    if source is None or (isinstance(source, Mapping | pd.Series) and not len(source)):
-        source = pd.DataFrame(columns=["ticker", "shares"])
-    elif isinstance(source, Mapping | pd.Series):
+    if source is None:
+        source = {}
+    elif isinstance(source, Mapping | pd.Series) and len(source):
         source = pd.Series(source).rename("shares").rename_axis("ticker").reset_index()
     known = market.history.names[market.history.priced.any(axis=1)].tolist()
     table = reading.read_holdings(source, options, tickers=known)

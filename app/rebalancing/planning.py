@@ -143,7 +143,7 @@ def rebalance(
         "positions": positions,
         "market": market.name,
         "uses_ranges": history.has_ranges,
-        "events": count_events(events),
+        "events": count_events(events["kind"]),
         **provenance("rebalance", settings_of(strategy) | request.described(), digest),
     }
     held = {ticker: final[history.places[ticker]] for ticker in after} | account.not_ours

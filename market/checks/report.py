@@ -68,7 +68,7 @@ class Check(Result):
     def summary(self) -> Summary:
         """Give the verdict, every problem, and the first few events of each kind."""
         problems = self._problems()
-        counts = count_events(self.events)
+        counts = count_events(self.events["kind"])
         notes = [str(problem) for problem in problems]
         for kind, count in counts.items():
             first = self.events[self.events["kind"] == kind][:_EVENTS_OF_A_KIND]
@@ -89,7 +89,7 @@ class Check(Result):
         }
         verdict = f"A run would stop. {remedy(problems)}" if problems else "Nothing stops a run."
         figures = {
-            "Problems": describe_counts(count_events(self.problems)),
+            "Problems": describe_counts(count_events(self.problems["kind"])),
             "Repairs and notes": describe_counts(counts),
         }
         return Summary(self.about["market"], verdict, data, figures, notes=notes)

@@ -24,7 +24,8 @@ def trace(values: pd.Series, **style: Any) -> dict[str, Any]:
     else:
         x = [plain(label) if isinstance(label, str) else label for label in labels.tolist()]
     y = values.to_numpy(dtype=float).astype("float32")
-    return {"type": "scatter", "mode": "lines", "name": plain(values.name), "x": x, "y": y} | style
+    kind = {} if "type" in style else {"type": "scatter", "mode": "lines"}
+    return kind | {"name": plain(values.name), "x": x, "y": y} | style
 
 
 def chart(
@@ -57,5 +58,4 @@ def lines(table: pd.DataFrame, **axes: Any) -> Chart:
 
 def bars(table: pd.DataFrame, **axes: Any) -> Chart:
     """Draw a group of bars for each row."""
-    traces = [trace(column, type="bar") for _, column in table.items()]
-    return chart([{k: v for k, v in each.items() if k != "mode"} for each in traces], **axes)
+    return chart([trace(column, type="bar") for _, column in table.items()], **axes)

@@ -1,5 +1,6 @@
 """The record of everything that would otherwise happen silently."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -21,9 +22,9 @@ def event_table(events: Iterable[Event]) -> pd.DataFrame:
     return table.astype({"date": "datetime64[us]", "ticker": str, "kind": str, "detail": str})
 
 
-def count_events(table: pd.DataFrame) -> dict[str, int]:
-    """Count a table's events by kind, the commonest first."""
-    return {str(kind): int(count) for kind, count in table["kind"].value_counts().items()}
+def count_events(kinds: Iterable[str]) -> dict[str, int]:
+    """Count events by their kinds, the commonest first."""
+    return dict(Counter(kinds).most_common())
 
 
 def describe_counts(counts: dict[str, int]) -> str:

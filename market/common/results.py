@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from hilotrack.market.common.charts import Chart
+from hilotrack.market.common.charts import Chart, plain
 from hilotrack.market.common.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ class Result(ABC):
         if name is not None and name not in charts:
             raise unknown("chart", name, charts)
         panel = charts[name or next(iter(charts))]
-        title = {"text": escape(panel.title, quote=False), "y": 0.97}
+        title = {"text": plain(panel.title), "y": 0.97}
         return Figure(panel.content).update_layout(title=title, margin={"t": 80}, height=420)
 
     def __repr__(self) -> str:

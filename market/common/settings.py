@@ -1,6 +1,7 @@
 """Validated, immutable settings whose errors name the key and the remedy."""
 
 from collections.abc import Mapping
+from hashlib import sha256
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
@@ -56,8 +57,6 @@ def describe(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [describe(item) for item in value]
     if hasattr(value, "to_csv"):
-        from hashlib import sha256
-
         return f"table {sha256(value.to_csv().encode()).hexdigest()[:16]}"
     if callable(value):
         return getattr(value, "__name__", type(value).__name__)

@@ -68,7 +68,7 @@ def read_prices(
         found = _read_many([(stem(file), file) for file in files], options, skip)
     else:
         name = stem(Path(source)) if is_path(source) else "stock"
-        found = read_sheet(open_sheet(source, FIELDS, options, "prices"), name)
+        found = read_sheet(open_sheet(source, FIELDS, options, "prices"), name, whole_market=True)
     parts: dict[str, list[Bars]] = {}
     for bars in found:
         parts.setdefault(bars.ticker, []).append(bars)

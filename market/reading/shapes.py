@@ -28,7 +28,9 @@ from hilotrack.market.reading.tables import (
 FIELDS = ("date", "ticker", *PRICE_FIELDS)
 
 
-def read_sheet(sheet: Sheet, ticker: str, one_of_many: bool = False) -> list[Bars]:
+def read_sheet(
+    sheet: Sheet, ticker: str, one_of_many: bool = False, whole_market: bool = False
+) -> list[Bars]:
     """Read every instrument in a sheet. `ticker` is for one that the sheet does not name.
 
     Among many sheets, a wide one must be named for its field, like `high.csv`.
@@ -42,6 +44,8 @@ def read_sheet(sheet: Sheet, ticker: str, one_of_many: bool = False) -> list[Bar
         return _read_side_by_side(sheet, dates, stocks)
     field = field_of(ticker, PRICE_FIELDS, {}) if one_of_many and len(others) > 1 else None
     places = find_columns(sheet, FIELDS[1:], [date])
+    if (whole_market or field) and _only_tickers(sheet, others):
+        places = {}
     if "ticker" in places and not CLOSES & places.keys() and _is_numeric(sheet, places["ticker"]):
         del places["ticker"]  # a stock that is called CODE or RIC
     names = places.pop("ticker", None)
@@ -54,7 +58,8 @@ def read_sheet(sheet: Sheet, ticker: str, one_of_many: bool = False) -> list[Bar
             return _read_columns(sheet, date, {ticker: places})
         return list(_read_long(sheet, date, names, places))
     tickers = [sheet.header[place] for place in values]
-    if _are_bars(tickers, places) or names is not None or not values or (one_of_many and not field):
+    bars = bool(places or not _only_tickers(sheet, values)) and _are_bars(tickers, places)
+    if bars or names is not None or not values or (one_of_many and not field):
         raise missing_column(sheet, "close")
     name, count = Counter(tickers).most_common(1)[0]
     if count > 1:
@@ -77,6 +82,19 @@ def _read_side_by_side(sheet: Sheet, dates: list[int], stocks: dict[str, Places]
         date = dates[max(bisect(dates, min(places.values())) - 1, 0)]
         groups.setdefault(date, {})[ticker] = places
     return [bars for date, group in groups.items() for bars in _read_columns(sheet, date, group)]
+
+
+def _only_tickers(sheet: Sheet, places: list[int]) -> bool:
+    """Tell a wide table in which a few tickers, such as PRC or VOL, read like fields."""
+    titles = [sheet.header[place] for place in places]
+    fields = [title for title in titles if field_of(title, PRICE_FIELDS, {})]
+    return (
+        not sheet.options.columns.keys() & {"ticker", *PRICE_FIELDS}
+        and all(re.fullmatch(r"[A-Z]{1,4}", title) for title in fields)
+        and len(titles) > 3 * len(fields) + 2
+        and all(re.fullmatch(r"[A-Z\d^][A-Z\d.\-/=&]*", title) for title in titles)
+        and all(_is_numeric(sheet, p) for p in places if field_of(sheet.header[p], ["ticker"], {}))
+    )
 
 
 def _are_bars(titles: list[str], places: Places) -> bool:

@@ -141,6 +141,12 @@ def date_column(sheet: Sheet) -> int:
     """Find the dates by their header or, failing that, by their looks."""
     if not sheet.sample:
         raise InputError(f"{sheet.name} has a header but no rows.")
+    for row in (sheet.header, sheet.sample[0]):
+        if len(row) > 12 and all(map(is_plain_date, row[-10:])):
+            raise InputError(
+                f"{sheet.name} has its dates across the top. Transpose it, so that each date has "
+                "a row and each ticker a column."
+            )
     named = candidates(sheet.header, "date", sheet.options.columns)
     tests = [(place, is_date) for place in named]
     tests += [(place, is_plain_date) for place in range(len(sheet.header))] + [(0, is_date)]

@@ -1,15 +1,15 @@
 """The simple forecasts that are hard to beat: one predictor at a time, and their combinations."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
 
 from hilotrack.market.common.arrays import Floats
 from hilotrack.market.common.errors import unknown
 from hilotrack.signals.forecast.estimators import (
+    ModestRegressor,
     feature_names,
     fit_data,
     predict_data,
@@ -18,15 +18,6 @@ from hilotrack.signals.forecast.estimators import (
 
 COMBINATIONS = ("mean", "median", "trimmed", "discounted")
 _DISCOUNT = 0.9
-
-
-class ModestRegressor(RegressorMixin, BaseEstimator):
-    """A model that does not try to fit its training data closely, and tells scikit-learn so."""
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.regressor_tags.poor_score = True
-        return tags
 
 
 class CombinedRegressions(ModestRegressor):

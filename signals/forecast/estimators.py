@@ -14,7 +14,12 @@ from hilotrack.market.common.arrays import Floats
 def fit_data(model: BaseEstimator, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
     """Check training data, and record its column names on the model."""
     rows, targets = check_X_y(
-        _values(X), _values(y), dtype=float, y_numeric=True, ensure_min_samples=2, estimator=model
+        unlabelled(X),
+        unlabelled(y),
+        dtype=float,
+        y_numeric=True,
+        ensure_min_samples=2,
+        estimator=model,
     )
     validate_data(model, X, y, skip_check_array=True)
     return rows, targets.astype(float)
@@ -23,12 +28,12 @@ def fit_data(model: BaseEstimator, X: ArrayLike, y: ArrayLike) -> tuple[Floats, 
 def predict_data(model: BaseEstimator, X: ArrayLike) -> Floats:
     """Check that the model is fitted, and that `X` has the columns it was fitted on."""
     check_is_fitted(model)
-    rows: Floats = check_array(_values(X), dtype=float, estimator=model, input_name="X")
+    rows: Floats = check_array(unlabelled(X), dtype=float, estimator=model, input_name="X")
     validate_data(model, X, reset=False, skip_check_array=True)
     return rows
 
 
-def _values(table: Any) -> Any:
+def unlabelled(table: Any) -> Any:
     """Strip labels: scikit-learn takes longer to check a DataFrame than most models take to fit."""
     return table.to_numpy(dtype=float) if isinstance(table, pd.DataFrame | pd.Series) else table
 
@@ -44,6 +49,15 @@ def standardised(rows: Floats) -> tuple[Floats, Floats, Floats]:
     means, scales = rows.mean(axis=0), rows.std(axis=0)
     scales[scales <= 1e-12 * np.abs(means)] = np.inf
     return (rows - means) / scales, means, scales
+
+
+class ModestRegressor(RegressorMixin, BaseEstimator):
+    """A model that does not try to fit its training data closely, and tells scikit-learn so."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True
+        return tags
 
 
 class LinearForecast(RegressorMixin, BaseEstimator):

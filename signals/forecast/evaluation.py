@@ -15,13 +15,6 @@ from hilotrack.signals.forecast.trees import BoostedTrees
 _CURVES = 4
 
 
-def losses(forecasts: pd.DataFrame, actual: pd.Series, quantity: str) -> pd.DataFrame:
-    """Give each model's loss on each target: QLIKE for a variance, else the squared error."""
-    if quantity == "volatility":
-        return forecasts.apply(lambda forecast: scores.qlike_losses(actual, forecast))
-    return forecasts.sub(actual, axis=0) ** 2
-
-
 def evaluate(
     forecasts: pd.DataFrame,
     outcomes: pd.DataFrame,
@@ -52,7 +45,7 @@ def evaluate(
 def _scores(forecasts: pd.DataFrame, outcomes: pd.DataFrame, settings: Mapping) -> pd.DataFrame:
     quantity, horizon = settings["quantity"], settings.get("horizon", 1)
     actual, benchmark = outcomes["actual"], forecasts[settings["benchmark"]]
-    loss = losses(forecasts, actual, quantity)
+    loss = scores.model_losses(forecasts, actual, quantity)
     confidence = scores.model_confidence_set(loss, horizon)
     rows = []
     for name, forecast in forecasts.items():

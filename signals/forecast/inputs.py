@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from hilotrack.market.common.dates import Day, span
 from hilotrack.market.common.errors import InputError, unknown
 from hilotrack.market.reading import Source
-from hilotrack.signals.forecast.replay import Day, span
 
 Models = str | Iterable[str | tuple[str, Any]] | None
 """Names of built-in models, or pairs of a name and a scikit-learn regressor."""

@@ -10,6 +10,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from hilotrack.market.common.dates import Day
 from hilotrack.market.common.errors import InputError
 from hilotrack.market.common.events import Event
 from hilotrack.market.reading import ReadOptions, Source, read_dated_table
@@ -19,7 +20,6 @@ from hilotrack.signals.forecast.combination import COMBINATIONS, CombinedRegress
 from hilotrack.signals.forecast.evaluation import evaluate
 from hilotrack.signals.forecast.periods import end_dates
 from hilotrack.signals.forecast.replay import (
-    Day,
     Task,
     check_counts,
     replay,

@@ -4,7 +4,7 @@ import numpy as np
 from numba import uint64
 
 from hilotrack.market.common.arrays import Bools, Floats, Ints
-from hilotrack.market.common.kernels import kernel
+from hilotrack.market.common.kernels import kernel, vector_kernel
 
 _ROUNDING = 1e-9
 _PRODUCTS_AT_ONCE = 100_000
@@ -26,11 +26,14 @@ def _moments(data: Floats, drawn: Ints) -> Floats:
     """Give each sample's cross products, which depend only on how often it drew each row."""
     counts, columns = np.zeros(drawn.shape), data.T.copy()
     _count(drawn, counts)
-    moments = np.empty((len(drawn), len(columns), len(columns)))
-    pairs = np.array(np.triu_indices(len(columns)))
-    for i, j in np.array_split(pairs, pairs.shape[1] * len(data) // _PRODUCTS_AT_ONCE + 1, axis=1):
-        moments[:, i, j] = moments[:, j, i] = counts @ (columns[i] * columns[j]).T
-    return moments
+    left, right = np.triu_indices(len(columns))
+    sums, step = np.empty((len(left), len(drawn))), _PRODUCTS_AT_ONCE // len(data) + 1
+    for start in range(0, len(left), step):
+        pairs = slice(start, start + step)
+        sums[pairs] = (columns[left[pairs]] * columns[right[pairs]]) @ counts.T
+    places = np.empty((len(columns), len(columns)), dtype=int)
+    places[left, right] = places[right, left] = np.arange(len(left))
+    return sums.T.take(places, axis=1)
 
 
 def independent_columns(scores: Floats) -> Bools:
@@ -47,7 +50,7 @@ def _count(drawn: Ints, counts: Floats) -> None:
             counts[sample, uint64(drawn[sample, place])] += 1
 
 
-@kernel
+@vector_kernel
 def _pretest(
     data: Floats,
     moments: Floats,
@@ -86,7 +89,7 @@ def _pretest(
             coefficients[sample, k] = solved[k, width] if kept[k] else 0.0
 
 
-@kernel
+@vector_kernel
 def _sweep(moments: Floats, chosen: Bools, rows: int) -> None:
     """Regress on the chosen columns, in place: X′X becomes (X′X)⁻¹ and X′y the coefficients.
 

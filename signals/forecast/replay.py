@@ -1,8 +1,6 @@
 """The walk-forward loop: fit on what was known at an origin, forecast, and move on."""
 
-import re
 from dataclasses import dataclass
-from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +8,11 @@ import pandas as pd
 from sklearn.base import clone
 
 from hilotrack.market.common.arrays import Floats
+from hilotrack.market.common.dates import Day, span
 from hilotrack.market.common.errors import InputError, RunError
 from hilotrack.market.common.events import Event
 from hilotrack.market.common.progress import progress_bar
 from hilotrack.market.common.threads import one_thread
-
-Day = str | int | date | None
 
 _FEWEST_VALUES = 24  # of a predictor with holes, before a model may use it
 _LONGEST_FILL = 3
@@ -134,20 +131,6 @@ def check_counts(**counts: tuple[int | None, int]) -> None:
         if value is not None and not (isinstance(value, int | np.integer) and value >= floor):
             option = name.replace("_", "-")
             raise InputError(f"--{option} must be a whole number of at least {floor}, not {value}.")
-
-
-def span(value: Day) -> pd.Period | None:
-    """Read a year, a month or a day."""
-    if value is None:
-        return None
-    try:
-        if isinstance(value, date):
-            return pd.Period(value, "D")
-        if re.fullmatch(r"\d{4}(-\d\d?){0,2}", str(value)):
-            return pd.Period(str(value), "YMD"[str(value).count("-")])
-    except ValueError:
-        pass
-    raise InputError(f"{value!r} is not a date. Write it like 1990, 1990-06 or 1990-06-30.")
 
 
 def targets_between(targets: pd.PeriodIndex, start: Day, end: Day) -> slice:

@@ -10,6 +10,7 @@ import pandas as pd
 from hilotrack.market.common import charts
 from hilotrack.market.common.events import count_events, describe_counts
 from hilotrack.market.common.results import Panel, Result, Summary, formatted, provenance
+from hilotrack.signals.forecast.scores import model_losses
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -67,7 +68,7 @@ class DatedForecasts(Result):
         """Lay out a summary. `columns` gives each score's heading and format."""
         leading = self.forecasts[self.forecasts["model"] == self.model]
         scored = leading.dropna()["target"]
-        counts = count_events(self.events)
+        counts = count_events(self.events["kind"])
         coming = self.live.head(1).to_dict("records")
         data = provenance(self.kind, self.settings, self.input_hash) | {
             "model": self.model,
@@ -173,8 +174,6 @@ class Forecasts(DatedForecasts):
 
     def panels(self) -> list[Panel]:
         """Give the charts of gain, forecasts, influence and partial dependence."""
-        from hilotrack.signals.forecast.evaluation import losses
-
         quantity, forecasts = self.settings["quantity"], self.by_model()
         shown = forecasts[list(dict.fromkeys([self.model, self.settings["benchmark"]]))]
         if quantity == "volatility":
@@ -188,7 +187,7 @@ class Forecasts(DatedForecasts):
             line |= {"line": {"width": 1, "color": "#aab2bd"}, "zorder": -1}
         loss = "QLIKE" if quantity == "volatility" else "squared error"
         panels = [
-            self._gain_panel(losses(forecasts, self.actual, quantity), loss),
+            self._gain_panel(model_losses(forecasts, self.actual, quantity), loss),
             Panel("forecasts", "Forecasts", chart, "Each is drawn at its target date."),
         ]
         if "influence" in self._tables:

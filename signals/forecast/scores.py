@@ -53,6 +53,13 @@ def qlike(actual: ArrayLike, forecast: ArrayLike) -> float:
     return float(pd.Series(qlike_losses(y, ours)).mean())
 
 
+def model_losses(forecasts: pd.DataFrame, actual: pd.Series, quantity: str) -> pd.DataFrame:
+    """Give each model's loss on each target: QLIKE for a variance, else the squared error."""
+    if quantity == "volatility":
+        return forecasts.apply(lambda forecast: qlike_losses(actual, forecast))
+    return forecasts.sub(actual, axis=0) ** 2
+
+
 def diebold_mariano(losses: ArrayLike, benchmark_losses: ArrayLike, horizon: int = 1) -> Test:
     """Test equal accuracy, two-sided; a positive statistic favours the first forecast.
 

@@ -12,8 +12,12 @@ from sklearn.linear_model import LinearRegression
 
 from hilotrack.market.common.arrays import Floats
 from hilotrack.market.common.errors import InputError
-from hilotrack.signals.forecast.combination import ModestRegressor
-from hilotrack.signals.forecast.estimators import feature_names, fit_data, predict_data
+from hilotrack.signals.forecast.estimators import (
+    ModestRegressor,
+    feature_names,
+    fit_data,
+    predict_data,
+)
 from hilotrack.signals.forecast.variance import MONTH, fit_qlike, forecast_ratios
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hilotrack.market.common.dates import Day
 from hilotrack.market.common.errors import InputError
 from hilotrack.market.instrument import checked_prices
 from hilotrack.market.reading import ReadOptions, Source, read_bars
@@ -15,7 +16,6 @@ from hilotrack.signals.forecast.combination import ReadyForecast
 from hilotrack.signals.forecast.evaluation import evaluate
 from hilotrack.signals.forecast.periods import end_dates, split_periods, until_target
 from hilotrack.signals.forecast.replay import (
-    Day,
     Task,
     check_counts,
     replay,

@@ -21,7 +21,7 @@ from sklearn.utils.validation import (
 
 from hilotrack.market.common.arrays import Floats
 from hilotrack.market.common.errors import InputError
-from hilotrack.signals.forecast.estimators import feature_names
+from hilotrack.signals.forecast.estimators import feature_names, unlabelled
 from hilotrack.signals.interval.distance import Kernel
 from hilotrack.signals.interval.intervals import Intervals, pair_columns
 
@@ -41,7 +41,8 @@ def read_predictors(model: BaseEstimator, X: Any, reset: bool) -> Floats:
     """Check a table of intervals and points, or an array of dates × predictors × 2."""
     X = X.to_frame() if isinstance(X, Intervals) else X
     paired = getattr(X, "ndim", 2) == 3 and X.shape[2] == 2
-    rows = validate_data(model, X, dtype=float, allow_nd=paired, reset=reset)
+    rows = check_array(unlabelled(X), dtype=float, allow_nd=paired, estimator=model, input_name="X")
+    validate_data(model, X, reset=reset, skip_check_array=True)
     names, lows, highs = pair_columns(feature_names(model))
     if reset:
         model.predictor_names_ = names

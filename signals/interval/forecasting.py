@@ -13,6 +13,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 
+from hilotrack.market.common.dates import Day
 from hilotrack.market.common.errors import InputError
 from hilotrack.market.instrument import checked_prices
 from hilotrack.market.reading import ReadOptions, Source, read_bars
@@ -25,7 +26,6 @@ from hilotrack.signals.forecast.periods import (
     until_target,
 )
 from hilotrack.signals.forecast.replay import (
-    Day,
     Task,
     check_counts,
     replay,

@@ -121,7 +121,6 @@ def _bars(forecast: Intervals, actual: Intervals) -> charts.Chart:
         ("actual", actual[-_RECENT:], "#1c2530", 0.22),
     ]:
         bar = charts.trace((band.high - band.low).rename(name), type="bar", width=width * step)
-        del bar["mode"]
         texts = [f"{low:.6g} to {high:.6g}" for low, high in np.asarray(band)]
         style = {"marker": {"color": colour}, "hovertext": texts, "hoverinfo": "text+name"}
         traces.append(bar | style | {"base": band.low.fillna(0).tolist()})

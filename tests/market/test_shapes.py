@@ -71,6 +71,22 @@ def test_wide_closes(short, tmp_path, ending):
     assert market.high is None
 
 
+@pytest.mark.parametrize(
+    "odd", [["PRC"], ["VOL"], ["LAST", "LOW"], ["HIGH", "LOW"], ["PRC", "TIC"]]
+)
+def test_tickers_that_read_like_fields_leave_a_wide_table_wide(short, tmp_path, odd):
+    wide = pd.concat([short.wide(), 2 * short.wide()], axis=1)
+    wide.columns = [*odd, *(f"Z{n:02}" for n in range(12 - len(odd)))]
+    for source in (save(wide, tmp_path / "p.csv"), {"close": wide}):
+        assert load(source, short.index).close.equals(wide)
+
+
+def test_a_transposed_table_is_named_as_such(short, tmp_path):
+    for source in (short.wide().T, save(short.wide().T, tmp_path / "p.csv")):
+        with pytest.raises(InputError, match="dates across the top"):
+            load(source, short.index)
+
+
 def test_odd_tickers_in_a_long_file(short, tmp_path):
     names = ["000001", "1.10", "1E5", "NA", "NAN", "TRUE"]
     short.prices["ticker"] = short.prices["ticker"].map(dict(zip(short.wide(), names, strict=True)))

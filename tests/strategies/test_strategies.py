@@ -71,7 +71,7 @@ def test_a_failed_solve_names_its_date_and_cause(small, monkeypatch):
 
     monkeypatch.setattr(cp.Problem, "solve", fail)
     with pytest.raises(ht.RunError, match=f"{small.dates[250]:%Y-%m-%d}.*out of luck"):
-        ht.track(small, "interval-te")
+        ht.track(small, "interval-te", max_weight=0.2)
 
 
 @pytest.mark.parametrize(
