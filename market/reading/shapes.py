@@ -26,6 +26,7 @@ from hilotrack.market.reading.tables import (
 )
 
 FIELDS = ("date", "ticker", *PRICE_FIELDS)
+_MOST_IN_A_BAR = 12  # columns
 
 
 def read_sheet(
@@ -44,7 +45,7 @@ def read_sheet(
         return _read_side_by_side(sheet, dates, stocks)
     field = field_of(ticker, PRICE_FIELDS, {}) if one_of_many and len(others) > 1 else None
     places = find_columns(sheet, FIELDS[1:], [date])
-    if (whole_market or field) and _only_tickers(sheet, others):
+    if wide := bool(whole_market or field) and _only_tickers(sheet, others):
         places = {}
     if "ticker" in places and not CLOSES & places.keys() and _is_numeric(sheet, places["ticker"]):
         del places["ticker"]  # a stock that is called CODE or RIC
@@ -58,7 +59,7 @@ def read_sheet(
             return _read_columns(sheet, date, {ticker: places})
         return list(_read_long(sheet, date, names, places))
     tickers = [sheet.header[place] for place in values]
-    bars = bool(places or not _only_tickers(sheet, values)) and _are_bars(tickers, places)
+    bars = not wide and _are_bars(tickers, places)
     if bars or names is not None or not values or (one_of_many and not field):
         raise missing_column(sheet, "close")
     name, count = Counter(tickers).most_common(1)[0]
@@ -88,11 +89,12 @@ def _only_tickers(sheet: Sheet, places: list[int]) -> bool:
     """Tell a wide table in which a few tickers, such as PRC or VOL, read like fields."""
     titles = [sheet.header[place] for place in places]
     fields = [title for title in titles if field_of(title, PRICE_FIELDS, {})]
+    symbols = [title for title in titles if re.fullmatch(r"[A-Za-z\d^.\-/=&]{1,12}", title)]
     return (
         not sheet.options.columns.keys() & {"ticker", *PRICE_FIELDS}
-        and all(re.fullmatch(r"[A-Z]{1,4}", title) for title in fields)
-        and len(titles) > 3 * len(fields) + 2
-        and all(re.fullmatch(r"[A-Z\d^][A-Z\d.\-/=&]*", title) for title in titles)
+        and all(re.fullmatch(r"[A-Za-z]{1,4}", title) for title in fields)
+        and len(symbols) > 3 * len(fields) + 2
+        and not _has_initials(titles)
         and all(_is_numeric(sheet, p) for p in places if field_of(sheet.header[p], ["ticker"], {}))
     )
 
@@ -102,8 +104,12 @@ def _are_bars(titles: list[str], places: Places) -> bool:
     if {"high", "low"} <= places.keys():
         return True
     fields = (title for title in titles if field_of(title, PRICE_FIELDS, {}))
-    initials = set("ohlc") <= {title.lower() for title in titles}
-    return len(titles) <= 12 and (initials or bool(set(fields) - {"LOW", "OPEN"}))
+    named = len(titles) <= _MOST_IN_A_BAR and bool(set(fields) - {"LOW", "OPEN"})
+    return named or _has_initials(titles)
+
+
+def _has_initials(titles: list[str]) -> bool:
+    return len(titles) <= _MOST_IN_A_BAR and set("ohlc") <= {title.lower() for title in titles}
 
 
 def _is_numeric(sheet: Sheet, place: int) -> bool:

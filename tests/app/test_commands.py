@@ -111,3 +111,25 @@ def test_help_and_rebalance_leave_heavy_libraries_unloaded(market_files, tmp_pat
     order = ["--cash", 1e5, "--as-of", "2024-12-31", "--out", tmp_path]
     status, modules = loaded_by("rebalance", *market_files, *order)
     assert status == 0 and not modules & {"vectorbt", "sklearn", "cvxpy", "plotly"}
+
+
+def test_a_file_that_a_strategy_leaves_open_is_whole_after_the_process_ends(market_files, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "log = open('log.txt', 'w')\n"
+        "def first(window, holdings):\n"
+        "    log.write('called')\n"
+        "    return {window.tickers[0]: 1.0}\n"
+    )
+    order = [
+        "--cash",
+        "1e5",
+        "--as-of",
+        "2024-12-31",
+        "--out",
+        "out",
+        "--strategy",
+        "mine.py:first",
+    ]
+    command = [sys.executable, "-c", "from hilotrack.cli import run; run()", "rebalance"]
+    subprocess.run([*command, *map(str, market_files), *order], cwd=tmp_path, check=True)
+    assert (tmp_path / "log.txt").read_text().startswith("called")

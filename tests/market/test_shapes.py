@@ -72,11 +72,11 @@ def test_wide_closes(short, tmp_path, ending):
 
 
 @pytest.mark.parametrize(
-    "odd", [["PRC"], ["VOL"], ["LAST", "LOW"], ["HIGH", "LOW"], ["PRC", "TIC"]]
+    "odd", [["PRC"], ["prc"], ["VOL"], ["LAST", "LOW"], ["HIGH", "LOW"], ["PRC", "TIC"]]
 )
 def test_tickers_that_read_like_fields_leave_a_wide_table_wide(short, tmp_path, odd):
     wide = pd.concat([short.wide(), 2 * short.wide()], axis=1)
-    wide.columns = [*odd, *(f"Z{n:02}" for n in range(12 - len(odd)))]
+    wide.columns = [*odd, *(f"z{n:02}" for n in range(12 - len(odd)))]
     for source in (save(wide, tmp_path / "p.csv"), {"close": wide}):
         assert load(source, short.index).close.equals(wide)
 
