@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -48,10 +49,10 @@ class History:
         self.periods_per_year = periods_per_year(market.dates)
         # The tables themselves, not the market: a cycle would keep gigabytes alive.
         self._close = None if market.close is market.adjusted else market.close
-        self._splits = market.splits
+        self._bounds, self._splits = (market.low, market.high), market.splits
 
         adjusted = _by_stock(market.adjusted)
-        self.priced: Bools = adjusted > 0
+        self.priced: Bools = np.ascontiguousarray(adjusted > 0)
         self.prices = self._last_known(adjusted)
         """The last known adjusted price."""
         self.members: Bools = (
@@ -59,10 +60,6 @@ class History:
         )
         self.returns = self._computed(lambda rows: _growth(self.prices[rows]) - 1)
         """Zero on a day without a price: the move shows on the day that trading resumes."""
-        self._bounds = [
-            self.prices if bound is None else _by_stock(bound)
-            for bound in (market.low, market.high)
-        ]
 
         self.index_level: Floats = market.index["close"].to_numpy(dtype=float)
         self.index_returns = _growth(self.index_level) - 1
@@ -83,14 +80,16 @@ class History:
 
         A day without a range is a point.
         """
-        return self._computed(lambda rows: np.log(np.stack(self._ranges(rows, days), axis=1)))
+        ranges = self._ranges(days)
+        return self._computed(lambda rows: np.log(np.stack(ranges(rows), axis=1)))
 
     @cached_property
     def midpoint_returns(self) -> Floats:
         """Returns from the previous close to the middle of the day's range, without dividends."""
+        ranges = self._ranges(self._ranged_days)
 
         def compute(rows: slice) -> Floats:
-            growth = midpoint_growth(*self._ranges(rows, self._ranged_days))
+            growth = midpoint_growth(*ranges(rows))
             paid = (yields := self.dividend_yields[rows]) != 0
             growth[paid] *= np.exp(-yields[paid])
             return growth - 1
@@ -121,7 +120,7 @@ class History:
     def split_ratios(self) -> dict[tuple[int, int], float]:
         """New shares for each old one, by stock and day."""
         return {
-            (self.places[split.ticker], int(self.dates.searchsorted(split.date))): (split.ratio)
+            (self.places[split.ticker], int(self.dates.searchsorted(split.date))): split.ratio
             for split in self._splits
             if split.ticker in self.places and self.dates[0] < split.date <= self.dates[-1]
         }
@@ -129,12 +128,15 @@ class History:
     @cached_property
     def dividend_yields(self) -> Floats:
         """The part of each return that the quoted price, with splits undone, does not show."""
+        splits = defaultdict(list)
+        for (stock, day), ratio in self.split_ratios.items():
+            splits[stock].append((day, ratio))
 
         def compute(rows: slice) -> Floats:
             quoted = _growth(self.quotes[rows])
-            for (stock, day), ratio in self.split_ratios.items():
-                if rows.start <= stock < rows.stop:
-                    quoted[stock - rows.start, day] *= ratio
+            for stock, row in enumerate(quoted, rows.start):
+                for day, ratio in splits[stock]:
+                    row[day] *= ratio
             yields = self.returns[rows] + 1 - quoted
             yields[np.abs(yields) < _ROUNDING] = 0
             return yields
@@ -162,8 +164,10 @@ class History:
     def _last_known(self, prices: Floats) -> Floats:
         return self._computed(lambda rows: pd.DataFrame(prices[rows].T).ffill().to_numpy().T)
 
-    def _ranges(self, rows: slice, days: Bools | bool) -> list[Floats]:
-        return [_bound_growth(bound[rows], self.prices[rows], days) for bound in self._bounds]
+    def _ranges(self, days: Bools | bool) -> Callable[[slice], list[Floats]]:
+        """Give a function from some stocks to their lows and highs over the previous close."""
+        bounds = [self.prices if table is None else _by_stock(table) for table in self._bounds]
+        return lambda rows: [_bound_growth(b[rows], self.prices[rows], days) for b in bounds]
 
     def _computed(self, compute: Callable[[slice], np.ndarray], dtype: type = float) -> np.ndarray:
         """Fill a table a few stocks at a time, so that the steps between stay in the cache."""
@@ -198,7 +202,7 @@ def periods_per_year(dates: pd.DatetimeIndex) -> int:
 
 
 def _by_stock(table: pd.DataFrame, dtype: type = float) -> np.ndarray:
-    return np.ascontiguousarray(table.to_numpy(dtype=dtype).T)
+    return np.asarray(table.to_numpy(dtype=dtype).T)
 
 
 def _growth(closes: Floats, prices: Floats | None = None) -> Floats:

@@ -72,10 +72,8 @@ class WindowArrays:
 
     def bounds_of(self, rows: Ints) -> tuple[Floats, Floats]:
         """Give some rows of `intervals`, and the index's, as fresh arrays by bound and then day."""
-        history, days = self._history, self._days
-        return history.intervals[self._stocks[rows], :, days], history.index_intervals[
-            :, days
-        ].copy()
+        stocks = self._history.intervals[self._stocks[rows], :, self._days]
+        return stocks, self._history.index_intervals[:, self._days].copy()
 
     @cached_property
     def index_returns(self) -> Floats:

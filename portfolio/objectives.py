@@ -42,8 +42,7 @@ def minimum_loss(
     penalty: Reluctance | None = None,
 ) -> Floats:
     """Minimise a loss, where `active` has a row of active returns for each chosen asset."""
-    free = _free_optimum(active)
-    only_long = constraints.plain and not len(constraints.cash)
+    free, only_long = _free_optimum(active), _only_long(chosen, constraints)
     if loss == "squared" and penalty is None and only_long and free.min() > DUST:
         return constraints.budget * free  # no limit binds, so the solver has nothing to add
     error = np.sqrt(max(np.mean((free @ active) ** 2), 1e-4 * np.mean(active**2)))
@@ -66,6 +65,11 @@ def maximum_return(
     return _solve("enhanced", values, chosen, constraints)
 
 
+def _only_long(chosen: Ints, constraints: Constraints) -> bool:
+    """Tell whether the chosen assets may have any weights of at least zero."""
+    return constraints.plain and not len(constraints.cash) and bool(constraints.upper[chosen].all())
+
+
 def _free_optimum(active: Floats) -> Floats:
     """Give the weights of any sign that sum to 1 and have the least squared error."""
     weights = least_squares(active - active[0], -active[0])
@@ -79,7 +83,7 @@ def _root(matrix: Floats) -> Floats:
 
 
 def _solve(loss: str, values: dict[str, Floats], chosen: Ints, constraints: Constraints) -> Floats:
-    if not constraints.plain or len(constraints.cash):
+    if not _only_long(chosen, constraints):
         values |= {"lower": constraints.lower[chosen], "upper": constraints.upper[chosen]}
     if constraints.budget != 1:
         values["budget"] = np.array(constraints.budget)

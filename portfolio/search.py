@@ -114,8 +114,8 @@ class Search:
         """Yield the sets one step away that might get below `bar`, each after a lower bound."""
         constraints, chosen = self._constraints, subset.chosen
         free = [place for place, asset in enumerate(chosen.tolist()) if asset not in self._fixed]
-        if not constraints.plain:  # a stock at its minimum may be better dropped
-            at_minimum = (subset.weights <= constraints.lower[chosen]) & constraints.lower.any()
+        if np.count_nonzero(constraints.lower):  # a stock at its minimum may be better dropped
+            at_minimum = subset.weights <= constraints.lower[chosen]
             yield from ((0.0, np.delete(chosen, place)) for place in free if at_minimum[place])
 
         # Scores start from the optimum without a turnover cap, which bounds the one with it.

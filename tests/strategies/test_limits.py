@@ -142,3 +142,15 @@ def test_a_holding_without_a_sector_is_noted(small):
     window = replace(small, sectors=small.sectors.drop("S03")).window()
     ht.make_strategy(must_hold="S03", sector_deviation=0.2)(window, NOTHING)
     assert [(event.ticker, event.kind) for event in window.events] == [("S03", "no sector")]
+
+
+@pytest.mark.parametrize("objective", ["squared", "interval", "downside", "variance"])
+def test_a_barred_stock_that_a_selector_picks_is_as_good_as_not_picked(small, objective):
+    window, nothing = small.window(), pd.Series(dtype=float)
+    picks = window.tickers[:4].tolist()
+    barred = ht.Limits(never_hold=picks[0])
+    ours, without = (
+        ht.Tracker(selector=lambda *_, some=some: some, objective=objective, limits=barred)
+        for some in (picks, picks[1:])
+    )
+    pd.testing.assert_series_equal(ours(window, nothing), without(window, nothing), atol=1e-5)
