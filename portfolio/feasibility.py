@@ -62,7 +62,7 @@ def _solve(constraints: Constraints, count: int, preference: Floats, trade_cost:
         constraints=(sparse.block_array([rule[0] for rule in rules]), floors, ceilings),
         integrality=np.repeat([0, 1, 0], size),
         bounds=(least.ravel(), most.ravel()),
-        options={"mip_rel_gap": 0.01, "node_limit": 10_000},
+        options={"mip_rel_gap": 0, "node_limit": 10_000},
     )
     if found.x is None:
         raise Infeasible

@@ -74,7 +74,10 @@ def _made_feasible(stocks: Ints, window: Window, limits: Constraints, count: int
             pass
         else:
             return stocks
-    preference = 0.1 * models.with_cash(models.index_weights(window), len(limits.cash) > 0)
+    # Many estimated weights are zero. Without a tie-break, rounding error would choose among them.
+    drift = (window.arrays.returns - window.arrays.index_returns).var(axis=1)
+    merit = 0.1 * models.index_weights(window) + 0.001 / (1 + drift / (drift.mean() or 1))
+    preference = models.with_cash(merit, len(limits.cash) > 0)
     preference[stocks] += 1
     repaired = feasible_set(limits, count, preference)
     kept = len(np.intersect1d(stocks, repaired))

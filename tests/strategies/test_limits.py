@@ -154,3 +154,18 @@ def test_a_barred_stock_that_a_selector_picks_is_as_good_as_not_picked(small, ob
         for some in (picks, picks[1:])
     )
     pd.testing.assert_series_equal(ours(window, nothing), without(window, nothing), atol=1e-5)
+
+
+def test_the_stocks_that_fill_in_for_picks_do_not_depend_on_their_names():
+    market = ht.simulate_market(stocks=80, days=130)
+    backwards = market.tickers[::-1]
+    tables = ("close", "adjusted", "high", "low", "members")
+    turned = {
+        name: getattr(market, name)[backwards].set_axis(market.tickers, axis=1) for name in tables
+    }
+    settings = {"train": 30, "hold": 10, "max_turnover": 0.1, "min_weight": 0.05}
+    straight, renamed = (
+        ht.track(each, "point-lasso", **settings) for each in (market, replace(market, **turned))
+    )
+    assert straight.summary()["events"]["selection changed"] > 3
+    np.testing.assert_allclose(straight.returns, renamed.returns, atol=1e-8)
