@@ -63,6 +63,18 @@ class Constraints:
         """Drop the turnover cap."""
         return replace(self, most_traded=np.inf)
 
+    def among(self, places: Ints) -> "Constraints":
+        """Keep the assets at some ascending places, which include all required ones and cash."""
+        return replace(
+            self,
+            lower=self.lower[places],
+            upper=self.upper[places],
+            held=self.held[places],
+            required=places.searchsorted(self.required),
+            cash=places.searchsorted(self.cash),
+            groups=self.groups.reshape(-1, len(self.upper))[:, places],
+        )
+
     def trade_room(self, chosen: Ints) -> float:
         """Give what may be traded among `chosen` once everything else is sold."""
         return float(self.most_traded - self.held.sum() + self.held[chosen].sum())

@@ -7,6 +7,7 @@ only when the stocks in hand cannot meet the limits.
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hilotrack.market.common.arrays import Floats, Ints
 from hilotrack.portfolio.constraints import Constraints, Infeasible
@@ -16,14 +17,27 @@ _PERCENT = 100.0  # in these units, the solver's tolerance is far below any limi
 
 def feasible_set(constraints: Constraints, count: int, preference: Floats) -> Ints:
     """Give at most `count` stocks that can meet the limits, with a high total preference."""
-    _, used, _ = _solve(constraints, count, preference, trade_cost=0.0)
-    return np.flatnonzero((used > 0.5) & constraints.is_stock)
+    places = _contenders(constraints, count, preference)
+    among = constraints.among(places)
+    _, used, _ = _solve(among, count, preference[places], trade_cost=0.0)
+    return places[(used > 0.5) & among.is_stock]
 
 
 def least_traded(constraints: Constraints, count: int) -> float:
     """Give the smallest Σ |w − held| at which the other limits can be met."""
-    _, _, traded = _solve(constraints.uncapped(), count, 0 * constraints.held, trade_cost=1.0)
-    return float(traded @ constraints.is_stock / _PERCENT)
+    among = constraints.uncapped().among(_contenders(constraints, count, 0 * constraints.held))
+    _, _, traded = _solve(among, count, 0 * among.held, trade_cost=1.0)
+    return float(traded @ among.is_stock / _PERCENT)
+
+
+def _contenders(constraints: Constraints, count: int, preference: Floats) -> Ints:
+    """Of the stocks that the limits cannot tell apart, only the `count` most preferred matter."""
+    special = (constraints.held != 0) | ~constraints.is_stock
+    special[constraints.required] = True
+    groups = constraints.groups.reshape(-1, len(special))
+    kinds = np.vstack([constraints.lower, constraints.upper, special, groups])
+    ranks = pd.Series(preference).groupby(list(kinds)).rank(method="first", ascending=False)
+    return np.flatnonzero(special | (ranks <= count))
 
 
 def _solve(constraints: Constraints, count: int, preference: Floats, trade_cost: float) -> Floats:

@@ -48,6 +48,9 @@ def run(data: Path) -> Iterator[Row]:
         "`max_weight` and `max_turnover`": partial(
             summary, sp100, "sparse", max_weight=0.12, max_turnover=0.15
         ),
+        "`interval-lasso` with `max_turnover`": partial(
+            summary, sp100, "interval-lasso", max_turnover=0.1
+        ),
         "`downside`": partial(summary, sp100, "sparse", objective="downside"),
         "whole shares": partial(summary, sp100, "sparse", capital=1e5),
         "a volatility target": partial(summary, sp100, "sparse", volatility_target=0.1),

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 
@@ -83,3 +84,18 @@ def test_a_swap_is_taken_only_if_it_clears_the_threshold(seed):
     search = Search(risk, replace(long_only(12), held=np.repeat([0.25, 0], [4, 8])), 4)
     assert set(search.improve(gain * 1.001).chosen) == set(held)
     assert set(search.improve(gain * 0.999).chosen) != set(held)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_feasible_set_is_the_most_preferred_of_all(seed):
+    random = np.random.default_rng(seed)
+    held, preference = np.r_[0.5, 0.3, 0.2, np.zeros(11)], random.random(14)
+    groups, bands = np.eye(2)[:, np.arange(14) % 2], np.array([[0.3, 0.3], [0.6, 0.7]])
+    limits = Constraints(np.full(14, 0.1), random.choice([0.3, 0.6], 14, p=[0.2, 0.8]), held)
+    limits = replace(limits, groups=groups, bands=bands, most_traded=1.1)
+    best = 0
+    for chosen in map(np.array, [*combinations(range(14), 2), *combinations(range(14), 3)]):
+        with suppress(Infeasible):
+            minimise(np.eye(len(chosen)), None, chosen, limits)
+            best = max(best, preference[chosen].sum())
+    assert preference[feasible_set(limits, 3, preference)].sum() == pytest.approx(best)
