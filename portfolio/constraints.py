@@ -48,9 +48,20 @@ class Constraints:
     @cached_property
     def plain(self) -> bool:
         """Whether any set of allowed stocks is feasible."""
-        capped = np.count_nonzero(self.upper[self.is_stock & (self.upper < self.budget)])
+        tight = (self.upper < self.budget).nonzero()[0]
+        capped = len(tight) and self.upper[tight] @ self.is_stock[tight]
         floored = np.count_nonzero(self.lower)
         return not (capped or floored or len(self.groups) or self.most_traded < np.inf)
+
+    @cached_property
+    def totals(self) -> tuple[Floats, Floats, Floats]:
+        """The sums that are bounded, a row each with the budget's first; their least and most."""
+        count = 1 + len(self.groups)
+        rows, bounds = np.empty((count, len(self.upper))), np.empty((2, count))
+        rows[0], bounds[:, 0] = 1, self.budget
+        if count > 1:
+            rows[1:], bounds[:, 1:] = self.groups, self.bands
+        return rows, bounds[0], bounds[1]
 
     def relaxed(self) -> "Constraints":
         """Drop all that could make a small set infeasible."""

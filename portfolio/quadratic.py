@@ -34,11 +34,9 @@ def minimise(
     hessian = hessian / scale
     linear = np.zeros(count) if linear is None else linear / scale
     lower, upper = constraints.lower[chosen], constraints.upper[chosen]
-    rows, budget = np.ones((1, count)), [constraints.budget]
-    if len(constraints.groups):
-        rows = np.vstack([rows, constraints.groups[:, chosen]])
-    floors = np.concatenate([lower, budget, constraints.bands[0]])
-    ceilings = np.concatenate([upper, budget, constraints.bands[1]])
+    rows, least, most = constraints.totals
+    rows = rows.take(chosen, axis=1)
+    floors, ceilings = np.concatenate((lower, least)), np.concatenate((upper, most))
     solution, multipliers = _solve(hessian, linear, rows, floors, ceilings, count)
 
     if constraints.most_traded < np.inf:

@@ -123,7 +123,7 @@ class Search:
         if constraints.most_traded < np.inf:
             origin = self._solve(chosen, constraints.uncapped())
         rows = free + [len(chosen)] * (len(chosen) < self._room)
-        bounds = origin.variance + self._scores(origin, constraints)[rows].ravel()
+        bounds = origin.variance + self._scores(origin, constraints).take(rows, axis=0).ravel()
         hopeful = (bounds < bar).nonzero()[0]
         hopeful = hopeful[bounds[hopeful].argsort(kind="stable")[:_SCREENED]]
         left = _SOLVED if constraints.plain else _SOLVED_UNDER_LIMITS

@@ -24,7 +24,7 @@ def swap_scores(
     bordered = np.empty((size + 1, len(diagonal)))
     bordered[:size], bordered[size] = rows, unit
     system = np.empty((size + 1, size + 1))
-    system[:, :size], system[:, size], system[size, size] = bordered[:, chosen], unit, 0
+    system[:, :size], system[:, size], system[size, size] = bordered.take(chosen, 1), unit, 0
     inverse = lapack.dgetri(*lapack.dgetrf(system)[:2], overwrite_lu=True)[0]
     scores: Floats = inverse @ bordered  # for now, the mix of chosen assets closest to each asset
     _score(scores, bordered, inverse, diagonal, chosen, weights, slope, _LEAST_UNHEDGED * unit)

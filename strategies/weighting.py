@@ -45,7 +45,7 @@ def weigh(
     penalty = reluctance(strength, chosen, limits)
     if objective in ("variance", "enhanced"):
         risk = models.risk_model(window, tracker.half_life, tracker.use_ranges, cash)
-        matrix = risk.rows(chosen)[:, chosen]
+        matrix = risk.rows(chosen).take(chosen, axis=1)
         if objective == "variance":
             return minimum_variance(matrix, chosen, limits, penalty)
         return _enhanced(tracker, window, matrix, chosen, limits)

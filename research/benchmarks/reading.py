@@ -44,7 +44,8 @@ def run(data: Path) -> Iterator[Row]:
             )
             yield Row(f"Read and check sp500, {form}", ours, "pandas: read and pivot", theirs)
 
-        copies = (prices.assign(ticker=prices["ticker"] + f"~{n}") for n in range(10))
+        # A prefix keeps the rows in the order of their tickers, as the original's are.
+        copies = (prices.assign(ticker=f"X{n}~" + prices["ticker"]) for n in range(10))
         pd.concat(copies).to_parquet(tenfold, index=False)
         start = "from hilotrack import load"
         idle_seconds, idle_peak = process(python(start))

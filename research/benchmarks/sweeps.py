@@ -26,7 +26,7 @@ def run(data: Path) -> Iterator[Row]:
     market = ht.load(data / "sp100")
     for strategy in ("sparse", "interval-lasso"):
         jobs = partial(ht.sweep, market, GRID, strategy), partial(one_by_one, market, strategy)
-        ours, singles = (seconds / SETTINGS for seconds in best_times(*jobs, repeats=2))
+        ours, singles = (seconds / SETTINGS for seconds in best_times(*jobs, repeats=5))
         yield Row(f"a setting of 60, `{strategy}`", ours, "its single backtest", singles)
 
     with TemporaryDirectory() as out:
