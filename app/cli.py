@@ -1,7 +1,9 @@
 """The `hilotrack` program: its commands, and how failures become exit statuses."""
 
+import atexit
 import gc
 import logging
+import sys
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
@@ -49,11 +51,10 @@ def run() -> None:
     """Run as a process of its own.
 
     The libraries make some 300,000 objects that live until the end. Searching them for garbage,
-    while they load and again at exit, would take a quarter of a short run.
+    while they load and again at exit, would take a quarter of a short run. A user's own strategy,
+    FILE.py:NAME or module:name, may count on that last search to close its files, and so gets it.
     """
-    gc.set_threshold(100_000)
-    try:
-        main()
-    finally:
-        gc.collect()  # closes what a user's strategy left open
-        gc.freeze()
+    if not any(":" in argument for argument in sys.argv[1:]):
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
+    main()

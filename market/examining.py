@@ -16,7 +16,7 @@ from hilotrack.market.common.arrays import Floats
 from hilotrack.market.common.errors import InputError
 from hilotrack.market.market import Market, Split
 from hilotrack.market.reading.bars import Bars
-from hilotrack.market.reading.dates import Days
+from hilotrack.market.reading.dates import ONE_DAY, Days
 from hilotrack.market.reading.limits import check_size
 from hilotrack.market.reading.series import date_index
 from hilotrack.market.reading.tickers import match_tickers, require_matches
@@ -136,7 +136,7 @@ def _checked_stock(
 
 
 def _within(bars: Bars, calendar: Days) -> Bars:
-    return bars.take(slice(*np.searchsorted(bars.days, [calendar[0], calendar[-1] + 1])))
+    return bars.take(slice(*np.searchsorted(bars.days, [calendar[0], calendar[-1] + ONE_DAY])))
 
 
 def _is_copy(bars: Bars, index: Bars) -> bool:

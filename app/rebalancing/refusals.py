@@ -1,7 +1,7 @@
 """Reasons not to trade on the prices at hand."""
 
 from collections.abc import Collection, Mapping
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 
@@ -18,7 +18,7 @@ def current_market(market: Market, as_of: date, max_age: int) -> Market:
         raise InputError(f"{market.name} starts on {market.dates[0]:%Y-%m-%d}, after {as_of}.")
     market = market.until(str(as_of))
     last, history = market.dates[-1].date(), market.history
-    age = np.busday_count(np.datetime64(last) + 1, np.datetime64(as_of) + 1)
+    age = np.busday_count(last + timedelta(days=1), as_of + timedelta(days=1))
     if age > max_age:
         raise InputError(
             f"The prices and the index end on {last}, {age} weekdays before {as_of}. Update them, "

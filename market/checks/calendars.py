@@ -21,7 +21,7 @@ def days_of(stocks: Collection[Bars]) -> Days:
     seen = np.zeros((last - first).astype(int) + 1, dtype=bool)
     for bars in stocks:
         seen[(bars.days - first).view(np.int64)] = True
-    return np.asarray(first + np.flatnonzero(seen))
+    return np.asarray(first + np.flatnonzero(seen).astype("m8[D]"))
 
 
 def shared_calendar(stocks: Collection[Bars], days: Days, index: Bars, findings: Findings) -> Days:

@@ -16,6 +16,7 @@ from hilotrack.market.reading.cells import is_text
 
 Days = np.ndarray
 """An array of `datetime64[D]`."""
+ONE_DAY = np.timedelta64(1, "D")
 
 _NONE = int(np.datetime64("NaT", "D").astype(np.int64))
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -125,9 +126,9 @@ def _exchange_days(days: Days, minutes: Ints) -> Days:
     """
     for minute in np.unique(minutes[minutes >= 11 * 60]):
         chosen = minutes == minute
-        gain = np.is_busday(days[chosen] + 1).sum() - np.is_busday(days[chosen]).sum()
+        gain = np.is_busday(days[chosen] + ONE_DAY).sum() - np.is_busday(days[chosen]).sum()
         if gain > 0 or (gain == 0 and minute / 60 not in (13.5, 14.5, 20, 21)):
-            days[chosen] += 1
+            days[chosen] += ONE_DAY
     return days
 
 

@@ -113,7 +113,8 @@ def test_help_and_rebalance_leave_heavy_libraries_unloaded(market_files, tmp_pat
     assert status == 0 and not modules & {"vectorbt", "sklearn", "cvxpy", "plotly"}
 
 
-def test_a_file_that_a_strategy_leaves_open_is_whole_after_the_process_ends(market_files, tmp_path):
+@pytest.mark.parametrize("name", ["mine.py:first", "mine:first"])
+def test_a_file_that_a_strategy_leaves_open_is_whole_at_exit(market_files, tmp_path, name):
     (tmp_path / "mine.py").write_text(
         "log = open('log.txt', 'w')\n"
         "def first(window, holdings):\n"
@@ -128,7 +129,7 @@ def test_a_file_that_a_strategy_leaves_open_is_whole_after_the_process_ends(mark
         "--out",
         "out",
         "--strategy",
-        "mine.py:first",
+        name,
     ]
     command = [sys.executable, "-c", "from hilotrack.cli import run; run()", "rebalance"]
     subprocess.run([*command, *map(str, market_files), *order], cwd=tmp_path, check=True)
