@@ -36,7 +36,8 @@ def assess(run: Run) -> Fit:
     for row, ((day, targets), end) in enumerate(zip(run.decisions, ends, strict=True)):
         days = slice(day - train + 1, end + 1)
         ours, theirs = returns_at(history, targets, days), history.index_returns[days]
-        returns[row], index[row], active = ours[:train], theirs[:train], (ours - theirs)[train:]
+        returns[row], index[row] = ours[:train], theirs[:train]
+        active = ours[train:] - theirs[train:]
         realised[row] = active @ active / (end - day)
     expected[:-1] = recent_variance(returns - index)
     factors = optimism(expected, realised)

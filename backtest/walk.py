@@ -1,8 +1,8 @@
 """The walk through time: decide on each decision date, and trade `lag` days later."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
 
 from hilotrack.backtest.account import Account
 from hilotrack.backtest.rules import Rules
@@ -83,13 +83,11 @@ def walk(
         for day in run.days:
             calendar[day, run.rules.train, id(run.market)].append(run)
     failed: set[Run] = set()
-    latest: dict[tuple[int, int], Window] = {}
+    carried: dict[tuple[int, int], dict[Hashable, Any]] = defaultdict(dict)
     with one_thread():
         for day, train, key in progress_bar(sorted(calendar), "Windows", progress):
             due = calendar[day, train, key]
-            window = latest[train, key] = Window(
-                due[0].market, day, train, latest.get((train, key))
-            )
+            window = Window(due[0].market, day, train, carried[train, key])
             for run in due:
                 try:
                     if run not in failed:

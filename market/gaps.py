@@ -14,7 +14,7 @@ def gap_events(market: Market, eligible: Mapping[int, Bools], train: int) -> lis
     """Record each filled gap, and each spell in which a member could not be chosen."""
     history, events = market.history, []
     gaps = history.gaps.ending(min(eligible) - train, max(eligible))
-    for stock, end, length in sorted(zip(*(part.tolist() for part in gaps), strict=True)):
+    for stock, end, length in zip(*(part.tolist() for part in gaps), strict=True):
         if length <= LONGEST_GAP:
             detail = f"No price for {length} day(s); the last one stands in."
             events.append(

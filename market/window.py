@@ -93,9 +93,11 @@ class Window:
     Every table is a fresh copy that ends on `date`. `Market.window` cuts one out.
     """
 
-    def __init__(self, market: Market, day: int, train: int, last: Window | None = None) -> None:
+    def __init__(
+        self, market: Market, day: int, train: int, carried: dict[Hashable, Any] | None = None
+    ) -> None:
         self._market, self.day = market, day
-        self._carried: dict[Hashable, Any] = {} if last is None else last._carried
+        self._carried = {} if carried is None else carried
         self._days = slice(day - train + 1, day + 1)
         self.eligible = eligible(market, day, train)
         self._stocks = self.eligible.nonzero()[0]

@@ -34,8 +34,7 @@ def _contenders(constraints: Constraints, count: int, preference: Floats) -> Int
     """Of the stocks that the limits cannot tell apart, only the `count` most preferred matter."""
     special = (constraints.held != 0) | ~constraints.is_stock
     special[constraints.required] = True
-    groups = constraints.groups.reshape(-1, len(special))
-    kinds = np.vstack([constraints.lower, constraints.upper, special, groups])
+    kinds = np.vstack([constraints.lower, constraints.upper, special, constraints.totals[0]])
     ranks = pd.Series(preference).groupby(list(kinds)).rank(method="first", ascending=False)
     return np.flatnonzero(special | (ranks <= count))
 
@@ -45,16 +44,15 @@ def _solve(constraints: Constraints, count: int, preference: Floats, trade_cost:
     from scipy import optimize, sparse
 
     size, stocks = len(constraints.upper), constraints.is_stock * 1.0
-    same, held, budget = sparse.eye_array(size), _PERCENT * constraints.held, constraints.budget
+    same, held = sparse.eye_array(size), _PERCENT * constraints.held
     lower, upper = (
         sparse.diags_array(_PERCENT * b) for b in (constraints.lower, constraints.upper)
     )
-    groups = constraints.groups.reshape(-1, size)
+    sums, least_sums, most_sums = constraints.totals
     rules: list[tuple[Any, ...]] = [
         ([same, -lower, None], 0, np.inf),
         ([same, -upper, None], -np.inf, 0),
-        ([np.ones((1, size)), None, None], _PERCENT * budget, _PERCENT * budget),
-        ([groups, None, None], *(_PERCENT * constraints.bands)),
+        ([sums, None, None], _PERCENT * least_sums, _PERCENT * most_sums),
         ([None, stocks[None], None], 0, count),
         ([-same, None, same], -held, np.inf),
         ([same, None, same], held, np.inf),

@@ -21,11 +21,11 @@ def ridge(
     penalty = strength * np.vdot(columns, columns) / count
     if penalty == 0:
         return np.linalg.lstsq(columns.T, target)[0]
-    if row_products is not None:
-        return columns @ _solve(columns.T, row_products, target, penalty)
-    if count > rows:
-        return columns @ _solve(columns.T, _products(columns.T, strength), target, penalty)
-    return _solve(columns, _products(columns, strength), columns @ target, penalty)
+    if row_products is None:
+        if count <= rows:
+            return _solve(columns, _products(columns, strength), columns @ target, penalty)
+        row_products = _products(columns.T, strength)
+    return columns @ _solve(columns.T, row_products, target, penalty)
 
 
 def _products(matrix: Floats, strength: float) -> Floats:

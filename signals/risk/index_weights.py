@@ -120,9 +120,6 @@ class _ByDay:
             self._system = Cholesky(self._gram, self._ridge)
         residual = (self._slack * positive) @ self._equations - self._ridge * self._dual
         self._dual += self._system.solve(residual)
-        before, self._slack, self._included = (
-            self._slack,
-            1 - self._equations @ self._dual,
-            positive,
-        )
+        before, self._slack = self._slack, 1 - self._equations @ self._dual
+        self._included = positive
         return self._slack, np.abs(self._slack - before).max() <= _SETTLED * self._slack.max()
