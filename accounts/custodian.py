@@ -11,7 +11,7 @@ from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.kernels import compiled
 
 
-class Statement(NamedTuple):
+class DailyRecord(NamedTuple):
     """An account at each close, after that day's trades. Tables have a row for each of `stocks`."""
 
     stocks: Ints
@@ -64,7 +64,7 @@ class Custodian:
                 self._settle_reopenings()
                 self._handle_missing_prices()
 
-    def statement(self) -> Statement:
+    def daily_record(self) -> DailyRecord:
         """Give the record from the account's first day to its present one."""
         account, first = self._account, self._first
         spells = [*self._spells, (account.day, account.held, account.values()[:, None])]
@@ -92,7 +92,7 @@ class Custodian:
             )
         before = np.append(self._capital, value[1:-1])
         growth = np.divide(earned[1:], before, out=np.ones(len(before)), where=before > 0)
-        return Statement(stocks, positions, income, cash, value, growth - 1, flows)
+        return DailyRecord(stocks, positions, income, cash, value, growth - 1, flows)
 
     def _next_event(self, until: int) -> int | None:
         """Find the first day on which a holding has no price or splits, or a stock reopens."""

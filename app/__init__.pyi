@@ -1,13 +1,12 @@
 from .backtest.comparison import Comparison as Comparison
 from .backtest.comparison import compare as compare
-from .backtest.explaining.own import explain as explain
 from .backtest.forecasts.interval import forecast_interval as forecast_interval
 from .backtest.forecasts.interval_result import IntervalForecasts as IntervalForecasts
 from .backtest.forecasts.point_result import Forecasts as Forecasts
 from .backtest.forecasts.premium import forecast_premium as forecast_premium
 from .backtest.forecasts.series import walk_forward as walk_forward
 from .backtest.forecasts.volatility import forecast_volatility as forecast_volatility
-from .backtest.metrics import tracking_figures as tracking_figures
+from .backtest.own_portfolio import explain as explain
 from .backtest.result import Backtest as Backtest
 from .backtest.rules import Rules as Rules
 from .backtest.sweeps.grid import sweep as sweep
@@ -28,6 +27,7 @@ from .market.market import Market as Market
 from .market.simulated import simulate_market as simulate_market
 from .market.window import Window as Window
 from .portfolio.limits import Limits as Limits
+from .reports.metrics import tracking_figures as tracking_figures
 from .saving import open_result as open_result
 from .saving import save as save
 from .strategies.building import make_strategy as make_strategy

@@ -5,11 +5,11 @@ from typing import Any
 import pandas as pd
 from vectorbt.root_accessors import register_dataframe_vbt_accessor, register_series_vbt_accessor
 
-from hilotrack.backtest.metrics import tracking_figures
 from hilotrack.backtest.result import Backtest
 from hilotrack.backtest.tracking import track
 from hilotrack.market.loading import load
 from hilotrack.market.reading import Source
+from hilotrack.reports.metrics import tracking_figures
 from hilotrack.strategies.building import StrategyLike
 
 

@@ -68,7 +68,7 @@ def report_of(result: Result) -> bytes | None:
     """Give `report.html`, if the result has one."""
     if not (panels := result.panels()):
         return None
-    from hilotrack.report import render
+    from hilotrack.reports.html import render
 
     return render(result.summary(), panels, result.tables().get("events")).encode()
 

@@ -8,17 +8,23 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.backtest.comparison_result import INDEX, Comparison
-from hilotrack.backtest.like_for_like import BASIS
 from hilotrack.backtest.luck import CONFIDENCE, behind_winner, resampled_errors
 from hilotrack.backtest.rules import Rules
 from hilotrack.backtest.scoring import Score
 from hilotrack.backtest.simulator import Run, simulate
-from hilotrack.backtest.tracking import check_names, checked_market, split_settings
 from hilotrack.core.errors import InputError
 from hilotrack.core.events import count_events
 from hilotrack.core.results import provenance
-from hilotrack.market.market import Market
-from hilotrack.strategies.building import StrategyLike, applicable, label_of, make_strategy
+from hilotrack.market.market import Market, checked_market
+from hilotrack.reports.like_for_like import BASIS
+from hilotrack.strategies.building import (
+    StrategyLike,
+    applicable,
+    check_names,
+    label_of,
+    make_strategy,
+    split_settings,
+)
 
 _FIGURES = ("tracking_error", "mad", "rms", "tracking_difference", "turnover", "costs", "invested")
 

@@ -4,20 +4,20 @@ from functools import cached_property
 
 import pandas as pd
 
-from hilotrack.backtest import metrics
-from hilotrack.backtest.like_for_like import (
+from hilotrack.backtest.luck import behind_winner, resampled_errors
+from hilotrack.core import charts
+from hilotrack.core.events import describe_counts
+from hilotrack.core.results import Panel, Result, Summary, formatted, shown
+from hilotrack.market.frequency import period_name
+from hilotrack.reports import metrics
+from hilotrack.reports.like_for_like import (
     comparable_returns,
     estimate_note,
     kind_note,
     leaves_out_dividends,
 )
-from hilotrack.backtest.luck import behind_winner, resampled_errors
-from hilotrack.backtest.panels.common import terms
-from hilotrack.backtest.panels.performance import by_year, growth
-from hilotrack.core import charts
-from hilotrack.core.events import describe_counts
-from hilotrack.core.results import Panel, Result, Summary, formatted, shown
-from hilotrack.market.frequency import period_name
+from hilotrack.reports.panels.common import terms
+from hilotrack.reports.panels.performance import by_year, growth
 
 INDEX = "(index)"
 

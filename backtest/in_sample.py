@@ -9,7 +9,7 @@ from hilotrack.backtest.track_record import optimism, recent_variance
 from hilotrack.core.arrays import Floats
 
 
-class Fit(NamedTuple):
+class InSampleReturns(NamedTuple):
     """In-sample returns, a row for each decision, and the tracking error predicted from them."""
 
     returns: Floats
@@ -17,7 +17,7 @@ class Fit(NamedTuple):
     predicted: Floats
 
 
-def assess(run: Run) -> Fit:
+def assess(run: Run) -> InSampleReturns:
     """Replay each decision's targets over its window, and on until the next decision."""
     history, train = run.market.history, run.rules.train
     returns, index = np.empty((2, len(run.decisions), train))
@@ -31,7 +31,7 @@ def assess(run: Run) -> Fit:
         active = ours[train:] - theirs[train:]
         realised[row] = active @ active / (end - day)
     if run.predictions:
-        return Fit(returns, index, np.array(run.predictions))
+        return InSampleReturns(returns, index, np.array(run.predictions))
     expected = recent_variance(returns - index)
     variances = history.periods_per_year * optimism(expected, realised) * expected
-    return Fit(returns, index, np.sqrt(variances))
+    return InSampleReturns(returns, index, np.sqrt(variances))

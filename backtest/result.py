@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from hilotrack.backtest.explaining.attribution import over_years
-from hilotrack.backtest.explaining.explainer import Explainer
-from hilotrack.backtest.explaining.result import ExplainedResult
-from hilotrack.backtest.journal import Replica
-from hilotrack.backtest.panels import backtest_panels
-from hilotrack.backtest.summary import backtest_summary
+from hilotrack.backtest.portfolio_records import PortfolioRecords
 from hilotrack.core.dates import Day, span
 from hilotrack.core.errors import InputError
 from hilotrack.core.results import Panel, Summary
 from hilotrack.core.tables import Table
+from hilotrack.reports.attribution import over_years
+from hilotrack.reports.explainer import Explainer
+from hilotrack.reports.panels import backtest_panels
+from hilotrack.reports.result import ExplainedResult
+from hilotrack.reports.summary import backtest_summary
 
 if TYPE_CHECKING:
     from hilotrack.backtest.vectorbt_portfolio import TrackingPortfolio
@@ -35,11 +35,11 @@ class Backtest(ExplainedResult):
         self,
         figures: dict[str, Any],
         tables: Mapping[str, Table],
-        replica: Replica | None = None,
+        records: PortfolioRecords | None = None,
         explainer: Explainer | None = None,
     ) -> None:
         super().__init__(figures, tables, explainer.tables if explainer else None)
-        self._replica, self._explainer = replica, explainer
+        self._records, self._explainer = records, explainer
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_explainer": None}
@@ -47,14 +47,14 @@ class Backtest(ExplainedResult):
     @cached_property
     def portfolio(self) -> TrackingPortfolio:
         """The vectorbt Portfolio, from the first trade on, with the index as its benchmark."""
-        if self._replica is None:
+        if self._records is None:
             raise InputError(
                 "Only a result straight from hilotrack.track has a vectorbt Portfolio. A saved one "
                 "holds no prices."
             )
         from hilotrack.backtest.vectorbt_portfolio import portfolio_of  # loads vectorbt
 
-        return portfolio_of(self._replica)
+        return portfolio_of(self._records)
 
     @property
     def weights(self) -> pd.DataFrame:

@@ -10,8 +10,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from hilotrack.accounts.holdings import Row
 from hilotrack.accounts.terms import AccountTerms
+from hilotrack.core import dates
 from hilotrack.core.arrays import Floats, Ints
-from hilotrack.core.dates import span
 from hilotrack.core.errors import InputError
 from hilotrack.core.events import Event
 from hilotrack.core.percent import from_percent
@@ -22,20 +22,6 @@ from hilotrack.market.reading.account_tables import CLOSE, read_flows
 from hilotrack.market.table_settings import by_date, by_ticker
 from hilotrack.market.window import eligible
 from hilotrack.portfolio.costs import Amount, Trading
-
-
-def _first_day(value: Any) -> date | None:
-    return None if (days := span(value)) is None else days.start_time.date()
-
-
-def _last_day(value: Any) -> date | None:
-    return None if (days := span(value)) is None else days.end_time.date()
-
-
-def _one_day(value: Any) -> date | None:
-    if _first_day(value) != _last_day(value):
-        raise InputError(f"{value!r} is more than one day. Write it like 2024-01-31.")
-    return _first_day(value)
 
 
 def _rates(value: Any) -> Any:
@@ -54,7 +40,6 @@ def _holdings(value: Any) -> pd.DataFrame | None:
 
 _AT_ANY_SIZE = ("mode", "cost_bps", "costs")
 
-Date = Annotated[date | None, BeforeValidator(_one_day)]
 Return = Annotated[float, Field(ge=-1), fraction()]
 Rate = Annotated[float, Field(gt=-0.1, lt=1), fraction(0.2)]
 
@@ -65,9 +50,9 @@ class Rules(AccountTerms):
     train: Annotated[Count, Field(ge=10)] = 250
     hold: Annotated[Count, Field(ge=1)] | Literal["month", "quarter"] = 21
     lag: Annotated[Count, Field(ge=0)] = 1
-    start: Annotated[date | None, BeforeValidator(_first_day)] = None
+    start: Annotated[date | None, BeforeValidator(dates.first_day)] = None
     """The first decision is on or after this date. Earlier prices still train."""
-    end: Annotated[date | None, BeforeValidator(_last_day)] = None
+    end: Annotated[date | None, BeforeValidator(dates.last_day)] = None
     cash_rate: Annotated[Rate | pd.Series, by_date, BeforeValidator(_rates)] = 0.0
     """A year, as a fraction: earned on cash and paid on debt."""
     delist_after: Annotated[Count, Field(ge=1)] = 10

@@ -5,13 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from hilotrack.backtest import metrics
-from hilotrack.backtest.explaining.book import book_of
-from hilotrack.backtest.explaining.compliance import breaches_table, limit_counts, limits_table
-from hilotrack.backtest.explaining.explainer import Explainer, Review
-from hilotrack.backtest.in_sample import Fit, assess
-from hilotrack.backtest.journal import Journal
-from hilotrack.backtest.like_for_like import Returns, basis
+from hilotrack.accounts.trade_log import TradeLog
+from hilotrack.backtest.in_sample import InSampleReturns, assess
+from hilotrack.backtest.portfolio_records import portfolio_records
 from hilotrack.backtest.result import Backtest
 from hilotrack.backtest.simulator import Run
 from hilotrack.backtest.taxes import SAVINGS, taxes_of
@@ -21,6 +17,11 @@ from hilotrack.core.results import provenance
 from hilotrack.core.tables import Table
 from hilotrack.market.gaps import gap_events
 from hilotrack.market.market import Market
+from hilotrack.reports import metrics
+from hilotrack.reports.compliance import breaches_table, limit_counts, limits_table
+from hilotrack.reports.explainer import Explainer, Review
+from hilotrack.reports.like_for_like import Returns, basis
+from hilotrack.reports.weight_history import weight_history
 
 
 def events_within(market: Market, first: int, last: int) -> list[Event]:
@@ -42,9 +43,9 @@ class Score:
     def __init__(self, run: Run, blind: Run | None = None) -> None:
         """`blind` is the same run, ignoring tax."""
         self._run, self._history = run, run.market.history
-        self._statement, self._journal = run.custodian.statement(), Journal(run.account)
-        self._returns = self._statement.returns
-        self._tax = taxes_of(run, self._statement.value, blind)
+        self._daily, self._trade_log = run.custodian.daily_record(), TradeLog(run.account)
+        self._returns = self._daily.returns
+        self._tax = taxes_of(run, self._daily.value, blind)
         self._days = slice(run.first_trade + 1, run.last_day + 1)
         self._per_year = self._history.periods_per_year
         self._index = self._history.index_returns[self._days]
@@ -66,16 +67,20 @@ class Score:
 
     def result(self) -> Backtest:
         """Give the figures and the tables, without the run."""
-        run, statement, journal = self._run, self._statement, self._journal
+        run, daily, trade_log = self._run, self._daily, self._trade_log
         explainer = Explainer(
             run.market,
             run.strategy,
             run.rules.train,
             [Review(day + run.rules.lag, day) for day in run.days],
-            partial(book_of, self._history, run.first_trade, statement, journal, run.cash_prices),
+            partial(
+                weight_history, self._history, run.first_trade, daily, trade_log, run.cash_prices
+            ),
             self._measured.comparable,
         )
-        return Backtest(self._figures(), self._tables(), journal.replica(run, statement), explainer)
+        return Backtest(
+            self._figures(), self._tables(), portfolio_records(run, trade_log, daily), explainer
+        )
 
     def _figures(self) -> dict[str, Any]:
         """Give the content of `summary.json`."""
@@ -118,7 +123,7 @@ class Score:
                 "end": dates[first + self._lengths - 1],
                 **self._windows,
             },
-            "trades": self._journal.table(),
+            "trades": self._trade_log.table(),
             "limits": limits_table(self._history, account.readings),
             "breaches": breaches_table(self._history, account.readings, account.events, lag),
             **self._tax.tables,
@@ -126,7 +131,7 @@ class Score:
         }
 
     @cached_property
-    def _fit(self) -> Fit:
+    def _fit(self) -> InSampleReturns:
         return assess(self._run)
 
     @cached_property
@@ -142,16 +147,16 @@ class Score:
     @cached_property
     def _trading(self) -> tuple[Floats, Floats]:
         """Each window's one-way turnover, without the first trade or the flows, and its costs."""
-        journal, count = self._journal, len(self._starts)
-        window = np.searchsorted(self._starts, journal.days - self._run.first_trade, "right") - 1
-        worths = journal.worths
-        counted = (journal.reasons == "rebalance") & (journal.days > self._run.first_trade)
-        rows, flows = journal.days - self._run.first_trade, np.abs(self._statement.flows)
-        traded = counted * np.abs(journal.values)
+        trade_log, count = self._trade_log, len(self._starts)
+        window = np.searchsorted(self._starts, trade_log.days - self._run.first_trade, "right") - 1
+        worths = trade_log.worths
+        counted = (trade_log.reasons == "rebalance") & (trade_log.days > self._run.first_trade)
+        rows, flows = trade_log.days - self._run.first_trade, np.abs(self._daily.flows)
+        traded = counted * np.abs(trade_log.values)
         if flows.any():  # investing a deposit, or raising a withdrawal, is no turnover
             traded *= (1 - flows[rows] / np.bincount(rows, traded)[rows].clip(1e-9)).clip(0)
         turnover = np.bincount(window, traded / worths / 2, count)
-        costs = np.bincount(window, journal.fees / worths, count)
+        costs = np.bincount(window, trade_log.fees / worths, count)
         return turnover.astype(float), costs.astype(float)
 
     @cached_property
@@ -175,10 +180,10 @@ class Score:
 
     @cached_property
     def _measured(self) -> Returns:
-        statement = self._statement
-        yields = self._history.dividend_yields[statement.stocks, self._days]
-        paid = np.einsum("sd,sd->d", yields, statement.positions[:, :-1])
-        dividends = paid / np.maximum(statement.value[:-1], 1e-300)
+        daily = self._daily
+        yields = self._history.dividend_yields[daily.stocks, self._days]
+        paid = np.einsum("sd,sd->d", yields, daily.positions[:, :-1])
+        dividends = paid / np.maximum(daily.value[:-1], 1e-300)
         return Returns(self._run.market, self._days, self._returns, dividends)
 
     def _timing(self) -> dict[str, Any]:

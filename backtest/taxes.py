@@ -24,7 +24,7 @@ def taxes_of(run: Run, values: Floats, blind: Run | None = None) -> TaxReport:
     dates = run.market.dates[run.first_trade : run.last_day + 1]
     report = tax_report(lots, run.last_day, run.account.shares, pd.Series(values, dates))
     if blind is not None:
-        other = taxes_of(blind, blind.custodian.statement().value)
+        other = taxes_of(blind, blind.custodian.daily_record().value)
         report.figures["ignoring_tax"] = {name: other.figures[name] for name in SAVINGS}
         report.tables["tax_years"]["ignoring_tax"] = other.tables["tax_years"]["tax_saved_fraction"]
     return report

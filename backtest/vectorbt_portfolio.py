@@ -9,11 +9,11 @@ import vectorbt as vbt
 from vectorbt.portfolio.enums import OrderSide, log_dt, order_dt
 from vectorbt.utils.config import merge_dicts
 
-from hilotrack.backtest.journal import Replica
-from hilotrack.backtest.metrics import rolling_error, tracking_figures
+from hilotrack.backtest.portfolio_records import PortfolioRecords
 from hilotrack.core.errors import InputError
 from hilotrack.market import reading
 from hilotrack.market.frequency import periods_per_year
+from hilotrack.reports.metrics import rolling_error, tracking_figures
 
 _METRICS = {
     name: {
@@ -198,33 +198,33 @@ def with_index(portfolio: vbt.Portfolio, index: reading.Source) -> TrackingPortf
     return tracking
 
 
-def portfolio_of(replica: Replica) -> TrackingPortfolio:
+def portfolio_of(records: PortfolioRecords) -> TrackingPortfolio:
     """Hand an account's trades to vectorbt as order records.
 
     Its simulator could clip or reject them without notice, and takes long to compile.
     """
-    dates, orders = replica.dates, replica.orders
-    records = np.zeros(len(orders["size"]), order_dt)
-    for field, values in (orders | {"id": np.arange(len(records))}).items():
-        records[field] = values
-    records["side"] = np.where(records["size"] > 0, OrderSide.Buy, OrderSide.Sell)
-    records["size"] = np.abs(records["size"])
-    tickers = pd.Index(replica.tickers or ["(nothing)"], dtype=object, name="ticker")
+    dates, orders = records.dates, records.orders
+    filled = np.zeros(len(orders["size"]), order_dt)
+    for field, values in (orders | {"id": np.arange(len(filled))}).items():
+        filled[field] = values
+    filled["side"] = np.where(filled["size"] > 0, OrderSide.Buy, OrderSide.Sell)
+    filled["size"] = np.abs(filled["size"])
+    tickers = pd.Index(records.tickers or ["(nothing)"], dtype=object, name="ticker")
     portfolio = TrackingPortfolio(
         vbt.ArrayWrapper(dates, tickers, 2, freq=period_length(dates), group_by=True),
-        pd.DataFrame(replica.prices.T if replica.tickers else 1.0, dates, tickers),
-        records,
+        pd.DataFrame(records.prices.T if records.tickers else 1.0, dates, tickers),
+        filled,
         np.empty(0, log_dt),
-        init_cash=np.array([replica.capital]),
+        init_cash=np.array([records.capital]),
         cash_sharing=True,
     )
     portfolio.index_level, portfolio.interest = (
-        pd.Series(replica.index_level, dates),
-        replica.interest,
+        pd.Series(records.index_level, dates),
+        records.interest,
     )
-    portfolio.flows, portfolio.unit_value = replica.flows, replica.unit_value
-    if replica.income is not None:
-        portfolio.income = pd.DataFrame(replica.income.T, dates, tickers)
+    portfolio.flows, portfolio.unit_value = records.flows, records.unit_value
+    if records.income is not None:
+        portfolio.income = pd.DataFrame(records.income.T, dates, tickers)
     return portfolio
 
 

@@ -3,8 +3,10 @@
 import re
 from contextlib import suppress
 from datetime import date
+from typing import Annotated
 
 import pandas as pd
+from pydantic import BeforeValidator
 
 from hilotrack.core.errors import InputError
 
@@ -23,3 +25,22 @@ def span(value: Day) -> pd.Period | None:
     raise InputError(
         f"{value!r} is not a date from 1600 to 2261. Write it like 2024, 2024-01 or 2024-01-31."
     )
+
+
+def first_day(value: Day) -> date | None:
+    """Return the first day of a year, a month or a day."""
+    return None if (days := span(value)) is None else days.start_time.date()
+
+
+def last_day(value: Day) -> date | None:
+    """Return the last day of a year, a month or a day."""
+    return None if (days := span(value)) is None else days.end_time.date()
+
+
+def _one_day(value: Day) -> date | None:
+    if first_day(value) != last_day(value):
+        raise InputError(f"{value!r} is more than one day. Write it like 2024-01-31.")
+    return first_day(value)
+
+
+Date = Annotated[date | None, BeforeValidator(_one_day)]

@@ -15,6 +15,13 @@ class RunError(RuntimeError):
     """The input was acceptable, but the run could not be completed."""
 
 
+def error_text(error: BaseException) -> str:
+    """Return an error's message, after its type unless the error is one of ours."""
+    if type(error).__module__.startswith("hilotrack"):
+        return str(error)
+    return f"{type(error).__name__}: {error}"
+
+
 def unknown(what: str, given: str, valid: Iterable[str]) -> InputError:
     """Build the error for a mistyped name, with the nearest valid one."""
     names = {name.lower(): name for name in valid}

@@ -21,7 +21,7 @@ from hilotrack.core.stopping import unwinding_on_sigterm
 
 Shared = TypeVar("Shared")
 Batch = TypeVar("Batch")
-Outcome = TypeVar("Outcome")
+Output = TypeVar("Output")
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 15
@@ -29,11 +29,11 @@ _POLL_SECONDS = 0.5
 
 
 def map_on_this_machine(
-    function: Callable[[Shared, Batch], Outcome],
+    function: Callable[[Shared, Batch], Output],
     shared: Shared,
     batches: Callable[[int], Sequence[Batch]],
     processes: int,
-) -> Iterator[Outcome]:
+) -> Iterator[Output]:
     """Yield `function(shared, batch)` as each batch ends. -1 `processes` stands for all cores.
 
     `batches` divides the work for a number of workers. They share large arrays in memory.
@@ -69,14 +69,14 @@ def _end_with(parent: int) -> None:
 
 
 def map_on_cluster(
-    function: Callable[[Shared, Batch], Outcome],
+    function: Callable[[Shared, Batch], Output],
     shared: Shared,
     batches: Callable[[int], Sequence[Batch]],
     address: str,
     *,
-    if_fatal: Callable[[Batch, Exception], Outcome],
+    if_fatal: Callable[[Batch, Exception], Output],
     connect_seconds: float = CONNECT_SECONDS,
-) -> Iterator[Outcome]:
+) -> Iterator[Output]:
     """Do as `map_on_this_machine` does, on the Dask cluster whose scheduler is at `address`.
 
     Dask reruns the batches of a worker that is lost. `if_fatal` gives the outcome of a batch that

@@ -10,26 +10,25 @@ from typing import Any
 
 import pandas as pd
 
-from hilotrack.backtest.tracking import check_names, checked_market
 from hilotrack.core.errors import InputError, RunError
 from hilotrack.core.progress import progress_bar
 from hilotrack.core.results import provenance
 from hilotrack.core.settings import describe
 from hilotrack.live.accounts_result import Rebalances
-from hilotrack.live.batches import Outcomes, Shared, run_households
+from hilotrack.live.batches import AccountOutcomes, Shared, run_households
 from hilotrack.live.blocks import block_table, rationed
 from hilotrack.live.exports import reduced
 from hilotrack.live.households import heeding, waiting
 from hilotrack.live.instructions import Instructions
 from hilotrack.live.refusals import current_market
-from hilotrack.live.roster import Entry, Job, read_roster
+from hilotrack.live.roster import AccountJob, Entry, read_roster
 from hilotrack.live.store import Store, folder_name
 from hilotrack.live.tickets import FIGURES, Ticket, input_key
 from hilotrack.live.trading_day import TradingDay
 from hilotrack.market import reading
-from hilotrack.market.market import Market
+from hilotrack.market.market import Market, checked_market
 from hilotrack.market.reading.names import key
-from hilotrack.strategies.building import StrategyLike, label_of
+from hilotrack.strategies.building import StrategyLike, check_names, label_of
 
 _WRITERS = 8  # a folder waits longer for the disk than it takes to work out
 _CHANGED = "Its input has changed since an earlier run, and so would its orders."
@@ -70,7 +69,7 @@ def run_accounts(
         logging.getLogger("hilotrack").info(f"Resuming: {done:,} accounts are done.")
 
     def run(
-        chosen: Iterable[Job], done: Mapping[str, Ticket]
+        chosen: Iterable[AccountJob], done: Mapping[str, Ticket]
     ) -> Iterator[tuple[str, Ticket | str]]:
         households = _households(entries, chosen, done)
         ends = run_households(Shared(market, as_of, store.pack), households, jobs, scheduler)
@@ -94,7 +93,7 @@ def run_accounts(
 
 def _stored(
     outcomes: Iterable[tuple[str, Ticket | str]], earlier: Mapping[str, Ticket], store: Store
-) -> Outcomes:
+) -> AccountOutcomes:
     """Store each new ticket as it arrives. One that differs from an earlier one is an error."""
 
     def keep(name: str, outcome: Ticket | str) -> Ticket | str:
@@ -133,8 +132,8 @@ def _without_renamed(
 
 
 def _households(
-    entries: Sequence[Entry], jobs: Iterable[Job], done: Mapping[str, Ticket]
-) -> list[list[Job]]:
+    entries: Sequence[Entry], jobs: Iterable[AccountJob], done: Mapping[str, Ticket]
+) -> list[list[AccountJob]]:
     owners = {entry.name: key(entry.owner) for entry in entries}
     households, whole = defaultdict(list), defaultdict(list)
     for job in jobs:

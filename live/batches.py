@@ -6,23 +6,23 @@ from dataclasses import replace
 from datetime import date
 from typing import Any, NamedTuple
 
-from hilotrack.backtest.sweeps.batches import failure
+from hilotrack.core.errors import error_text
 from hilotrack.core.tables import Table, framed
 from hilotrack.core.threads import one_thread
 from hilotrack.core.workers import map_on_cluster, map_on_this_machine
 from hilotrack.live.households import waits_for
 from hilotrack.live.planning import Owners, plan
 from hilotrack.live.result import Rebalance
-from hilotrack.live.roster import Job
+from hilotrack.live.roster import AccountJob
 from hilotrack.live.tickets import Ticket, contents, input_key
 from hilotrack.live.trading_day import TradingDay
 from hilotrack.market.market import Market
 
 _LARGEST_BATCH = 50
 
-Household = list[Job]
+Household = list[AccountJob]
 """The accounts of one owner. They run in their order, in one batch."""
-Outcomes = dict[str, Ticket | str]
+AccountOutcomes = dict[str, Ticket | str]
 """By account: its ticket, or its error."""
 
 
@@ -58,7 +58,7 @@ def run_households(
         yield from outcomes.items()
 
 
-def _run_batch(shared: Shared, households: Sequence[Household]) -> Outcomes:
+def _run_batch(shared: Shared, households: Sequence[Household]) -> AccountOutcomes:
     day = TradingDay(shared.market, shared.as_of)
     with one_thread():
         return dict(end for each in households for end in _run_household(shared, day, each))
@@ -76,7 +76,7 @@ def _run_household(
             figures, tables = contents(result)
             ticket = Ticket.of(figures, tables, input_key(shared.market, job), shared.pack(result))
         except Exception as error:
-            yield job.name, failure(error)["error"]
+            yield job.name, error_text(error)
             if job.given.tax:
                 yield from ((later.name, waits_for(job.name)) for later in household[place + 1 :])
                 return
@@ -86,5 +86,5 @@ def _run_household(
             yield job.name, ticket
 
 
-def _all_failed(households: Sequence[Household], error: Exception) -> Outcomes:
-    return {job.name: failure(error)["error"] for household in households for job in household}
+def _all_failed(households: Sequence[Household], error: Exception) -> AccountOutcomes:
+    return {job.name: error_text(error) for household in households for job in household}

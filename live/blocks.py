@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.core.arrays import Floats
-from hilotrack.live.roster import Job
+from hilotrack.live.roster import AccountJob
 from hilotrack.live.tickets import Order, Ticket
 from hilotrack.market.history import History
 from hilotrack.portfolio.liquidity import traded_values
@@ -22,8 +22,11 @@ def block_table(tickets: Iterable[Ticket]) -> pd.DataFrame:
 
 
 def rationed(
-    history: History, jobs: Sequence[Job], alone: Mapping[str, Ticket], settled: Iterable[Ticket]
-) -> list[Job]:
+    history: History,
+    jobs: Sequence[AccountJob],
+    alone: Mapping[str, Ticket],
+    settled: Iterable[Ticket],
+) -> list[AccountJob]:
     """Give the jobs that must be done again for the block to meet the lowest of their caps.
 
     `alone` has the orders that each gave by itself, and `settled` those that cannot change. Sales

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hilotrack.accounts.account import Account
-from hilotrack.backtest.explaining.compliance import breaches_table, limit_counts, limits_table
-from hilotrack.backtest.explaining.index_path import IndexPath
-from hilotrack.backtest.explaining.snapshot import Snapshots
 from hilotrack.core.events import Event
 from hilotrack.core.tables import Table
 from hilotrack.core.threads import one_thread
 from hilotrack.live.result import Rebalance
 from hilotrack.market.window import Window
 from hilotrack.portfolio.mandate import Mandate, Reading
+from hilotrack.reports.compliance import breaches_table, limit_counts, limits_table
+from hilotrack.reports.index_path import IndexPath
+from hilotrack.reports.snapshot import Snapshots
 from hilotrack.strategies.strategy import Strategy
 
 

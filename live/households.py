@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import pandas as pd
 
-from hilotrack.live.roster import Entry, Job
+from hilotrack.live.roster import AccountJob, Entry
 from hilotrack.live.tickets import Ticket
 from hilotrack.market.reading.names import key
 
@@ -28,7 +28,9 @@ def waiting(entries: Sequence[Entry], done: Collection[str]) -> list[Entry]:
     ]
 
 
-def heeding(jobs: Sequence[Job], household: Sequence[Job], done: Mapping[str, Ticket]) -> list[Job]:
+def heeding(
+    jobs: Sequence[AccountJob], household: Sequence[AccountJob], done: Mapping[str, Ticket]
+) -> list[AccountJob]:
     """Tell some jobs of a household's purchases, recent losses, and orders that are `done`.
 
     The taxable accounts go first, so that the others know what not to buy.
@@ -41,7 +43,7 @@ def heeding(jobs: Sequence[Job], household: Sequence[Job], done: Mapping[str, Ti
     return sorted(told, key=lambda job: not job.given.tax)
 
 
-def _trades(household: Sequence[Job], done: Mapping[str, Ticket]) -> Iterator[pd.DataFrame]:
+def _trades(household: Sequence[AccountJob], done: Mapping[str, Ticket]) -> Iterator[pd.DataFrame]:
     rows = []
     for job in household:
         lots = (row for row in job.export.rows if row.acquired is not None and row.shares > 0)

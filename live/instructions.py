@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from hilotrack.accounts.terms import AccountTerms
-from hilotrack.backtest.rules import Date
+from hilotrack.core.dates import Date
 from hilotrack.core.settings import Count, Names
 from hilotrack.portfolio.costs import Amount
 

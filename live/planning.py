@@ -13,10 +13,8 @@ from hilotrack.accounts.account import Account
 from hilotrack.accounts.closing import takes_everything
 from hilotrack.accounts.holdings import Holdings
 from hilotrack.accounts.tax.report import TaxReport, tax_report
+from hilotrack.accounts.trade_log import TradeLog
 from hilotrack.accounts.view import AccountView
-from hilotrack.backtest.journal import Journal
-from hilotrack.backtest.setting_files import with_files_read
-from hilotrack.backtest.tracking import checked_market, split_settings
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.events import count_events, event_columns
 from hilotrack.core.results import provenance
@@ -29,9 +27,10 @@ from hilotrack.live.refusals import current_market, refuse_shorts, refuse_unreal
 from hilotrack.live.result import Rebalance
 from hilotrack.live.trading_day import TradingDay
 from hilotrack.market import reading
-from hilotrack.market.market import Market
+from hilotrack.market.market import Market, checked_market
 from hilotrack.portfolio.costs import cents
-from hilotrack.strategies.building import StrategyLike, make_strategy
+from hilotrack.strategies.building import StrategyLike, make_strategy, split_settings
+from hilotrack.strategies.setting_files import with_files_read
 from hilotrack.strategies.strategy import Strategy, decide
 
 
@@ -155,9 +154,9 @@ def plan(
             account.tax_lots, window.day, account.shares, pd.Series(value, [window.date])
         )
     events = event_columns([*recent, *held.events, *window.events, *account.events, *tax.events])
-    journal, after = Journal(account), account.weights()
+    trade_log, after = TradeLog(account), account.weights()
     # Purchases with cash, and sales for cash, are no turnover.
-    swapped = min(journal.values.clip(min=0).sum(), abs(journal.values.clip(max=0).sum()))
+    swapped = min(trade_log.values.clip(min=0).sum(), abs(trade_log.values.clip(max=0).sum()))
     errors = [strategy.predicted_error(window, w) if w else None for w in (before, after)]
     digest = hashlib.sha256(repr((market.fingerprint, held.ours)).encode()).hexdigest()
     figures = {
@@ -169,9 +168,9 @@ def plan(
         "value": round(value, 2),
         "cash_left": cents(account.cash) / 100,
         "closed": closing and not after,
-        "fees": round(float(journal.fees.sum()), 2),
+        "fees": round(float(trade_log.fees.sum()), 2),
         "turnover": float(swapped / value) if value > 0 else 0.0,
-        "orders": len(journal.stocks),
+        "orders": len(trade_log.stocks),
         "predicted_tracking_error_before": errors[0],
         "predicted_tracking_error_after": errors[1],
         **tax.figures,
@@ -183,7 +182,7 @@ def plan(
     }
     shares = {ticker: account.shares[market.history.places[ticker]] for ticker in after}
     tables: dict[str, Table] = {
-        "orders": _orders(journal),
+        "orders": _orders(trade_log),
         "targets": _by_ticker(targets, "weight"),
         "holdings": _whole_if_possible(_by_ticker(shares | held.not_ours, "shares")),
         **tax.tables,
@@ -249,9 +248,9 @@ def _positions(
     ]
 
 
-def _orders(journal: Journal) -> dict[str, np.ndarray]:
+def _orders(trade_log: TradeLog) -> dict[str, np.ndarray]:
     """Give the columns of `orders.csv`, sales first."""
-    trades = journal.table()
+    trades = trade_log.table()
     trades["price"] = trades["price"].round(6)
     turns = np.lexsort((trades["ticker"], trades["side"] == "buy"))
     names = ("ticker", "side", "shares", "price", "value", "fee")

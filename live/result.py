@@ -4,12 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from hilotrack.backtest.explaining.result import ExplainedResult
-from hilotrack.backtest.like_for_like import estimate_note
-from hilotrack.backtest.panels.tax import ASSUMED, tax_figures, tax_panels
-from hilotrack.backtest.summary import NO_RANGES, WITHIN_LIMITS, counted, limits_answer
 from hilotrack.core.results import Answer, Panel, Summary, formatted
-from hilotrack.live.panels import ticket_panels
+from hilotrack.reports.like_for_like import estimate_note
+from hilotrack.reports.panels.tax import ASSUMED, tax_figures, tax_panels
+from hilotrack.reports.panels.ticket import ticket_panels
+from hilotrack.reports.result import ExplainedResult
+from hilotrack.reports.summary import NO_RANGES, WITHIN_LIMITS, counted, limits_answer
 
 
 class Rebalance(ExplainedResult):

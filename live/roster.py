@@ -9,10 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from hilotrack.backtest.setting_files import NAME_LISTS, with_files_read
-from hilotrack.backtest.sweeps.batches import failure
-from hilotrack.backtest.tracking import split_settings
-from hilotrack.core.errors import InputError, listed, unknown
+from hilotrack.core.errors import InputError, error_text, listed, unknown
 from hilotrack.live.exports import Exports, short
 from hilotrack.live.holdings import Export
 from hilotrack.live.instructions import Instructions
@@ -20,7 +17,14 @@ from hilotrack.market import reading
 from hilotrack.market.reading.account_tables import read_accounts
 from hilotrack.market.reading.sheets import is_path
 from hilotrack.portfolio.limits import names_a_file
-from hilotrack.strategies.building import NAMED, SETTINGS, StrategyLike, make_strategy
+from hilotrack.strategies.building import (
+    NAMED,
+    SETTINGS,
+    StrategyLike,
+    make_strategy,
+    split_settings,
+)
+from hilotrack.strategies.setting_files import NAME_LISTS, with_files_read
 from hilotrack.strategies.strategy import Strategy
 
 OWN = ("account", "cash", "deposit", "withdraw")
@@ -30,7 +34,7 @@ _TEXTS = ("owner", "strategy", "holdings", "mode", "fund", *_LISTS)
 _COLUMNS = {*_TEXTS, *SETTINGS, *Instructions.model_fields} - {"as_of", "max_age"}
 
 
-class Job(NamedTuple):
+class AccountJob(NamedTuple):
     """All that one account's orders depend on, but the market."""
 
     name: str
@@ -47,7 +51,7 @@ class Entry(NamedTuple):
 
     name: str
     owner: str = ""
-    job: Job | None = None
+    job: AccountJob | None = None
     error: str = ""
     listed: bool = True
     taxed: bool = False
@@ -79,9 +83,11 @@ def read_roster(
             if counts[name.casefold()] > 1:
                 raise InputError(f"{name} has more than one row. Keep one of them.")
             export = exports.of(name, own_file and builder.located(own_file))
-            entries.append(entry._replace(job=Job(name, *builder.build(row, export), export)))
+            entries.append(
+                entry._replace(job=AccountJob(name, *builder.build(row, export), export))
+            )
         except Exception as error:
-            entries.append(entry._replace(error=failure(error)["error"]))
+            entries.append(entry._replace(error=error_text(error)))
     exports.check_not_ours(builder.not_ours)
     stray = f"It is in {exports.name}, but has no row among the accounts. Add one, or remove it."
     return entries + [Entry(short(label), error=stray, listed=False) for label in exports.strays]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from hilotrack.core.results import provenance
 from hilotrack.core.tables import Table
 from hilotrack.live.result import Rebalance
-from hilotrack.live.roster import Job
+from hilotrack.live.roster import AccountJob
 from hilotrack.market.market import Market
 
 FIGURES = (
@@ -55,7 +55,7 @@ def contents(result: Rebalance) -> tuple[dict[str, Any], Mapping[str, Table]]:
     return result._figures, result._given
 
 
-def input_key(market: Market, job: Job) -> str:
+def input_key(market: Market, job: AccountJob) -> str:
     """Hash what an account's orders depend on. The day on which the run is made is not among it."""
     settings = job.strategy.described() | job.given.described() | {"as_of": None, "max_age": None}
     record = provenance("rebalance", settings, market.fingerprint)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from hilotrack.core.arrays import Bools
 from hilotrack.core.errors import InputError, listed
-from hilotrack.market.checks.findings import Findings, Problem
+from hilotrack.market.checks.findings import DataFault, Findings
 from hilotrack.market.checks.membership import membership, note_survivors
 from hilotrack.market.reading.dates import Days
 from hilotrack.market.reading.series import date_index
@@ -138,7 +138,7 @@ def _matched(
         )
         if define_index and shares[date] > _MOST_UNMATCHED + 1e-9:
             detail += f" The limit is {_MOST_UNMATCHED:.0%}. Add their prices, or spell them alike."
-            findings.add(Problem(date, "", "unmatched weight", detail, name, trustable=False))
+            findings.add(DataFault(date, "", "unmatched weight", detail, name, trustable=False))
         else:
             findings.note(max(date, dates[0]).to_datetime64(), "", "unmatched weight", detail)
     matched = weights[sorted(matches)].T.groupby(matches).sum().T

@@ -130,3 +130,11 @@ class Market(MarketData):
             f"{self.name}: {len(self.tickers)} stock(s), {len(self.dates)} dates from "
             f"{self.dates[0]:%Y-%m-%d} to {self.dates[-1]:%Y-%m-%d}, {ranges}"
         )
+
+
+def checked_market(market: Market) -> Market:
+    """Refuse raw prices where a market is needed."""
+    if not isinstance(market, Market):
+        kind = type(market).__name__
+        raise InputError(f"Expected a Market, not a {kind}. Make one with hilotrack.load(...).")
+    return market

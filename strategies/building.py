@@ -2,19 +2,21 @@
 
 import importlib
 import runpy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from hilotrack.core.errors import InputError, listed, unknown
-from hilotrack.core.settings import settings_in
+from hilotrack.core.settings import Settings, settings_in
 from hilotrack.strategies.files import read_strategy_file
 from hilotrack.strategies.strategy import OwnStrategy, Strategy, Weights
 from hilotrack.strategies.timing import IndexFund, Timed, Timing
 from hilotrack.strategies.tracker import PRESETS, TRACKER_SETTINGS, Tracker
 
 StrategyLike = str | PathLike[str] | Callable[..., Weights]
+
+Group = TypeVar("Group", bound=Settings)
 
 NAMED: dict[str, Strategy] = {name: Tracker(preset=name) for name in PRESETS}
 NAMED["index"] = IndexFund()
@@ -38,6 +40,23 @@ def make_strategy(strategy: StrategyLike = "sparse", **settings: Any) -> Strateg
         raise InputError(f"{listed(foreign)} cannot be set on {base.name}.")
     base = base.changed(**settings) if settings else base
     return Timed(strategy=base, timing=Timing(**timing)) if timing else base
+
+
+def split_settings(
+    strategy: StrategyLike, settings: Mapping[str, Any], group: type[Group]
+) -> tuple[Strategy, Group]:
+    """Sort settings into those of a group, such as `Rules`, and those of the strategy."""
+    check_names(settings, group)
+    own = {name: value for name, value in settings.items() if name in group.model_fields}
+    others = {name: value for name, value in settings.items() if name not in own}
+    return make_strategy(strategy, **others), group(**own)
+
+
+def check_names(names: Iterable[str], group: type[Settings]) -> None:
+    """Refuse a setting that neither a strategy nor the group has."""
+    for name in names:
+        if name not in (valid := (*SETTINGS, *group.model_fields)):
+            raise unknown("setting", name, valid)
 
 
 def applicable(

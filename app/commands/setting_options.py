@@ -168,7 +168,7 @@ def setting_options(*table: Option, lists: bool = False) -> Callable[[Command], 
 
 def given(arguments: dict[str, Any], reading: Callable[[], Any]) -> dict[str, Any]:
     """Give the settings that the user set, with their files read under the reading options."""
-    from hilotrack.backtest.setting_files import with_files_read
+    from hilotrack.strategies.setting_files import with_files_read
 
     def opened(name: str, value: Any) -> Any:
         if isinstance(value, list):

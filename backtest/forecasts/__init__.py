@@ -1,1 +1,1 @@
-"""Forecasts replayed through history. Each kind states a `Problem`, which `replay` runs."""
+"""Forecasts replayed through history. Each states a `ForecastProblem`, which `replay` runs."""

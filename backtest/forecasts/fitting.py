@@ -28,21 +28,21 @@ class Step(NamedTuple):
     is_last: bool
 
 
-class Fit(NamedTuple):
+class FittedModel(NamedTuple):
     """A fitted estimator, without any wrapper, and the rows that it saw."""
 
     estimator: Any
     training: pd.DataFrame
 
 
-class Outcome(NamedTuple):
+class StepResult(NamedTuple):
     """What is kept of a step. Only the last one keeps its `fit`."""
 
     origin: pd.Timestamp
     forecasts: Floats
     converged: bool
     selected: list[str] | None
-    fit: Fit | None
+    fit: FittedModel | None
 
 
 def as_slice(rows: Ints) -> Ints | slice:
@@ -50,7 +50,7 @@ def as_slice(rows: Ints) -> Ints | slice:
     return slice(rows[0], rows[-1] + 1) if len(rows) and np.ptp(rows) < len(rows) else rows
 
 
-def fit_step(name: str, model: Fitted, has_holes: bool, step: Step) -> Outcome:
+def fit_step(name: str, model: Fitted, has_holes: bool, step: Step) -> StepResult:
     """Fit a copy of the model's unfitted estimator. Call it within `noting_convergence`."""
     training, current = model.predictors.iloc[step.train], model.predictors.iloc[step.current]
     if has_holes:
@@ -66,9 +66,9 @@ def fit_step(name: str, model: Fitted, has_holes: bool, step: Step) -> Outcome:
         kind = InputError if isinstance(error, InputError) else RunError
         raise kind(f"Model {name} failed on {step.origin:%Y-%m-%d}: {error}") from error
     inner = getattr(fitted, "estimator_", fitted)
-    fit = Fit(inner, training) if step.is_last else None
+    fit = FittedModel(inner, training) if step.is_last else None
     selected = getattr(inner, "selected_", None)
-    return Outcome(step.origin, forecasts, _this_thread.converged, selected, fit)
+    return StepResult(step.origin, forecasts, _this_thread.converged, selected, fit)
 
 
 @contextmanager

@@ -23,7 +23,7 @@ from hilotrack.backtest.forecasts.predictor_files import (
     published_series,
     with_changes,
 )
-from hilotrack.backtest.forecasts.problem import Average, Choice, Fitted, Models, Problem
+from hilotrack.backtest.forecasts.problem import Average, Choice, Fitted, ForecastProblem, Models
 from hilotrack.backtest.forecasts.replay import Replay
 from hilotrack.backtest.forecasts.scoring import score_intervals
 from hilotrack.backtest.forecasts.settings import IntervalSettings
@@ -106,7 +106,7 @@ def forecast_interval(
     def as_quoted(offsets: pd.DataFrame) -> pd.DataFrame:
         return offsets.mul(unit, axis=0).add(close if levels else np.log(close), axis=0)
 
-    problem = Problem(
+    problem = ForecastProblem(
         source=source,
         models=_models(table, offsets, last, settings, bool(outside)),
         actual=as_quoted(offsets),

@@ -16,7 +16,7 @@ from hilotrack.backtest.forecasts.predictor_files import (
 )
 from hilotrack.backtest.forecasts.predictors import known_predictors, missing_outcomes
 from hilotrack.backtest.forecasts.premium_data import PremiumData, read_premium
-from hilotrack.backtest.forecasts.problem import Average, Choice, Fitted, Models, Problem
+from hilotrack.backtest.forecasts.problem import Average, Choice, Fitted, ForecastProblem, Models
 from hilotrack.backtest.forecasts.replay import Replay
 from hilotrack.backtest.forecasts.scoring import score_points
 from hilotrack.backtest.forecasts.settings import PremiumSettings
@@ -67,7 +67,7 @@ def forecast_premium(
     # A file that starts later keeps its column, so that later data changes no model's form.
     table = table.reindex(columns=[name for name in given if name in table or name in outside])
     outcomes = sum(premium.shift(-months) for months in range(1, horizon + 1))
-    problem = Problem(
+    problem = ForecastProblem(
         source=source,
         models=_models(known, table, outcomes, settings),
         actual=outcomes,

@@ -106,7 +106,7 @@ def _labelled(choice: Choice) -> list[tuple[Any, Any]]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Problem:
+class ForecastProblem:
     """A quantity to forecast. An origin is a date from which a forecast can be made."""
 
     source: str

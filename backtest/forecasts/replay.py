@@ -12,9 +12,16 @@ from joblib import cpu_count
 from sklearn.base import clone
 
 from hilotrack.backtest.forecasts import fitting
-from hilotrack.backtest.forecasts.fitting import Fit, Outcome, Step, as_slice
+from hilotrack.backtest.forecasts.fitting import FittedModel, Step, StepResult, as_slice
 from hilotrack.backtest.forecasts.predictors import known_rows
-from hilotrack.backtest.forecasts.problem import Average, Choice, Fitted, Model, Problem, Values
+from hilotrack.backtest.forecasts.problem import (
+    Average,
+    Choice,
+    Fitted,
+    ForecastProblem,
+    Model,
+    Values,
+)
 from hilotrack.backtest.forecasts.settings import ReplaySettings
 from hilotrack.core.arrays import Bools
 from hilotrack.core.dates import span
@@ -37,7 +44,7 @@ class Replay:
     """
 
     def __init__(
-        self, problem: Problem, choice: Choice, settings: ReplaySettings, progress: bool
+        self, problem: ForecastProblem, choice: Choice, settings: ReplaySettings, progress: bool
     ) -> None:
         self.problem, self.settings, self._progress = problem, settings, progress
         ready = _trained(problem, settings.first_training, settings.horizon)
@@ -47,7 +54,7 @@ class Replay:
         self.actual = problem.actual.loc[origins]
         self.targets = problem.targets[ready][self._wanted]
         self.events = list(problem.events)
-        self.fits: dict[str, Fit] = {}
+        self.fits: dict[str, FittedModel] = {}
         self.selection: dict[str, dict[str, float]] = {}
         chosen = problem.models.chosen(choice)
         self._models = problem.models.with_members(chosen)
@@ -79,7 +86,7 @@ class Replay:
         self.fits = {name: self.fits[name] for name in self._models if name in runs}
         return made
 
-    def _start(self, name: str, model: Fitted, pool: Executor) -> tuple[Iterator[Outcome], int]:
+    def _start(self, name: str, model: Fitted, pool: Executor) -> tuple[Iterator[StepResult], int]:
         """Fit at every `refit`-th of *all* origins, so that `start` changes no forecast."""
         rows = model.predictors.index.get_indexer(self._origins)
         known = np.flatnonzero(known_rows(model.outcomes))
@@ -98,7 +105,7 @@ class Replay:
         fit = partial(fitting.fit_step, name, unfitted, has_holes)
         return pool.map(fit, steps) if model.compiled else map(fit, steps), len(steps)
 
-    def _finish(self, name: str, model: Fitted, run: Iterator[Outcome], count: int) -> Values:
+    def _finish(self, name: str, model: Fitted, run: Iterator[StepResult], count: int) -> Values:
         outcomes = list(progress_bar(run, name, self._progress, count))
         self.events += [
             Event(each.origin, name, "fit not converged", "Last estimate used.")
@@ -114,7 +121,7 @@ class Replay:
         return forecasts if model.unit is None else forecasts * model.unit[forecasts.index]
 
 
-def _trained(problem: Problem, fewest: int, horizon: int) -> Bools:
+def _trained(problem: ForecastProblem, fewest: int, horizon: int) -> Bools:
     """Mark the origins by which at least `fewest` outcomes are known."""
     known = known_rows(problem.actual)
     ready: Bools = (known.cumsum().shift(horizon) >= fewest).to_numpy()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hilotrack.backtest.forecasts.fitting import Fit
+from hilotrack.backtest.forecasts.fitting import FittedModel
 from hilotrack.backtest.forecasts.interval_result import IntervalForecasts
 from hilotrack.backtest.forecasts.point_result import Forecasts, model_losses
 from hilotrack.backtest.forecasts.replay import Replay
@@ -111,7 +111,7 @@ def _tables(
     return {"forecasts": forecasts, "scores": scored, "events": event_table(events)}
 
 
-def _influence(fits: Mapping[str, Fit]) -> dict[str, pd.DataFrame]:
+def _influence(fits: Mapping[str, FittedModel]) -> dict[str, pd.DataFrame]:
     """Ask the last fit of each model that can tell which predictors it used."""
     shares, tables = {}, {}
     for name, (model, training) in fits.items():

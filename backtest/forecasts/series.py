@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.backtest.forecasts.predictors import known_predictors, missing_outcomes
-from hilotrack.backtest.forecasts.problem import Choice, Fitted, Models, Problem
+from hilotrack.backtest.forecasts.problem import Choice, Fitted, ForecastProblem, Models
 from hilotrack.backtest.forecasts.replay import Replay
 from hilotrack.backtest.forecasts.scoring import score_intervals, score_points
 from hilotrack.backtest.forecasts.settings import SeriesSettings
@@ -56,7 +56,7 @@ def walk_forward(
     outcomes = (series.rolling(horizon).sum() if settings.cumulative else series).shift(-horizon)
     means = outcomes.dropna().rolling(settings.window or len(series), min_periods=1).mean()
     mean = means.reindex(series.index, method="ffill").shift(horizon)
-    problem = Problem(
+    problem = ForecastProblem(
         source=str(target.name or "unnamed"),
         models=Models({"mean": mean}, {}, partial(Fitted, predictors=table, outcomes=outcomes)),
         actual=outcomes,

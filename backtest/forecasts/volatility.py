@@ -20,7 +20,7 @@ from hilotrack.backtest.forecasts.predictor_files import (
     published_series,
 )
 from hilotrack.backtest.forecasts.predictors import LONGEST_FILL, bridge_holes
-from hilotrack.backtest.forecasts.problem import Choice, Fitted, Model, Models, Problem
+from hilotrack.backtest.forecasts.problem import Choice, Fitted, ForecastProblem, Model, Models
 from hilotrack.backtest.forecasts.replay import Replay
 from hilotrack.backtest.forecasts.scoring import score_points
 from hilotrack.backtest.forecasts.settings import VolatilitySettings
@@ -92,7 +92,7 @@ def forecast_volatility(
         used, events = [*used, quoted], events + gaps
         about |= {"implied": file, "implied_lag": lag}
     has_ranges = "high" in bars and (bars["high"] > bars["low"]).any()
-    problem = Problem(
+    problem = ForecastProblem(
         source=source,
         models=_models(daily, actual / coming["days"], quoted, settings, has_ranges, source),
         actual=actual,

@@ -10,6 +10,7 @@ import numpy as np
 from hilotrack.backtest.rules import Rules
 from hilotrack.backtest.scoring import Score
 from hilotrack.backtest.simulator import Run, simulate
+from hilotrack.core.errors import error_text
 from hilotrack.market.frequency import periods_per_month
 from hilotrack.market.market import Market
 from hilotrack.strategies.strategy import Strategy
@@ -17,7 +18,7 @@ from hilotrack.strategies.strategy import Strategy
 _LARGEST_BATCH = 30
 
 
-class Job(NamedTuple):
+class SweepJob(NamedTuple):
     """One setting, and its row in the results."""
 
     row: int
@@ -25,13 +26,13 @@ class Job(NamedTuple):
     rules: Rules
 
 
-Outcome = dict[str, Any]
+SweepOutcome = dict[str, Any]
 """A setting's `figures`, and the `sums` and `squares` of its monthly errors; or its `error`."""
 
 
-def batched(jobs: Sequence[Job], workers: int) -> list[list[Job]]:
+def batched(jobs: Sequence[SweepJob], workers: int) -> list[list[SweepJob]]:
     """Group the settings that have the same windows, in batches enough to keep all workers busy."""
-    groups: dict[tuple[Any, ...], list[Job]] = defaultdict(list)
+    groups: dict[tuple[Any, ...], list[SweepJob]] = defaultdict(list)
     for job in jobs:
         groups[job.rules.train, job.rules.hold, job.rules.start].append(job)
     size = min(_LARGEST_BATCH, math.ceil(len(jobs) / (1 if workers == 1 else 3 * workers)))
@@ -44,9 +45,9 @@ def batched(jobs: Sequence[Job], workers: int) -> list[list[Job]]:
     return batches
 
 
-def run_batch(market: Market, jobs: Sequence[Job]) -> dict[int, Outcome]:
+def run_batch(market: Market, jobs: Sequence[SweepJob]) -> dict[int, SweepOutcome]:
     """Give the outcome of each job. One that fails does not stop the others."""
-    outcomes: dict[int, Outcome] = {}
+    outcomes: dict[int, SweepOutcome] = {}
     rows: dict[Run, int] = {}
     for job in jobs:
         try:
@@ -62,10 +63,9 @@ def run_batch(market: Market, jobs: Sequence[Job]) -> dict[int, Outcome]:
     return outcomes
 
 
-def failure(error: BaseException) -> Outcome:
+def failure(error: BaseException) -> SweepOutcome:
     """Give the outcome of a setting that could not be run."""
-    ours = type(error).__module__.startswith("hilotrack")
-    return {"error": str(error) if ours else f"{type(error).__name__}: {error}"}
+    return {"error": error_text(error)}
 
 
 def month_starts(days: int, per_year: int) -> range:
@@ -73,7 +73,7 @@ def month_starts(days: int, per_year: int) -> range:
     return range(0, days, periods_per_month(per_year))
 
 
-def _measured(run: Run) -> Outcome:
+def _measured(run: Run) -> SweepOutcome:
     score = Score(run)
     starts = month_starts(len(score.active), run.market.history.periods_per_year)
     return {

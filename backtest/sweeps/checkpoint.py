@@ -11,7 +11,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from hilotrack.backtest.sweeps.batches import Job, Outcome
+from hilotrack.backtest.sweeps.batches import SweepJob, SweepOutcome
 from hilotrack.core.errors import InputError, RunError
 from hilotrack.core.results import provenance
 from hilotrack.core.settings import Settings
@@ -21,7 +21,7 @@ from hilotrack.portfolio.conditions import Limit
 _START = b'\n["'
 
 
-def key_of(market: Market, job: Job) -> str:
+def key_of(market: Market, job: SweepJob) -> str:
     """Hash all that an outcome depends on: the prices, the settings, our version, a user's code."""
     settings = job.strategy.described() | job.rules.described()
     digest = hashlib.sha256(json.dumps(provenance("sweep", settings, market.fingerprint)).encode())
@@ -42,7 +42,7 @@ def _own_code(value: Any) -> Iterator[Any]:
         yield value
 
 
-def read_checkpoint(path: Path) -> dict[str, Outcome]:
+def read_checkpoint(path: Path) -> dict[str, SweepOutcome]:
     """Give the outcomes by key. A line that an interruption cut short is passed over."""
     outcomes = {}
     if path.exists():
@@ -58,7 +58,7 @@ def read_checkpoint(path: Path) -> dict[str, Outcome]:
     return outcomes
 
 
-def extend_checkpoint(path: Path, outcomes: Mapping[str, Outcome]) -> None:
+def extend_checkpoint(path: Path, outcomes: Mapping[str, SweepOutcome]) -> None:
     """Add outcomes. Failures are left out, so that they are tried again."""
     lines = [
         "\n" + json.dumps([key, each["figures"], each["sums"].tolist(), each["squares"].tolist()])

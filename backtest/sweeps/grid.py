@@ -13,18 +13,24 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.backtest.rules import Rules
-from hilotrack.backtest.sweeps.batches import Job, Outcome, failure, month_starts
+from hilotrack.backtest.sweeps.batches import SweepJob, SweepOutcome, failure, month_starts
 from hilotrack.backtest.sweeps.checkpoint import extend_checkpoint, key_of, read_checkpoint
 from hilotrack.backtest.sweeps.hindsight import choose_from_past
 from hilotrack.backtest.sweeps.result import Sweep
 from hilotrack.backtest.sweeps.workers import on_cluster, on_this_machine
-from hilotrack.backtest.tracking import check_names, checked_market, split_settings
 from hilotrack.core.errors import InputError
 from hilotrack.core.progress import progress_bar
 from hilotrack.core.results import provenance
 from hilotrack.core.settings import describe
-from hilotrack.market.market import Market
-from hilotrack.strategies.building import StrategyLike, applicable, label_of, make_strategy
+from hilotrack.market.market import Market, checked_market
+from hilotrack.strategies.building import (
+    StrategyLike,
+    applicable,
+    check_names,
+    label_of,
+    make_strategy,
+    split_settings,
+)
 
 MOST_SETTINGS = 10_000
 
@@ -111,7 +117,7 @@ def _points(grid: Mapping[str, Collection[Any]], fixed: Collection[str]) -> list
 
 def _plan(
     market: Market, points: list[dict[str, Any]], strategy: StrategyLike, fixed: dict[str, Any]
-) -> tuple[list[Job], dict[int, Outcome]]:
+) -> tuple[list[SweepJob], dict[int, SweepOutcome]]:
     """Build each valid setting, started so that all make their first trade on the same day."""
     jobs, failures, day, swept = [], {}, 0, []
     for each in {id(p["strategy"]): p["strategy"] for p in points if "strategy" in p}.values():
@@ -121,7 +127,7 @@ def _plan(
         settings = fixed | point
         try:
             built = make_strategy(settings.pop("strategy", strategy))
-            job = Job(row, *split_settings(built, applicable(built, settings, swept), Rules))
+            job = SweepJob(row, *split_settings(built, applicable(built, settings, swept), Rules))
             day = max(day, _first_trade(market, job.rules))
             jobs.append(job)
         except InputError as error:
@@ -132,8 +138,8 @@ def _plan(
 
 def _run(
     market: Market,
-    work: list[Job],
-    outcomes: dict[int, Outcome],
+    work: list[SweepJob],
+    outcomes: dict[int, SweepOutcome],
     jobs: int,
     scheduler: str | None,
     checkpoint: str | PathLike[str] | None,

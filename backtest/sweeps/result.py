@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hilotrack.backtest.like_for_like import BASIS, estimate_note, kind_note, leaves_out_dividends
 from hilotrack.core import charts
 from hilotrack.core.results import Panel, Result, Summary, shown
 from hilotrack.market.frequency import period_name
+from hilotrack.reports.like_for_like import BASIS, estimate_note, kind_note, leaves_out_dividends
 
 _ON_SCREEN, _IN_REPORT, _MOST_LINES, _MOST_LABELS = 10, 200, 8, 12
 _LABEL_SIZE = 0.2, 0.07

@@ -4,19 +4,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from hilotrack.backtest.sweeps.batches import Job, Outcome, batched, failure, run_batch
+from hilotrack.backtest.sweeps.batches import SweepJob, SweepOutcome, batched, failure, run_batch
 from hilotrack.core.workers import CONNECT_SECONDS, map_on_cluster, map_on_this_machine
 from hilotrack.market.market import Market
 
 
 def on_this_machine(
-    market: Market, jobs: Sequence[Job], count: int
-) -> Iterator[dict[int, Outcome]]:
+    market: Market, jobs: Sequence[SweepJob], count: int
+) -> Iterator[dict[int, SweepOutcome]]:
     """Yield each batch's outcomes as it ends."""
     return map_on_this_machine(run_batch, market, partial(batched, jobs), count)
 
 
-def on_cluster(market: Market, jobs: Sequence[Job], address: str) -> Iterator[dict[int, Outcome]]:
+def on_cluster(
+    market: Market, jobs: Sequence[SweepJob], address: str
+) -> Iterator[dict[int, SweepOutcome]]:
     """Yield each batch's outcomes as it ends."""
     return map_on_cluster(
         run_batch,

@@ -6,7 +6,7 @@ import numpy as np
 
 from hilotrack.core.arrays import Bools, Ints
 from hilotrack.core.errors import InputError
-from hilotrack.market.checks.findings import Findings, Problem, stamp
+from hilotrack.market.checks.findings import DataFault, Findings, stamp
 from hilotrack.market.checks.stale import streaks, unchanged
 from hilotrack.market.reading.bars import Bars
 from hilotrack.market.reading.dates import Days
@@ -54,13 +54,13 @@ def shared_calendar(stocks: Collection[Bars], days: Days, index: Bars, findings:
                 f"there are {run.max()} days in a row from {start} with {has} but no {lacks}, "
                 "which would count as one day's return."
             )
-            findings.add(Problem(stamp(start), "", "calendar", detail, index.origin))
+            findings.add(DataFault(stamp(start), "", "calendar", detail, index.origin))
         elif has == "prices" and lost.mean() > 0.5:
             detail = (
                 f"the index has only {len(shared)} of the prices' {len(own)} days. "
                 "Is it weekly or monthly?"
             )
-            findings.add(Problem(stamp(own[0]), "", "calendar", detail, index.origin))
+            findings.add(DataFault(stamp(own[0]), "", "calendar", detail, index.origin))
     return shared[~_holidays(stocks, index, shared, findings)]
 
 

@@ -17,7 +17,7 @@ THE_INDEX = "the index"
 _SHOWN = 5
 
 
-class Problem(NamedTuple):
+class DataFault(NamedTuple):
     """Something that would make a result wrong."""
 
     date: pd.Timestamp
@@ -40,7 +40,7 @@ class Findings:
     """The record that the checks write to."""
 
     trust_prices: bool = False
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[DataFault] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     splits: list[Split] = field(default_factory=list)
     announced_splits: list[Split] = field(default_factory=list)
@@ -61,9 +61,9 @@ class Findings:
     ) -> None:
         """Record a problem in one row. `detail` goes on from "ABC on 2020-01-02"."""
         date = stamp(bars.days[row])
-        self.add(Problem(date, bars.ticker, kind, detail, bars.origin, trustable, ratio))
+        self.add(DataFault(date, bars.ticker, kind, detail, bars.origin, trustable, ratio))
 
-    def add(self, problem: Problem) -> None:
+    def add(self, problem: DataFault) -> None:
         """Record a problem or, if the user vouches for the prices, that it was let through."""
         if self.trust_prices and problem.trustable:
             detail = f"{problem.kind}: {problem.detail}"
@@ -82,7 +82,7 @@ def others(count: int | np.integer) -> str:
     return "" if count < 2 else f" ({count:,} such rows)"
 
 
-def explain(problems: Sequence[Problem]) -> str:
+def explain(problems: Sequence[DataFault]) -> str:
     """Put the problems in one message: the first of each ticker, and what to do."""
     firsts = list({problem.ticker: problem for problem in reversed(problems)}.values())[::-1]
     lines = [str(problem) for problem in firsts[:_SHOWN]]
@@ -93,7 +93,7 @@ def explain(problems: Sequence[Problem]) -> str:
     return "\n".join([*lines, remedy(problems)])
 
 
-def remedy(problems: Sequence[Problem]) -> str:
+def remedy(problems: Sequence[DataFault]) -> str:
     """Name the ways out that apply."""
     ways = ["Correct the data"]
     if any(problem.ratio > 0 for problem in problems):

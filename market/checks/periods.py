@@ -6,7 +6,7 @@ import numpy as np
 
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.market.checks.factors import log_moves
-from hilotrack.market.checks.findings import Findings, Problem, stamp
+from hilotrack.market.checks.findings import DataFault, Findings, stamp
 from hilotrack.market.checks.rows import without
 from hilotrack.market.checks.stale import streaks
 from hilotrack.market.checks.timing import correlation
@@ -146,4 +146,4 @@ def check_spacing(calendar: Days, name: str, findings: Findings) -> None:
             f"the dates that prices and index share are {first} at first, but {second} from {day}. "
             "Windows count rows, so they would span unlike times. Keep one spacing."
         )
-        findings.add(Problem(stamp(day), "", "calendar", detail, name))
+        findings.add(DataFault(stamp(day), "", "calendar", detail, name))

@@ -10,7 +10,7 @@ import pandas as pd
 from hilotrack.core.events import count_events, describe_counts, event_table
 from hilotrack.core.results import Result, Summary, provenance
 from hilotrack.market.alignment import aligned_market
-from hilotrack.market.checks.findings import Problem, remedy
+from hilotrack.market.checks.findings import DataFault, remedy
 from hilotrack.market.reading.options import Source
 from hilotrack.market.sources import gather
 
@@ -37,7 +37,7 @@ def check(
         "end": f"{market.dates[-1]:%Y-%m-%d}",
         **provenance("check", settings, market.fingerprint),
     }
-    problems = pd.DataFrame(findings.problems, columns=list(Problem._fields))
+    problems = pd.DataFrame(findings.problems, columns=list(DataFault._fields))
     kinds = {"date": "datetime64[us]", "trustable": bool, "ratio": float}
     problems = problems.astype({name: kinds.get(name, str) for name in problems})
     return Check(problems, event_table(market.events), about)
@@ -63,8 +63,8 @@ class Check(Result):
         """The suspected splits. Once confirmed, they can be given to `load` as `splits`."""
         return self.problems[["date", "ticker", "ratio"]].dropna().reset_index(drop=True)
 
-    def _problems(self) -> list[Problem]:
-        return [Problem(*row) for row in self.problems.itertuples(index=False)]
+    def _problems(self) -> list[DataFault]:
+        return [DataFault(*row) for row in self.problems.itertuples(index=False)]
 
     def summary(self) -> Summary:
         """Give the verdict, every problem, and the first few events of each kind."""

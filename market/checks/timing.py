@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from hilotrack.core.arrays import Floats
-from hilotrack.market.checks.findings import Findings, Problem, stamp
+from hilotrack.market.checks.findings import DataFault, Findings, stamp
 from hilotrack.market.reading.bars import Bars
 
 _BLOCK = 125
@@ -42,7 +42,7 @@ def check_timing(
                 f"correlation with the index is {fit[0]:.2f} as dated, and {fit[best]:.2f} when "
                 "shifted. Was it converted to another time zone, or does it trade in one?"
             )
-            findings.add(Problem(stamp(index.days[0]), ticker, "dates", detail, origins[ticker]))
+            findings.add(DataFault(stamp(index.days[0]), ticker, "dates", detail, origins[ticker]))
 
 
 def _index_fits(
@@ -66,7 +66,7 @@ def _index_fits(
                 f"dated, and {fits[lag]:.2f} when shifted. Was it converted to another time zone?"
             )
             findings.add(
-                Problem(stamp(index.days[block[0]]), "", "index dates", detail, index.origin)
+                DataFault(stamp(index.days[block[0]]), "", "index dates", detail, index.origin)
             )
             return False
     if len(own) >= _BLOCK and (fit := correlation(own, average, 0)) < 0.3:

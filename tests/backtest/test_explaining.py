@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hilotrack as ht
-from hilotrack.backtest.explaining import explainer
 from hilotrack.core.events import Event
 from hilotrack.market.frequency import period_name
-from hilotrack.report import render
+from hilotrack.reports import explainer
+from hilotrack.reports.html import render
 
 OTHERS = ["(cash)", "(costs)", "(dividends)", "(unexplained)"]
 TARGETS = {"T00": 0.5, "T01": 0.3, "T04": 0.1}

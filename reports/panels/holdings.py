@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from hilotrack.backtest.explaining.snapshot import BETA, exposure_groups
-from hilotrack.backtest.panels.common import DATE, Figures, Frames, extremes, with_estimate
 from hilotrack.core import charts
 from hilotrack.core.results import Panel, shown
+from hilotrack.reports.panels.common import DATE, Figures, Frames, extremes, with_estimate
+from hilotrack.reports.snapshot import BETA, exposure_groups
 
 _USUAL_ROWS, _MOST_ROWS, _MOST_COLUMNS = 40, 60, 400
 

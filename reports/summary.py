@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from hilotrack.backtest.like_for_like import estimate_note, kind_note, leaves_out_dividends
-from hilotrack.backtest.panels.tax import ASSUMED, tax_figures
 from hilotrack.core.events import describe_counts
 from hilotrack.core.results import Answer, Summary, shown
 from hilotrack.market.frequency import period_name
+from hilotrack.reports.like_for_like import estimate_note, kind_note, leaves_out_dividends
+from hilotrack.reports.panels.tax import ASSUMED, tax_figures
 
 WITHIN_LIMITS = "Within the limits"
 NO_RANGES = "The stocks or the index have no highs and lows, so closes stand in for them."

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from hilotrack.backtest.explaining.snapshot import UNEXPLAINED
-from hilotrack.backtest.panels.common import Figures, Frames, with_estimate, with_total
 from hilotrack.core import charts
 from hilotrack.core.results import Panel, shown
+from hilotrack.reports.panels.common import Figures, Frames, with_estimate, with_total
+from hilotrack.reports.snapshot import UNEXPLAINED
 
 _LARGEST = 15
 

@@ -17,11 +17,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import exprel
 
-from hilotrack.backtest.explaining.book import Book
-from hilotrack.backtest.explaining.index_path import IndexPath
-from hilotrack.backtest.explaining.snapshot import sector_members
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.tables import Table
+from hilotrack.reports.index_path import IndexPath
+from hilotrack.reports.snapshot import sector_members
+from hilotrack.reports.weight_history import WeightHistory
 
 OTHER_SOURCES = ("(cash)", "(costs)", "(dividends)", "(unexplained)")
 _WORST_DAYS, _CULPRITS = 10, 3
@@ -38,21 +38,23 @@ class Parts(NamedTuple):
 
 
 class Attribution:
-    """Splits the returns of a book. Periods are given as rows of those returns."""
+    """Splits the returns of a portfolio. Periods are given as rows of those returns."""
 
-    def __init__(self, book: Book, index: IndexPath, price_index: bool) -> None:
-        self._book, self._index, self._price_index = book, index, price_index
-        self._sectors, self._members = sector_members(book.history)
-        self._index_returns = book.history.index_returns[book.days]
-        self.dates: pd.DatetimeIndex = book.history.dates[book.days]
+    def __init__(self, holdings: WeightHistory, index: IndexPath, price_index: bool) -> None:
+        self._holdings, self._index, self._price_index = holdings, index, price_index
+        self._sectors, self._members = sector_members(holdings.history)
+        self._index_returns = holdings.history.index_returns[holdings.days]
+        self.dates: pd.DatetimeIndex = holdings.history.dates[holdings.days]
 
     def over(self, rows: Ints) -> dict[str, pd.DataFrame]:
         """Give one period's parts, by source and by sector."""
-        factors = linking_factors(self._book.returns[rows], self._index_returns[rows])
+        factors = linking_factors(self._holdings.returns[rows], self._index_returns[rows])
         blocks = (slice(at, at + _DAYS_AT_ONCE) for at in range(0, len(rows), _DAYS_AT_ONCE))
         linked = [[part @ factors[at] for part in self._daily(rows[at])] for at in blocks]
         stocks, others, allocation = (np.sum(part, axis=0) for part in zip(*linked, strict=True))
-        sources = pd.Index([*self._book.history.names[stocks != 0], *OTHER_SOURCES], name="source")
+        sources = pd.Index(
+            [*self._holdings.history.names[stocks != 0], *OTHER_SOURCES], name="source"
+        )
         by_sector = {"allocation": allocation, "selection": self._members @ stocks - allocation}
         return {
             "attribution": pd.DataFrame(
@@ -76,20 +78,20 @@ class Attribution:
         return tables | {"worst_days": self._largest_gaps()}
 
     def _daily(self, rows: Ints) -> Parts:
-        book, history = self._book, self._book.history
-        days, index = book.first + 1 + rows, self._index_returns[rows]
+        holdings, history = self._holdings, self._holdings.history
+        days, index = holdings.first + 1 + rows, self._index_returns[rows]
         held = np.zeros((len(history.names), len(rows)))
-        held[book.stocks] = book.weights[:, rows]
+        held[holdings.stocks] = holdings.weights[:, rows]
         theirs = self._index.on((days - 1).tolist())
         theirs = np.where(np.isnan(theirs), held, theirs)  # so those days go unexplained
         excess = history.returns[:, days] - index
         stocks = (held - theirs) * excess
-        stocks[book.stocks] += book.settlements[:, rows]
-        interest = book.cash_returns[rows] - index
+        stocks[holdings.stocks] += holdings.settlements[:, rows]
+        interest = holdings.cash_returns[rows] - index
         cash = (theirs - held).sum(axis=0) * interest
         missed = (theirs * excess).sum(axis=0) + (1 - theirs.sum(axis=0)) * interest
         dividends = (theirs * history.dividend_yields[:, days]).sum(axis=0) * self._price_index
-        costs = book.returns[rows] - index - stocks.sum(axis=0) - cash - missed
+        costs = holdings.returns[rows] - index - stocks.sum(axis=0) - cash - missed
 
         ours, usual = self._members @ held, self._members @ theirs
         # A sector that the index lacks is judged by our own stocks in it.
@@ -99,7 +101,7 @@ class Attribution:
         return Parts(stocks, np.array([cash, costs, dividends, missed - dividends]), allocation)
 
     def _largest_gaps(self) -> Table:
-        returns, names = self._book.returns, self._book.history.names
+        returns, names = self._holdings.returns, self._holdings.history.names
         gaps = returns - self._index_returns
         rows, culprits = np.argsort(-np.abs(gaps), kind="stable")[:_WORST_DAYS], []
         daily = self._daily(rows)

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from hilotrack.backtest.like_for_like import estimate_note, leaves_out_dividends
+from hilotrack.reports.like_for_like import estimate_note, leaves_out_dividends
 
 Figures = Mapping[str, Any]
 Frames = Mapping[str, pd.DataFrame]

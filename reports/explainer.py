@@ -1,4 +1,4 @@
-"""The explanation of a book through time, worked out only when it is asked for."""
+"""The explanation of a portfolio through time, worked out only when it is asked for."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,17 +8,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hilotrack.backtest.explaining.attribution import Attribution
-from hilotrack.backtest.explaining.bad_times import bad_times
-from hilotrack.backtest.explaining.book import Book
-from hilotrack.backtest.explaining.index_path import IndexPath
-from hilotrack.backtest.explaining.snapshot import Snapshots, active_share
 from hilotrack.core.arrays import Floats
 from hilotrack.core.tables import Table
 from hilotrack.core.threads import one_thread
 from hilotrack.market.frequency import periods_per_month
 from hilotrack.market.market import Market
 from hilotrack.market.window import Window
+from hilotrack.reports.attribution import Attribution
+from hilotrack.reports.bad_times import bad_times
+from hilotrack.reports.index_path import IndexPath
+from hilotrack.reports.snapshot import Snapshots, active_share
+from hilotrack.reports.weight_history import WeightHistory
 from hilotrack.strategies.strategy import Strategy
 
 
@@ -42,20 +42,20 @@ class Explainer:
     strategy: Strategy
     train: int
     reviews: Sequence[Review]
-    open_book: Callable[[], Book]
+    open_holdings: Callable[[], WeightHistory]
     comparable: Floats
     """The portfolio's returns on the index's terms."""
 
     def tables(self) -> dict[str, Table]:
         """Give all the tables of the explanation."""
-        history, book = self.market.history, self._book
-        returns = {"portfolio": self.comparable, "index": history.index_returns[book.days]}
-        dated = pd.DataFrame(returns, history.dates[book.days])
+        history, holdings = self.market.history, self._holdings
+        returns = {"portfolio": self.comparable, "index": history.index_returns[holdings.days]}
+        dated = pd.DataFrame(returns, history.dates[holdings.days])
         with one_thread():
             return {
                 **self._studied.tables,
                 **self.attribution.tables(),
-                **bad_times(dated, history.dates[book.first], history.periods_per_year),
+                **bad_times(dated, history.dates[holdings.first], history.periods_per_year),
             }
 
     @property
@@ -64,21 +64,21 @@ class Explainer:
         return self._studied.attribution
 
     @cached_property
-    def _book(self) -> Book:
-        return self.open_book()
+    def _holdings(self) -> WeightHistory:
+        return self.open_holdings()
 
     @cached_property
     def _studied(self) -> _Studied:
         """Pass through the windows once, for the index's weights and the exposures."""
-        market, history, book = self.market, self.market.history, self._book
+        market, history, holdings = self.market, self.market.history, self._holdings
         index, snapshots = IndexPath(history), Snapshots(history, self.strategy)
-        kept, last = self.strategy.untimed()[0].kept(market), book.days.stop - 1
+        kept, last = self.strategy.untimed()[0].kept(market), holdings.days.stop - 1
         exposures, shares = [], []
         with one_thread():
             for day, end in [*self._about_monthly(last), Review(last, last)]:
                 window = Window(market, end, min(self.train, end), kept)
                 index.learn(window)
-                ours, theirs = book.held(day), np.nan_to_num(index.on([day])[:, 0])
+                ours, theirs = holdings.held(day), np.nan_to_num(index.on([day])[:, 0])
                 exposures.append(snapshots.exposures(window, day, ours, theirs))
                 share = active_share(history.by_position(ours), theirs)
                 shares.append((history.dates[day], len(ours), share))
@@ -90,7 +90,7 @@ class Explainer:
             name: np.concatenate([each[name] for each in exposures]) for name in exposures[0]
         }
         tables["active_share"] = pd.DataFrame(shares, columns=["date", "stocks", "active_share"])
-        return _Studied(tables, Attribution(book, index, market.index_kind == "price"))
+        return _Studied(tables, Attribution(holdings, index, market.index_kind == "price"))
 
     def _about_monthly(self, last: int) -> Sequence[Review]:
         """Thin out frequent decisions, since each review fits the index's weights anew."""

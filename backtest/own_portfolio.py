@@ -5,23 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from hilotrack.backtest import metrics
-from hilotrack.backtest.explaining.book import Book
-from hilotrack.backtest.explaining.compliance import limits_table
-from hilotrack.backtest.explaining.explainer import Explainer, Review
-from hilotrack.backtest.explaining.own_books import book_of_portfolio, book_of_weights
-from hilotrack.backtest.like_for_like import Returns, basis
+from hilotrack.backtest.own_weights import history_of_portfolio, history_of_weights
 from hilotrack.backtest.result import Backtest
 from hilotrack.backtest.rules import Rules
 from hilotrack.backtest.scoring import events_within
-from hilotrack.backtest.tracking import checked_market
 from hilotrack.core.arrays import Floats
 from hilotrack.core.errors import InputError
 from hilotrack.core.events import Event, count_events, event_columns
 from hilotrack.core.results import provenance
 from hilotrack.core.tables import Table
 from hilotrack.market.frequency import periods_per_month
-from hilotrack.market.market import Market
+from hilotrack.market.market import Market, checked_market
+from hilotrack.reports import metrics
+from hilotrack.reports.compliance import limits_table
+from hilotrack.reports.explainer import Explainer, Review
+from hilotrack.reports.like_for_like import Returns, basis
+from hilotrack.reports.weight_history import WeightHistory
 from hilotrack.strategies.building import make_strategy
 
 _SHORTEST_WINDOW = 20
@@ -38,34 +37,39 @@ def explain(market: Market, portfolio: Any, *, train: int = 250, cost_bps: float
     if hasattr(portfolio, "asset_value"):
         if cost_bps:
             raise InputError("A vectorbt Portfolio has its own fees. Leave out cost_bps.")
-        name, book = "your portfolio", book_of_portfolio(history, portfolio)
+        name, holdings = "your portfolio", history_of_portfolio(history, portfolio)
     else:
-        name, book = "your weights", book_of_weights(history, portfolio, rules.cost_bps / 1e4)
-    last, per_year = book.days.stop - 1, history.periods_per_year
-    earliest = max(book.first, min(_SHORTEST_WINDOW, rules.train))
-    if len(book.returns) < 2 or last < earliest:
+        name, holdings = (
+            "your weights",
+            history_of_weights(history, portfolio, rules.cost_bps / 1e4),
+        )
+    last, per_year = holdings.days.stop - 1, history.periods_per_year
+    earliest = max(holdings.first, min(_SHORTEST_WINDOW, rules.train))
+    if len(holdings.returns) < 2 or last < earliest:
         raise InputError(
             f"Too little to explain: {market.name} needs two dates after the first holding, and "
             f"{_SHORTEST_WINDOW} returns in all."
         )
-    known = basis(market, book.first, last)
-    events = events_within(market, max(book.first - rules.train, 0), last)
-    if earliest > book.first and known["index_weights"] != "true":
+    known = basis(market, holdings.first, last)
+    events = events_within(market, max(holdings.first - rules.train, 0), last)
+    if earliest > holdings.first and known["index_weights"] != "true":
         detail = "Until here there is too little history to estimate them: the gap is unexplained."
         events.append(Event(history.dates[earliest], "", "no index weights", detail))
 
-    yields = history.dividend_yields[book.stocks, book.days]
-    returns = Returns(market, book.days, book.returns, (yields * book.weights[:, :-1]).sum(axis=0))
-    tables = _trading_tables(book) | returns.tables() | {"events": event_columns(events)}
-    windows, years = tables["windows"], len(book.returns) / per_year
+    yields = history.dividend_yields[holdings.stocks, holdings.days]
+    returns = Returns(
+        market, holdings.days, holdings.returns, (yields * holdings.weights[:, :-1]).sum(axis=0)
+    )
+    tables = _trading_tables(holdings) | returns.tables() | {"events": event_columns(events)}
+    windows, years = tables["windows"], len(holdings.returns) / per_year
     settings = {"strategy": name, "train": rules.train, "cost_bps": rules.cost_bps}
-    digest = hashlib.sha256(market.fingerprint.encode() + book.weights.tobytes()).hexdigest()
+    digest = hashlib.sha256(market.fingerprint.encode() + holdings.weights.tobytes()).hexdigest()
     figures = {
         **returns.figures(),
         "turnover": float(windows["turnover"].sum() / years),
         "costs": float(windows["costs"].sum() / years),
-        "invested": float(book.weights[:, :-1].sum(axis=0).mean()),
-        "short": float(abs(book.weights[:, :-1].clip(max=0).sum(axis=0).mean())),
+        "invested": float(holdings.weights[:, :-1].sum(axis=0).mean()),
+        "short": float(abs(holdings.weights[:, :-1].clip(max=0).sum(axis=0).mean())),
         "most_stocks": int(windows["stocks"].max()),
         **known,
         **returns.span(),
@@ -74,30 +78,30 @@ def explain(market: Market, portfolio: Any, *, train: int = 250, cost_bps: float
     }
     reviews = [Review(day, day) for day in range(earliest, last, periods_per_month(per_year))]
     explainer = Explainer(
-        market, make_strategy("sparse"), rules.train, reviews, lambda: book, returns.comparable
+        market, make_strategy("sparse"), rules.train, reviews, lambda: holdings, returns.comparable
     )
     return Backtest(figures, tables | {"limits": limits_table(history, [])}, explainer=explainer)
 
 
-def _trading_tables(book: Book) -> dict[str, Table]:
+def _trading_tables(holdings: WeightHistory) -> dict[str, Table]:
     """Find the trades, as the changes of weight that prices do not account for."""
-    history, before = book.history, book.weights[:, :-1]
-    grown = before * (1 + history.returns[book.stocks, book.days])
+    history, before = holdings.history, holdings.weights[:, :-1]
+    grown = before * (1 + history.returns[holdings.stocks, holdings.days])
     gross = grown.sum(axis=0) + 1 - before.sum(axis=0)
-    changes = np.abs(book.weights[:, 1:] - grown / np.where(gross > 0, gross, np.inf))
+    changes = np.abs(holdings.weights[:, 1:] - grown / np.where(gross > 0, gross, np.inf))
     turnover: Floats = np.append(0, changes.sum(axis=0) / 2)[:-1]
     starts = np.append(0, np.flatnonzero(turnover > 1e-9))
     # A trade's cost is in that day's return, but the first trade's is in the next day's.
-    costs = np.append(0, gross - 1 - book.returns)
+    costs = np.append(0, gross - 1 - holdings.returns)
     costs[:2] = costs[1], 0
-    weights, dates = book.weights[:, starts].T, history.dates.to_numpy()[book.first :]
+    weights, dates = holdings.weights[:, starts].T, history.dates.to_numpy()[holdings.first :]
     rows, columns = weights.nonzero()
-    index, per_year = history.index_returns[book.days], history.periods_per_year
+    index, per_year = history.index_returns[holdings.days], history.periods_per_year
     ends = np.append(starts[1:], len(index))
     return {
         "weights": {
             "date": dates[starts[rows]],
-            "ticker": history.names[book.stocks[columns]],
+            "ticker": history.names[holdings.stocks[columns]],
             "weight": weights[rows, columns],
         },
         "windows": {
@@ -107,7 +111,7 @@ def _trading_tables(book: Book) -> dict[str, Table]:
             "days": ends - starts,
             "stocks": np.count_nonzero(weights, axis=1),
             "invested": weights.sum(axis=1),
-            **metrics.by_period(book.returns, index, starts, per_year),
+            **metrics.by_period(holdings.returns, index, starts, per_year),
             "turnover": turnover[starts],
             "costs": np.add.reduceat(costs, starts),
         },

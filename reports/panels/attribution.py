@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from hilotrack.backtest.explaining.attribution import OTHER_SOURCES, over_years
-from hilotrack.backtest.like_for_like import leaves_out_dividends
-from hilotrack.backtest.panels.common import Figures, Frames, extremes, with_estimate, with_total
 from hilotrack.core import charts
 from hilotrack.core.results import Panel, shown
+from hilotrack.reports.attribution import OTHER_SOURCES, over_years
+from hilotrack.reports.like_for_like import leaves_out_dividends
+from hilotrack.reports.panels.common import Figures, Frames, extremes, with_estimate, with_total
 
 
 def parts(figures: Figures, tables: Frames) -> Iterator[Panel]:

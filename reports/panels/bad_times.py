@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from hilotrack.backtest.like_for_like import comparable_returns
-from hilotrack.backtest.panels.common import DATE, Figures, Frames, terms, with_estimate
 from hilotrack.core import charts
 from hilotrack.core.results import Panel, shown
+from hilotrack.reports.like_for_like import comparable_returns
+from hilotrack.reports.panels.common import DATE, Figures, Frames, terms, with_estimate
 
 _GAP = {"gap": ("Gap", "+.2%"), "portfolio": ("Portfolio", "+.2%"), "index": ("Index", "+.2%")}
 _MARKS = {"day": ("circle", "#d55e00"), "month": ("diamond", "#e69f00")}

@@ -1,4 +1,4 @@
-"""A user's weights, or vectorbt Portfolio, as a book."""
+"""A user's weights, or vectorbt Portfolio, as a weight history."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hilotrack.backtest.explaining.book import Book
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.errors import InputError, listed, unknown
 from hilotrack.market import reading
 from hilotrack.market.history import History
+from hilotrack.reports.weight_history import WeightHistory
 
 _MOST_INVESTED = 5
 _USUAL_MISMATCH = 1e-4
 """Of a day's return, between a Portfolio's prices and the market's."""
 
 
-def book_of_weights(history: History, weights: Any, cost: float) -> Book:
+def history_of_weights(history: History, weights: Any, cost: float) -> WeightHistory:
     """Trade to each row at the first close on or after its date, and drift until the next."""
     table = _weights_table(history, weights)
     days = history.dates.searchsorted(_dates(table.index))
@@ -40,10 +40,10 @@ def book_of_weights(history: History, weights: Any, cost: float) -> Book:
             now = targets[row]
         held[:, row] = now
     kept[1:2] *= kept[0]
-    return _book(history, first, stocks, held, kept[1:] - 1)
+    return _weight_history(history, first, stocks, held, kept[1:] - 1)
 
 
-def book_of_portfolio(history: History, portfolio: Any) -> Book:
+def history_of_portfolio(history: History, portfolio: Any) -> WeightHistory:
     """Take a Portfolio's own values, from its first order on."""
     wrapper = portfolio.wrapper
     if wrapper.get_shape_2d()[1] != 1:
@@ -73,11 +73,13 @@ def book_of_portfolio(history: History, portfolio: Any) -> Book:
     growth = 1 + np.ravel(portfolio.returns())[start:]
     growth[1:2] *= growth[0]  # the first order's fees
     returns = growth[1:] - 1
-    book = _book(history, first, stocks, positions.to_numpy().T / value, returns)
+    holdings = _weight_history(history, first, stocks, positions.to_numpy().T / value, returns)
 
     # A difference in prices would otherwise pass for costs.
     closes = pd.DataFrame(portfolio.close)[positions.columns].ffill().pct_change()[start + 1 :]
-    apart = (closes.to_numpy().T - history.returns[stocks, book.days]) * book.weights[:, :-1]
+    apart = (closes.to_numpy().T - history.returns[stocks, holdings.days]) * holdings.weights[
+        :, :-1
+    ]
     if (sizes := np.nan_to_num(np.abs(apart))).max(initial=0) > _USUAL_MISMATCH:
         stock, row = np.unravel_index(sizes.argmax(), sizes.shape)
         raise InputError(
@@ -85,17 +87,19 @@ def book_of_portfolio(history: History, portfolio: Any) -> Book:
             f"on {dates[row + 1]:%Y-%m-%d}. Build it on market.adjusted, or load the market from "
             "the Portfolio's prices."
         )
-    return book
+    return holdings
 
 
-def _book(history: History, first: int, stocks: Ints, weights: Floats, returns: Floats) -> Book:
+def _weight_history(
+    history: History, first: int, stocks: Ints, weights: Floats, returns: Floats
+) -> WeightHistory:
     unlisted = (weights != 0) & np.isnan(history.prices[stocks, first : first + weights.shape[1]])
     for row, stock in np.argwhere(unlisted.T)[:1]:
         raise InputError(
             f"{history.names[stocks[stock]]} is held on {history.dates[first + row]:%Y-%m-%d}, "
             "before its first price. Start later, or leave it out until then."
         )
-    return Book(history, first, stocks, weights, returns, 0 * returns, 0 * weights[:, 1:])
+    return WeightHistory(history, first, stocks, weights, returns, 0 * returns, 0 * weights[:, 1:])
 
 
 def _weights_table(history: History, weights: Any) -> pd.DataFrame:

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from hilotrack.backtest.explaining.compliance import binds, limit_texts
-from hilotrack.backtest.explaining.snapshot import exposure_groups
-from hilotrack.backtest.panels import holdings, limits, risk
-from hilotrack.backtest.panels.common import Figures, Frames, extremes, with_estimate
 from hilotrack.core.results import Panel, formatted
+from hilotrack.reports.compliance import binds, limit_texts
+from hilotrack.reports.panels import holdings, limits, risk
+from hilotrack.reports.panels.common import Figures, Frames, extremes, with_estimate
+from hilotrack.reports.snapshot import exposure_groups
 
 
 def ticket_panels(figures: Figures, tables: Frames) -> Iterator[Panel]:

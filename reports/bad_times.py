@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from hilotrack.backtest import metrics
 from hilotrack.core.arrays import Floats
 from hilotrack.core.tables import Table
+from hilotrack.reports import metrics
 
 _SPELLS = 3
 _WORST = {"day": ("D", 5), "month": ("M", 3), "year": ("Y", 1)}

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from hilotrack.backtest import metrics
-from hilotrack.backtest.like_for_like import comparable_returns, leaves_out_dividends
-from hilotrack.backtest.panels.common import Figures, Frames, terms
 from hilotrack.core import charts
 from hilotrack.core.results import Panel, shown
 from hilotrack.market.frequency import period_name
+from hilotrack.reports import metrics
+from hilotrack.reports.like_for_like import comparable_returns, leaves_out_dividends
+from hilotrack.reports.panels.common import Figures, Frames, terms
 
 
 def tracking(figures: Figures, tables: Frames) -> Iterator[Panel]:

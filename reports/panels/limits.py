@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from hilotrack.backtest.explaining.compliance import binds, limit_texts, room
-from hilotrack.backtest.like_for_like import estimate_note
-from hilotrack.backtest.panels.common import DATE, Figures, Frames
 from hilotrack.core.results import Panel
+from hilotrack.reports.compliance import binds, limit_texts, room
+from hilotrack.reports.like_for_like import estimate_note
+from hilotrack.reports.panels.common import DATE, Figures, Frames
 
 _MOST_BREACHES = 500
 

@@ -1,5 +1,5 @@
 """One self-contained HTML page for any result."""
 
-from hilotrack.report.page import render
+from hilotrack.reports.html.page import render
 
 __all__ = ["render"]

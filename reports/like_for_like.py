@@ -9,10 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from hilotrack.backtest import metrics
 from hilotrack.core.arrays import Floats
 from hilotrack.core.tables import Table
 from hilotrack.market.market import Market
+from hilotrack.reports import metrics
 
 BASIS = (
     *("periods_per_year", "index_weights"),

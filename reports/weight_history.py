@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hilotrack.accounts.custodian import Statement
-from hilotrack.backtest.journal import Journal
+from hilotrack.accounts.custodian import DailyRecord
+from hilotrack.accounts.trade_log import TradeLog
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.market.history import History
 
 
-class Book(NamedTuple):
+class WeightHistory(NamedTuple):
     """Row t of the returns runs from close t to close t + 1, and close 0 is on day `first`."""
 
     history: History
@@ -35,20 +35,20 @@ class Book(NamedTuple):
         return dict(zip(names, weights[weights != 0].tolist(), strict=True))
 
 
-def book_of(
-    history: History, first: int, statement: Statement, journal: Journal, cash_prices: Floats
-) -> Book:
+def weight_history(
+    history: History, first: int, daily: DailyRecord, trade_log: TradeLog, cash_prices: Floats
+) -> WeightHistory:
     """Restate an account's record in weights."""
-    value = np.where(statement.value > 0, statement.value, np.inf)
-    weights = statement.positions / value
+    value = np.where(daily.value > 0, daily.value, np.inf)
+    weights = daily.positions / value
     # Income from a stock that is no longer held is no dividend: it reopened after a write-off.
-    settled = np.where(weights[:, :-1] == 0, statement.income[:, 1:], 0.0)
-    delisted = journal.reasons == "delisting"
-    stocks, days = journal.stocks[delisted], journal.days[delisted]
-    beyond = journal.shares[delisted] * history.quotes[stocks, days] - journal.values[delisted]
-    settled[statement.stocks.searchsorted(stocks), days - first - 1] += beyond
+    settled = np.where(weights[:, :-1] == 0, daily.income[:, 1:], 0.0)
+    delisted = trade_log.reasons == "delisting"
+    stocks, days = trade_log.stocks[delisted], trade_log.days[delisted]
+    beyond = trade_log.shares[delisted] * history.quotes[stocks, days] - trade_log.values[delisted]
+    settled[daily.stocks.searchsorted(stocks), days - first - 1] += beyond
     cash = cash_prices[first : first + len(value)]
     interest = cash[1:] / cash[:-1] - 1
-    return Book(
-        history, first, statement.stocks, weights, statement.returns, interest, settled / value[:-1]
+    return WeightHistory(
+        history, first, daily.stocks, weights, daily.returns, interest, settled / value[:-1]
     )

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from hilotrack.backtest.panels import attribution, bad_times, holdings, limits, performance, risk
-from hilotrack.backtest.panels.tax import tax_panels
 from hilotrack.core.results import Panel
+from hilotrack.reports.panels import attribution, bad_times, holdings, limits, performance, risk
+from hilotrack.reports.panels.tax import tax_panels
 
 # Each chapter's title, the table without which it is left out, and its panels.
 CHAPTERS = [

@@ -1,1 +1,0 @@
-"""Why a portfolio differed from its index: holdings, risk, attribution, bad times and limits."""
