@@ -7,6 +7,7 @@ import numpy as np
 
 from hilotrack.accounts.account import DUST, Account, ruin
 from hilotrack.accounts.orders import Orders
+from hilotrack.core import notices
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.kernels import compiled
 
@@ -132,11 +133,10 @@ class Custodian:
             staleness, quote = history.staleness(stock, day), history.quotes[stock, day]
             if quote > 0 and staleness < self._delist_after:
                 if staleness == 1:
-                    account.note("halt", "Held without a price; it keeps its last value.", stock)
+                    account.notify(notices.HALT_BEGAN, stock)
                 continue
             change = self._delisting_returns.get(history.names[stock], 0.0)
-            outcome = f"Turned to cash at {change:+.0%} on its last price."
-            account.note("delisting", outcome if quote else "Its price fell to zero.", stock)
+            account.notify(notices.DELISTED if quote else notices.WIPED_OUT, stock, change=change)
             shares = account.shares[[stock]]
             value = shares * quote
             if quote:
@@ -154,10 +154,7 @@ class Custodian:
                 difference = units * history.prices[stock, day] - paid
                 account.cash += difference
                 self._income.append((day, np.array([stock]), np.array([[difference]])))
-                detail = (
-                    f"It was halted, not delisted. The cash is put right by {difference:+,.2f}."
-                )
-                account.note("reopened", detail, stock)
+                account.notify(notices.REOPENED, stock, amount=difference)
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""From target weights to one day's orders: in whole lots, or in any fraction of a share."""
+"""A day's orders: their sizes in fractions of a share, and the refusal of too small an account."""
 
 from typing import NamedTuple
 
@@ -7,13 +7,11 @@ import numpy as np
 from hilotrack.core.arrays import Floats
 from hilotrack.core.errors import InputError
 from hilotrack.core.kernels import compiled
-from hilotrack.portfolio.constraints import Infeasible
 from hilotrack.portfolio.costs import Tariff, Trading, cents, lots_worth
-from hilotrack.portfolio.rounding import Positions, round_trades
+from hilotrack.portfolio.rounding import Positions
 
 MOST_WEIGHT_LOST = 0.05
 """The share of the targets that may be too small for even half a lot."""
-_OWN_RISK_SHARE = 0.1
 
 
 class Orders(NamedTuple):
@@ -61,26 +59,6 @@ def fractional_orders(
     return orders
 
 
-def whole_orders(
-    stocks: Positions, returns: Floats, cash: float, trading: Trading, tariff: Tariff
-) -> Orders:
-    """Trade whole lots, within `cash`. The stocks' recent `returns` tell which are alike."""
-    covariance = returns @ returns.T
-    covariance += np.diag(_OWN_RISK_SHARE * covariance.diagonal() + 1e-12)
-    spendable = cents(cash) - cents(trading.cash_buffer)
-    try:
-        if not len(returns) and spendable < 0:
-            raise Infeasible
-        shares = round_trades(stocks, covariance, spendable, trading, tariff)
-    except Infeasible:
-        raise InputError(
-            f"selling all that can be sold does not raise the {-spendable / 100:,.2f} that cash "
-            "is short by. Withdraw less, or lower the buffer."
-        ) from None
-    values, fees = tariff.bill(shares, stocks.prices)
-    return Orders(shares, values / 100, fees / 100)
-
-
 def check_size(
     stocks: Positions, tickers: list[str], worth: float, trading: Trading, tariff: Tariff
 ) -> None:
@@ -100,6 +78,6 @@ def check_size(
         raise InputError(
             f"an account of {worth:,.2f} is too small for {len(prices)} stocks: it needs at least "
             f"{np.ceil(needed):,.0f}. The smallest order for {np.array(tickers)[wanted][decisive]} "
-            f"costs {smallest[decisive] * prices[decisive]:,.2f}. Add cash, hold fewer with "
-            "--stocks, or trade fractions with --lot 0."
+            f"costs {smallest[decisive] * prices[decisive]:,.2f}. Add cash, lower stocks, or "
+            "trade fractions with a lot of 0."
         )

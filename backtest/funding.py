@@ -1,5 +1,7 @@
 """The money behind a backtest: what its account starts with, and what is paid in or out."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -10,24 +12,24 @@ from hilotrack.core.errors import InputError, listed
 from hilotrack.core.events import Event
 from hilotrack.market import reading
 from hilotrack.market.market import Market
+from hilotrack.strategies.strategy import Strategy
 
 _NAME = "The holdings"
 
 
 def opened(
-    market: Market, rules: Rules, day: int, cash: float, events: list[Event]
+    market: Market, strategy: Strategy, rules: Rules, day: int, cash: float, events: list[Event]
 ) -> tuple[Account, Account]:
     """Give the account as the first decision sees it, on `day`, and as the first trade finds it."""
     lots, trade = _starting_lots(market, rules, day, events), day + rules.lag
-    # A backtest that is told to liquidate does so at its end.
-    trading = rules.model_copy(update={"mode": "rebalance"}) if rules.mode == "liquidate" else rules
-    barred = reading.match_tickers(rules.not_ours, market.history.places).values()
+    options: dict[str, Any] = {
+        "fractional": rules.capital is None,
+        "not_ours": reading.match_tickers(rules.not_ours, market.history.places).values(),
+        "never_sold": strategy.never_sold(market) if rules.tax else (),
+    }
 
     def account_on(day: int, lots: pd.DataFrame | None) -> Account:
-        fractional = rules.capital is None
-        return Account(
-            market.history, trading, day, cash, lots, fractional=fractional, barred=barred
-        )
+        return Account(market.history, rules, day, cash, lots, **options)
 
     account = account_on(trade, None if lots is None else _after_splits(lots, market, day, trade))
     if (worth := account.worth()) <= 0:

@@ -41,7 +41,7 @@ def explain(market: Market, portfolio: Any, *, train: int = 250, cost_bps: float
     else:
         name, holdings = (
             "your weights",
-            history_of_weights(history, portfolio, rules.cost_bps / 1e4),
+            history_of_weights(history, portfolio, rules),
         )
     last, per_year = holdings.days.stop - 1, history.periods_per_year
     earliest = max(holdings.first, min(_SHORTEST_WINDOW, rules.train))

@@ -6,18 +6,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hilotrack.accounts.account import Account
+from hilotrack.accounts.custodian import Custodian
+from hilotrack.accounts.terms import AccountTerms
+from hilotrack.accounts.trade_log import TradeLog
+from hilotrack.backtest.simulator import NOMINAL_CAPITAL
 from hilotrack.core.arrays import Floats, Ints
-from hilotrack.core.errors import InputError, listed, unknown
+from hilotrack.core.errors import InputError, RunError, listed, unknown
 from hilotrack.market import reading
 from hilotrack.market.history import History
-from hilotrack.reports.weight_history import WeightHistory
+from hilotrack.reports.weight_history import WeightHistory, weight_history
+from hilotrack.strategies.planner import trade_to
 
 _MOST_INVESTED = 5
 _USUAL_MISMATCH = 1e-4
 """Of a day's return, between a Portfolio's prices and the market's."""
 
 
-def history_of_weights(history: History, weights: Any, cost: float) -> WeightHistory:
+def history_of_weights(history: History, weights: Any, terms: AccountTerms) -> WeightHistory:
     """Trade to each row at the first close on or after its date, and drift until the next."""
     table = _weights_table(history, weights)
     days = history.dates.searchsorted(_dates(table.index))
@@ -26,21 +32,24 @@ def history_of_weights(history: History, weights: Any, cost: float) -> WeightHis
     if table.empty:
         raise InputError(f"The weights hold nothing up to {history.dates[-1]:%Y-%m-%d}.")
     stocks, first = _stocks(history, table.columns), int(table.index[0])
-    growth = 1 + history.returns[stocks, first:]
-    targets = dict(zip(table.index - first, table.to_numpy(), strict=True))
-    held, kept = np.zeros(growth.shape), np.ones(growth.shape[1])
-    now = np.zeros(len(stocks))
-    for row in range(len(kept)):
-        kept[row] = 1 + now @ (growth[:, row] - 1)
-        if kept[row] <= 0:
-            raise InputError(f"By {history.dates[first + row]:%Y-%m-%d} the weights had lost all.")
-        now = now * growth[:, row] / kept[row]
-        if row in targets:
-            kept[row] *= 1 - cost * np.abs(targets[row] - now).sum()
-            now = targets[row]
-        held[:, row] = now
-    kept[1:2] *= kept[0]
-    return _weight_history(history, first, stocks, held, kept[1:] - 1)
+    targets = np.zeros((len(table), len(history.names)))
+    targets[:, stocks] = table.to_numpy()
+    _refuse_unlisted(history, table.index.to_numpy(), stocks, targets[:, stocks].T)
+
+    account = Account(history, terms, first, NOMINAL_CAPITAL, fractional=True)
+    cash_prices = np.ones(len(history.dates))
+    # Such a portfolio has no rule for delistings, so a holding without a price keeps its value.
+    custodian = Custodian(account, cash_prices, len(history.dates), {})
+    try:
+        for day, wanted in zip(table.index.tolist(), targets, strict=True):
+            custodian.advance(day)
+            plan = trade_to(wanted, account.state(), terms)
+            account.fill("rebalance", plan.stocks, plan.orders)
+        custodian.advance(len(history.dates) - 1)
+        daily = custodian.daily_record()
+    except RunError as error:
+        raise InputError(str(error)) from error
+    return weight_history(history, first, daily, TradeLog(account), cash_prices)
 
 
 def history_of_portfolio(history: History, portfolio: Any) -> WeightHistory:
@@ -73,7 +82,10 @@ def history_of_portfolio(history: History, portfolio: Any) -> WeightHistory:
     growth = 1 + np.ravel(portfolio.returns())[start:]
     growth[1:2] *= growth[0]  # the first order's fees
     returns = growth[1:] - 1
-    holdings = _weight_history(history, first, stocks, positions.to_numpy().T / value, returns)
+    weights = positions.to_numpy().T / value
+    _refuse_unlisted(history, first + np.arange(len(dates)), stocks, weights)
+    nothing = np.zeros((len(stocks), len(returns)))
+    holdings = WeightHistory(history, first, stocks, weights, returns, 0 * returns, nothing)
 
     # A difference in prices would otherwise pass for costs.
     closes = pd.DataFrame(portfolio.close)[positions.columns].ffill().pct_change()[start + 1 :]
@@ -90,16 +102,13 @@ def history_of_portfolio(history: History, portfolio: Any) -> WeightHistory:
     return holdings
 
 
-def _weight_history(
-    history: History, first: int, stocks: Ints, weights: Floats, returns: Floats
-) -> WeightHistory:
-    unlisted = (weights != 0) & np.isnan(history.prices[stocks, first : first + weights.shape[1]])
+def _refuse_unlisted(history: History, days: Ints, stocks: Ints, weights: Floats) -> None:
+    unlisted = (weights != 0) & np.isnan(history.prices[np.ix_(stocks, days)])
     for row, stock in np.argwhere(unlisted.T)[:1]:
         raise InputError(
-            f"{history.names[stocks[stock]]} is held on {history.dates[first + row]:%Y-%m-%d}, "
+            f"{history.names[stocks[stock]]} is held on {history.dates[days[row]]:%Y-%m-%d}, "
             "before its first price. Start later, or leave it out until then."
         )
-    return WeightHistory(history, first, stocks, weights, returns, 0 * returns, 0 * weights[:, 1:])
 
 
 def _weights_table(history: History, weights: Any) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from hilotrack.backtest.simulator import Run
 from hilotrack.backtest.taxes import SAVINGS, taxes_of
 from hilotrack.core.arrays import Floats
 from hilotrack.core.events import Event, count_events, event_columns
+from hilotrack.core.notices import Notice
 from hilotrack.core.results import provenance
 from hilotrack.core.tables import Table
 from hilotrack.market.gaps import gap_events
@@ -102,14 +103,14 @@ class Score:
             **self._tax.figures,
             **self._measured.span(),
             "windows": len(run.days),
-            "compliance": limit_counts(run.account.readings),
+            "compliance": limit_counts(run.readings),
             "events": count_events(event.kind for event in self._events),
             **provenance("backtest", settings, run.market.fingerprint),
         }
 
     def _tables(self) -> dict[str, Table]:
         run, dates = self._run, self._history.dates.to_numpy()
-        first, account, lag = self._days.start + self._starts, run.account, run.rules.lag
+        first = self._days.start + self._starts
         return {
             "weights": {
                 "date": dates[run.days].repeat(self._windows["stocks"]),
@@ -124,8 +125,8 @@ class Score:
                 **self._windows,
             },
             "trades": self._trade_log.table(),
-            "limits": limits_table(self._history, account.readings),
-            "breaches": breaches_table(self._history, account.readings, account.events, lag),
+            "limits": limits_table(self._history, run.readings),
+            "breaches": breaches_table(self._history, run.readings),
             **self._tax.tables,
             "events": event_columns(self._events),
         }
@@ -135,7 +136,7 @@ class Score:
         return assess(self._run)
 
     @cached_property
-    def _events(self) -> list[Event]:
+    def _events(self) -> list[Event | Notice]:
         run = self._run
         return [
             *events_within(run.market, run.days[0] - run.rules.train, run.last_day),

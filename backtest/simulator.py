@@ -1,13 +1,12 @@
 """The walk through time: decide on each decision date, and trade `lag` days later."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
-from hilotrack.accounts.closing import takes_everything
 from hilotrack.accounts.custodian import Custodian
-from hilotrack.accounts.view import AccountView
+from hilotrack.accounts.state import AccountState
 from hilotrack.backtest.funding import flows_by_day, opened
 from hilotrack.backtest.rules import Rules
 from hilotrack.core.arrays import Bools
@@ -18,13 +17,15 @@ from hilotrack.core.threads import one_thread
 from hilotrack.market.market import Market
 from hilotrack.market.reading.account_tables import CLOSE
 from hilotrack.market.window import Window
-from hilotrack.portfolio.costs import cents
-from hilotrack.strategies.strategy import Strategy, Targets, decide
+from hilotrack.portfolio.compliance import Reading
+from hilotrack.strategies.planner import Decision, Mandate, carry_out, decide
+from hilotrack.strategies.situation import Mode, Request, takes_everything
+from hilotrack.strategies.strategy import Strategy
 
 NOMINAL_CAPITAL = 1e6
 
 
-class Decision(NamedTuple):
+class DatedTargets(NamedTuple):
     """The target weights that were set on one day."""
 
     day: int
@@ -43,6 +44,7 @@ class Run:
     ) -> None:
         self.market = market = strategy.prepared(market)
         self.strategy, self.rules = strategy, rules.matched_to(market.history.places)
+        self._mandate = Mandate(strategy, self.rules)
         self.days: list[int] = rules.decision_days(market).tolist()
         self.first_trade, self.last_day = self.days[0] + rules.lag, rules.last_day(market)
         events: list[Event] = []
@@ -50,26 +52,29 @@ class Run:
         cash = NOMINAL_CAPITAL if rules.capital is None else rules.capital
         cash += self._flows.pop(self.first_trade, 0)
         self._at_first_decision, self.account = opened(
-            market, self.rules, self.days[0], cash, events
+            market, strategy, self.rules, self.days[0], cash, events
         )
-        self.account.events += events
         self.capital, self.opening = self.account.worth(), self.account.shares.copy()
         """The value, and the shares of each stock, just before the first trade."""
-        self.cash_prices = rules.cash_prices(market, self.first_trade, self.account.events)
+        self.cash_prices = rules.cash_prices(market, self.first_trade, events)
+        self.account.events += events
         losses = self.rules.delisting_return
         if not isinstance(losses, dict):
             losses = dict.fromkeys(market.history.places, losses)
         losses = {name: loss for name, loss in losses.items() if name not in market.delisted}
         self.custodian = Custodian(self.account, self.cash_prices, rules.delist_after, losses)
-        self.kept = strategy.untimed()[0].kept(market)
-        self.decisions: list[Decision] = []
+        self.decisions: list[DatedTargets] = []
+        self.readings: list[tuple[int, list[Reading]]] = []
+        """Where each limit stood after each day's trades."""
         self.predictions: list[float] = []
-        self._predict = predict and strategy.untimed()[0].fits_risk_model
+        self._predict = predict and strategy.fits_risk_model
         self.eligible: dict[int, Bools] = {}
-        self._waiting: deque[tuple[int, Targets]] = deque()
-        self._in_force = Targets({})
+        self._waiting: deque[Decision] = deque()
+        self._in_force: Decision | None = None
         self._last_trade = self.first_trade
+        # A backtest that is told to liquidate does so at its end.
         self._closes = rules.mode == "liquidate" or self._flows.get(self.last_day) == CLOSE
+        self._mode: Mode = "cash-only" if rules.mode == "cash-only" else "rebalance"
         # Constant weights trade on every day but the last anyway.
         traded = range(self.last_day if rules.constant_weights else 0)
         own = (
@@ -80,106 +85,82 @@ class Run:
         """All the days on which the strategy is asked."""
 
     def decide(self, day: int, window: Window) -> None:
-        """Catch up to the close of `day`, and ask the strategy for its targets."""
+        """Catch up to the close of `day`, and decide."""
         self._catch_up(day)
+        state = (self._at_first_decision if day == self.days[0] else self.account).state()
+        mode = "cash-only" if day in self._flow_decisions else self._mode
+        request = self._request(mode, self._announced(day))
+        if request.withdraw and self.rules.lag:
+            request = request._replace(withdraw=self._foreseen(state, request.withdraw))
+        decision = decide(state, window, self._mandate, request)
+        self.account.events += decision.notices
         if day not in self._flow_decisions:
-            targets = self._targets(day, window)
-            self.decisions.append(Decision(day, targets.weights))
+            stocks, names = decision.weights.nonzero()[0], self.market.history.names
+            targets = dict(
+                zip(names[stocks].tolist(), decision.weights[stocks].tolist(), strict=True)
+            )
+            self.decisions.append(DatedTargets(day, targets))
             if self._predict:
-                self.predictions.append(self.strategy.predicted_error(window, targets.weights))
+                self.predictions.append(self.strategy.predicted_error(window, targets))
             self.eligible[day] = window.eligible
-        else:
-            with self._in_mode("cash-only"):
-                targets = self._targets(day, window)
-        self._waiting.append((day + self.rules.lag, targets))
+        self._waiting.append(decision)
         if day == self.calendar[-1]:
             self._catch_up(self.last_day)
             if self._closes:
-                self._close()
+                self._trade(self.last_day, decision, "liquidate")
 
-    def _targets(self, day: int, window: Window) -> Targets:
-        account = self._at_first_decision if day == self.days[0] else self.account
-        cash, announced = account.cash, 0.0
-        if self._flows:
-            announced = sum(self._flows.get(day + n + 1, 0) for n in range(self.rules.lag))
-        if announced and account.worth() + announced > 0:
-            account.transfer(announced)
-        window.events.clear()
-        targets = decide(self.strategy, window, AccountView(account))
-        self.account.events += window.events
-        account.cash = cash
-        return targets
+    def _announced(self, day: int) -> float:
+        """Add up the flows that are yet to be booked, up to the trade of a day's decision."""
+        days = range(day, min(day + self.rules.lag, self.last_day - self._closes) + 1)
+        return sum(self._flows.get(each, 0.0) for each in days) if self._flows else 0.0
+
+    def _foreseen(self, state: AccountState, withdrawal: float) -> float:
+        """Whether a withdrawal takes everything is for the prices of its own day to say."""
+        with suppress(InputError):
+            if not takes_everything(state, self.rules, withdrawal):
+                return withdrawal
+        return 0.0
+
+    def _request(self, mode: Mode, flow: float) -> Request:
+        return Request(mode, max(flow, 0.0), max(-flow, 0.0), self.rules.lag)
 
     def _catch_up(self, day: int) -> None:
-        while self._waiting and (due := self._waiting[0][0]) <= day:
+        while self._waiting and (due := self._waiting[0].day + self.rules.lag) <= day:
             self._keep_constant(due)
-            targets = self._waiting.popleft()[1]
-            if due - self.rules.lag in self._flow_decisions:
-                self._advance(due)
-                with self._in_mode("cash-only", "cash flow"):
-                    self._trade(due, targets)
+            decision = self._waiting.popleft()
+            if decision.day in self._flow_decisions:
+                self._trade(due, decision, "cash-only", "cash flow")
             else:
-                self._in_force = targets
-                self._trade(due, targets)
+                self._in_force = decision
+                self._trade(due, decision, self._mode)
         self._keep_constant(day)
-        self._advance(day)
-
-    def _keep_constant(self, until: int) -> None:
-        if self.rules.constant_weights and self._in_force.weights:
-            for day in range(self._last_trade + 1, until):
-                self._trade(day, self._in_force)
-
-    def _advance(self, day: int) -> None:
-        """Move to the close of `day`, with the flows on the way. A closing one waits."""
-        while (due := next(iter(self._flows), day + 1)) <= day:
-            self.custodian.advance(due)
-            if CLOSE < (amount := self._flows[due]) < 0 and takes_everything(self.account, -amount):
-                if due < self.last_day:
-                    raise InputError(
-                        f"The withdrawal on {self.market.dates[due]:%Y-%m-%d} empties the account. "
-                        "Write `all` for it and remove any later flows, or withdraw less."
-                    )
-                self._closes = True
-            if self._closes and due == self.last_day and amount < 0:
-                break
-            self.custodian.transfer(self._flows.pop(due))
         self.custodian.advance(day)
 
-    def _trade(self, day: int, targets: Targets) -> None:
-        account, history = self.account, self.market.history
-        self._advance(day)
-        if self._closes and day == self.last_day and account.trading.mode != "liquidate":
-            return
-        wanted = map(history.places.__getitem__, targets.weights)
-        for stock in {*wanted, *account.held.tolist()}:
-            if not history.priced[stock, day] and history.staleness(stock, day) <= self.rules.lag:
-                account.note("not traded", "It had no price on the day of the trade.", stock)
-        try:
-            account.trade(*targets)
-        except InputError:
-            if not self.rules.lag or account.cash >= self.rules.cash_buffer:
-                raise
-            # The decision counted on cash that has since been spent, and so allowed no sale.
-            account.note("decided late", "Cash ran short, so the decision was made on the day.")
-            window = Window(self.market, day, self.rules.train, self.kept)
-            account.trade(*decide(self.strategy, window, AccountView(account)))
-            account.events += window.events
+    def _keep_constant(self, until: int) -> None:
+        if self.rules.constant_weights and self._in_force is not None:
+            every_holding = self._in_force._replace(left_alone=None)
+            for day in range(self._last_trade + 1, until):
+                self._trade(day, every_holding, self._mode)
+
+    def _trade(self, day: int, decision: Decision, mode: Mode, reason: str = "rebalance") -> None:
+        """Move to the close of `day`, and book its flow and the orders that the planner gives."""
+        self.custodian.advance(day)
+        request = self._request(mode, self._flows.pop(day, 0.0))
+        plan = carry_out(decision, self.account.state(), self.rules, request)
+        if plan.situation.mode == "liquidate":
+            reason = "liquidation"
+            if day < self.last_day:
+                raise InputError(
+                    f"The withdrawal on {self.market.dates[day]:%Y-%m-%d} empties the account. "
+                    "Write `all` for it and remove any later flows, or withdraw less."
+                )
+        if flow := request.deposit - plan.withdrawal:
+            self.custodian.transfer(flow)
+        self.account.fill(reason, plan.stocks, plan.orders, plan.situation.state.worth)
+        self.account.events += plan.notices
+        if plan.readings:
+            self.readings.append((day, plan.readings))
         self._last_trade = day
-
-    def _close(self) -> None:
-        """Sell everything at the last close, and pay what that allows of a last withdrawal."""
-        with self._in_mode("liquidate", "liquidation"):
-            self._trade(self.last_day, Targets({}))
-        if wanted := self._flows.pop(self.last_day, 0):
-            self.custodian.transfer(max(wanted, -max(cents(self.account.cash), 0) / 100))
-
-    @contextmanager
-    def _in_mode(self, mode: str, reason: str = "") -> Iterator[None]:
-        account, usual, start = self.account, self.account.trading, len(self.account.fills)
-        account.trading = usual.model_copy(update={"mode": mode})
-        yield
-        account.trading = usual
-        account.fills[start:] = [each._replace(reason=reason) for each in account.fills[start:]]
 
 
 def simulate(
@@ -191,15 +172,15 @@ def simulate(
 
     With `on_error`, a run that fails is reported there and dropped, and the others go on.
     """
-    calendar: dict[tuple[int, int, int, tuple[str, ...]], list[Run]] = defaultdict(list)
+    calendar: dict[tuple[int, int, int], list[Run]] = defaultdict(list)
     for run in runs:
         for day in run.calendar:
-            calendar[day, run.rules.train, id(run.market), tuple(sorted(run.kept))].append(run)
+            calendar[day, run.rules.train, id(run.market)].append(run)
     failed: set[Run] = set()
     with one_thread():
-        for day, train, key, kept in progress_bar(sorted(calendar), "Windows", progress):
-            due = calendar[day, train, key, kept]
-            window = Window(due[0].market, day, train, kept)
+        for day, train, key in progress_bar(sorted(calendar), "Windows", progress):
+            due = calendar[day, train, key]
+            window = Window(due[0].market, day, train)
             for run in due:
                 try:
                     if run not in failed:

@@ -11,7 +11,7 @@ SAVINGS = ("tax_saved", "tax_saved_after_liquidation")
 
 def blind_twin(run: Run) -> Run | None:
     """Give the same run with tax only counted, if tax plays a part in this one."""
-    if run.account.tax is None:
+    if not run.account.heeds_tax:
         return None
     rules = run.rules.changed(tax_aware=False, gain_budget=None)
     return Run(run.market, run.strategy, rules, predict=False)

@@ -25,11 +25,28 @@ def error_text(error: BaseException) -> str:
 def unknown(what: str, given: str, valid: Iterable[str]) -> InputError:
     """Build the error for a mistyped name, with the nearest valid one."""
     names = {name.lower(): name for name in valid}
-    close = get_close_matches(given.lower(), names, n=20, cutoff=0.5)
-    nearest = [n for n in close if names[n] != n.upper() or _is_typo(given.lower(), n)]
-    hint = f" Did you mean {names[nearest[0]]!r}?" if nearest else ""
+    nearest = _nearest(given, names)
+    hint = f" Did you mean {nearest!r}?" if nearest else ""
     choices = f" Choose from: {listed(names.values(), 20)}." if 0 < len(names) <= 20 else ""
     return InputError(f"Unknown {what} {given!r}.{hint}{choices}")
+
+
+def is_misspelt(given: str, valid: Iterable[str]) -> bool:
+    """Tell whether an unknown name is likely a slip, and not the ticker of some other stock."""
+    looks_like_a_ticker = re.fullmatch(r"[A-Z0-9][A-Z0-9.&/^=-]*", given)
+    names = {name.lower(): name for name in valid}
+    # A ticker is somewhat like many a sector's name, so only the same word counts as a slip.
+    tickers = {lower: name for lower, name in names.items() if name == name.upper()}
+    slips = (name for name in names.keys() - tickers if _is_typo(given.lower(), name))
+    return not looks_like_a_ticker or bool(_nearest(given, tickers)) or any(slips)
+
+
+def _nearest(given: str, names: dict[str, str]) -> str | None:
+    """Return the likeliest of some names, which are listed under their lower case."""
+    for close in get_close_matches(given.lower(), names, n=20, cutoff=0.5):
+        if names[close] != close.upper() or _is_typo(given.lower(), close):
+            return names[close]
+    return None
 
 
 def _is_typo(given: str, name: str) -> bool:

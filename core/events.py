@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-INDEX_HOLDS_CASH = "index holds cash"
-_STANDING = {INDEX_HOLDS_CASH}
+from hilotrack.core.notices import INDEX_HOLDS_CASH, UNKNOWN_NAME, Notice
+
+_STANDING = {INDEX_HOLDS_CASH.name, UNKNOWN_NAME.name}
 """Kinds that every window finds anew. Tables and counts have only the first of each."""
 
 
@@ -21,7 +22,7 @@ class Event(NamedTuple):
     detail: str
 
 
-def event_columns(events: Iterable[Event]) -> dict[str, np.ndarray]:
+def event_columns(events: Iterable[Event | Notice]) -> dict[str, np.ndarray]:
     """Give the columns of a table of events in date order."""
     dates, *texts = list(zip(*_reported(events), strict=True)) or [()] * len(Event._fields)
     columns = [
@@ -31,15 +32,15 @@ def event_columns(events: Iterable[Event]) -> dict[str, np.ndarray]:
     return dict(zip(Event._fields, columns, strict=True))
 
 
-def _reported(events: Iterable[Event]) -> list[Event]:
-    ordered = sorted(events)
+def _reported(events: Iterable[Event | Notice]) -> list[Event]:
+    ordered = sorted(Event(each.date, each.ticker, each.kind, each.detail) for each in events)
     first = {event.kind: place for place, event in reversed(list(enumerate(ordered)))}
     return [
         e for place, e in enumerate(ordered) if e.kind not in _STANDING or first[e.kind] == place
     ]
 
 
-def event_table(events: Iterable[Event]) -> pd.DataFrame:
+def event_table(events: Iterable[Event | Notice]) -> pd.DataFrame:
     """Tabulate events in date order."""
     return pd.DataFrame(event_columns(events)).astype(dict.fromkeys(Event._fields[1:], str))
 

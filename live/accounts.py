@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from hilotrack.core.errors import InputError, RunError
+from hilotrack.core.notices import Severity, severity_of
 from hilotrack.core.progress import progress_bar
 from hilotrack.core.results import provenance
 from hilotrack.core.settings import describe
@@ -32,8 +33,6 @@ from hilotrack.strategies.building import StrategyLike, check_names, label_of
 
 _WRITERS = 8  # a folder waits longer for the disk than it takes to work out
 _CHANGED = "Its input has changed since an earlier run, and so would its orders."
-_ROUTINE = {"ineligible", "rounded to zero", "usual lot", "splits unchecked"}
-"""The kinds of event that call for no attention."""
 
 
 def run_accounts(
@@ -158,7 +157,8 @@ def _account_table(
     for entry in (*entries, *dropped):
         ticket, error = tickets.get(entry.name), errors.get(entry.name, entry.error)
         figures = ticket.figures if ticket else {"events": {}}
-        attention = [kind for kind in figures["events"] if kind not in _ROUTINE]
+        attention = [kind for kind in figures["events"] if severity_of(kind) > Severity.ROUTINE]
+        attention.sort(key=severity_of, reverse=True)
         if entry.job and expects_holdings and not entry.job.export.rows:
             attention.insert(0, "no holdings")
         if ticket and not entry.listed:

@@ -11,7 +11,7 @@ from hilotrack.core.tables import Table, framed
 from hilotrack.core.threads import one_thread
 from hilotrack.core.workers import map_on_cluster, map_on_this_machine
 from hilotrack.live.households import waits_for
-from hilotrack.live.planning import Owners, plan
+from hilotrack.live.planning import Owners, plan_account
 from hilotrack.live.result import Rebalance
 from hilotrack.live.roster import AccountJob
 from hilotrack.live.tickets import Ticket, contents, input_key
@@ -61,29 +61,46 @@ def run_households(
 def _run_batch(shared: Shared, households: Sequence[Household]) -> AccountOutcomes:
     day = TradingDay(shared.market, shared.as_of)
     with one_thread():
-        return dict(end for each in households for end in _run_household(shared, day, each))
+        return dict(end for each in households for end in _run_household(shared, day, each).items())
 
 
-def _run_household(
-    shared: Shared, day: TradingDay, household: Household
-) -> Iterator[tuple[str, Ticket | str]]:
-    trades, blocked = list[Table](), set[str]()
+def _run_household(shared: Shared, day: TradingDay, household: Household) -> AccountOutcomes:
+    """An account may have to sell at a loss what an earlier one bought. Then none may buy it."""
+    blocked = frozenset[str]()
+    while True:
+        outcomes, washing = _run_in_order(shared, day, household, blocked)
+        if washing <= blocked:
+            return outcomes
+        blocked |= washing
+
+
+def _run_in_order(
+    shared: Shared, day: TradingDay, household: Household, blocked: frozenset[str]
+) -> tuple[AccountOutcomes, set[str]]:
+    """Return the outcomes, and the stocks whose purchase washes a later account's loss."""
+    outcomes: AccountOutcomes = {}
+    trades, bought, washing = list[Table](), set[str](), set[str]()
     for place, job in enumerate(household):
         try:
             known = [*job.owners_trades, *map(framed, trades)]
             owners = Owners(job.name, known, blocked | job.blocked)
-            result = plan(day, job.strategy, job.given, job.export, job.volume_left, owners)
+            result = plan_account(day, job.strategy, job.given, job.export, job.volume_left, owners)
             figures, tables = contents(result)
             ticket = Ticket.of(figures, tables, input_key(shared.market, job), shared.pack(result))
         except Exception as error:
-            yield job.name, error_text(error)
+            outcomes[job.name] = error_text(error)
             if job.given.tax:
-                yield from ((later.name, waits_for(job.name)) for later in household[place + 1 :])
-                return
+                outcomes |= {later.name: waits_for(job.name) for later in household[place + 1 :]}
+                break
         else:
-            trades += [tables["recent_trades"]] if job.given.tax else []
+            if job.given.tax:
+                trades.append(tables["recent_trades"])
+                events = tables["events"]
+                washing |= bought.intersection(events["ticker"][events["kind"] == "wash sale"])
+            bought.update(order.ticker for order in ticket.orders if order.side == "buy")
             blocked |= ticket.blocked
-            yield job.name, ticket
+            outcomes[job.name] = ticket
+    return outcomes, washing
 
 
 def _all_failed(households: Sequence[Household], error: Exception) -> AccountOutcomes:

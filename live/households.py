@@ -1,9 +1,12 @@
 """Keeping the accounts of one owner from washing each other's losses."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
+from hilotrack.accounts.tax.settings import trade_sources
 from hilotrack.live.roster import AccountJob, Entry
 from hilotrack.live.tickets import Ticket
 from hilotrack.market.reading.names import key
@@ -37,10 +40,24 @@ def heeding(
     """
     if len(household) < 2 or not any(job.given.tax for job in household):
         return list(jobs)
-    known = list(_trades(household, done))
+    known = [*_trades(household, done), *_stated_trades(household)]
     blocked = frozenset(t for job in household if job.name in done for t in done[job.name].blocked)
     told = (job._replace(owners_trades=known, blocked=blocked) for job in jobs)
     return sorted(told, key=lambda job: not job.given.tax)
+
+
+def _stated_trades(household: Sequence[AccountJob]) -> Iterator[Any]:
+    """Yield each account's `recent_trades`. A list that only one has is taken to be its own."""
+    sources: dict[int, Any] = {}
+    users = defaultdict(list)
+    for job in household:
+        for source in trade_sources(job.own_trades):
+            sources[id(source)] = source
+            users[id(source)].append(job.name)
+    for identity, source in sources.items():
+        if len(users[identity]) == 1 and isinstance(source, pd.DataFrame) and "account" in source:
+            source = source.replace({"account": {"": users[identity][0]}})
+        yield source
 
 
 def _trades(household: Sequence[AccountJob], done: Mapping[str, Ticket]) -> Iterator[pd.DataFrame]:

@@ -1,7 +1,7 @@
 """The front door to live trading: one account's orders."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,28 +10,36 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.accounts.account import Account
-from hilotrack.accounts.closing import takes_everything
 from hilotrack.accounts.holdings import Holdings
+from hilotrack.accounts.state import OtherAccounts
 from hilotrack.accounts.tax.report import TaxReport, tax_report
 from hilotrack.accounts.trade_log import TradeLog
-from hilotrack.accounts.view import AccountView
-from hilotrack.core.errors import InputError, listed
-from hilotrack.core.events import count_events, event_columns
+from hilotrack.core.events import Event, count_events, event_columns
+from hilotrack.core.notices import Notice, severity_of
 from hilotrack.core.results import provenance
 from hilotrack.core.tables import Table
 from hilotrack.core.threads import one_thread
-from hilotrack.live.explanation import Outcome, explained
+from hilotrack.live.explanation import doubts, explaining_tables, market_events
+from hilotrack.live.forgotten import refuse_forgotten
 from hilotrack.live.holdings import Export, checked_holdings, read_export
 from hilotrack.live.instructions import Instructions
-from hilotrack.live.refusals import current_market, refuse_shorts, refuse_unreal_prices
+from hilotrack.live.refusals import (
+    current_market,
+    refuse_nothing_to_invest,
+    refuse_shorts,
+    refuse_unreal_prices,
+)
 from hilotrack.live.result import Rebalance
 from hilotrack.live.trading_day import TradingDay
 from hilotrack.market import reading
 from hilotrack.market.market import Market, checked_market
 from hilotrack.portfolio.costs import cents
+from hilotrack.reports.compliance import limit_counts
 from hilotrack.strategies.building import StrategyLike, make_strategy, split_settings
+from hilotrack.strategies.planner import Mandate, Plan, plan
 from hilotrack.strategies.setting_files import with_files_read
-from hilotrack.strategies.strategy import Strategy, decide
+from hilotrack.strategies.situation import Request
+from hilotrack.strategies.strategy import Strategy
 
 
 class Owners(NamedTuple):
@@ -39,7 +47,7 @@ class Owners(NamedTuple):
 
     account: str = ""
     trades: Sequence[pd.DataFrame] = ()
-    blocked: Collection[str] = ()
+    blocked: frozenset[str] = frozenset()
 
 
 _ALONE = Owners()
@@ -66,14 +74,12 @@ def rebalance(
     tickers = day.tickers(day.market_for(strategy))
     export = read_export(holdings, tickers, options, given.account)
     with one_thread():
-        result = plan(day, strategy, given, export, {})
+        result = plan_account(day, strategy, given, export, {})
     figures = result.summary() if given.tax and given.tax_aware else {}
     gains = (
         f"{state}_{term}_term" for state in ("realised", "unrealised") for term in ("short", "long")
     )
-    if sum(figures.get(name, 0) for name in gains) > 0 and strategy.untimed()[0].accepts(
-        "tracking_aversion"
-    ):
+    if sum(figures.get(name, 0) for name in gains) > 0 and strategy.accepts("tracking_aversion"):
         result.add_later(partial(_transition, day, strategy, given, export))
     return result
 
@@ -85,7 +91,7 @@ def _transition(
     rows, given = [], given.changed(gain_budget=None)
     for aversion in _AVERSIONS:
         with one_thread():
-            found = plan(
+            found = plan_account(
                 day, make_strategy(strategy, tracking_aversion=aversion), given, export, {}
             ).summary()
         rows.append(
@@ -100,7 +106,7 @@ def _transition(
     return {"transition": pd.DataFrame(rows)}
 
 
-def plan(
+def plan_account(
     day: TradingDay,
     strategy: Strategy,
     given: Instructions,
@@ -108,7 +114,7 @@ def plan(
     volume_left: Mapping[str, float],
     owners: Owners = _ALONE,
 ) -> Rebalance:
-    """Decide and trade. `volume_left` is the account's share of each stock's participation cap."""
+    """Plan one account. `volume_left` is its share of each stock's cap on participation."""
     market = day.market_for(strategy)
     given = given.changed(as_of=day.as_of).matched_to(market.history.places)
     held = checked_holdings(
@@ -116,44 +122,38 @@ def plan(
     )
     if not given.allow_short:
         refuse_shorts(held.ours, "The holdings have")
-    window = day.window(market, strategy, given.train)
-    barred = reading.match_tickers(given.not_ours, market.history.places).values()
-    terms = given
-    if given.tax:
-        terms = given.changed(recent_trades=[*given.trade_sources, *owners.trades])
-        terms = terms.continued(*export.tax_carried) if export.tax_carried else terms
-    naming: dict[str, Any] = {"account": owners.account or given.account or "", "today": day.as_of}
-    account = Account(
-        market.history, terms, window.day, given.cash, held.lots, barred=barred, **naming
-    )
-    account.volume_left, account.blocked = volume_left, owners.blocked
+    window = day.window(market, given.train)
+    refuse_forgotten(strategy, given, export, len(held.ours.keys() & window.places.keys()))
+    account = _opened(market, strategy, given, export, held, owners)
     value_before, before = account.worth(), account.weights()
-    _move_money(account, given)
+    if given.mode != "liquidate" and not given.withdraw:
+        refuse_nothing_to_invest(value_before + given.deposit, given.cash_buffer)
 
-    targets, mandate = decide(strategy, window, AccountView(account))
+    state = account.state()._replace(others=OtherAccounts(owners.blocked, volume_left))
+    request = Request(given.mode, given.deposit, given.withdraw)
+    found = plan(state, window, Mandate(strategy, given), request)
+    targets = found.targets
     refuse_unreal_prices(market, {*before, *targets}, day.as_of)
     if not given.allow_short:
         refuse_shorts(targets, "The strategy wants")
-    if clash := account.barred.intersection(targets):
-        raise InputError(f"The strategy wants {listed(sorted(clash))}, listed in --not-ours.")
-    try:
-        account.trade(targets, mandate)
-    except InputError as error:
-        remedy = "Withdraw less, close it with --mode liquidate" if given.withdraw else "Add cash"
-        raise InputError(str(error).replace("Add cash", remedy)) from None
-    closing = account.trading.mode == "liquidate"
-    withdrawal = _pay_out(account, given.withdraw) if closing else given.withdraw
+    account.transfer(given.deposit - found.withdrawal)
+    account.fill("rebalance", found.stocks, found.orders, found.situation.state.worth)
 
-    outcome = Outcome(window, strategy, mandate, account, before, targets)
-    _note_doubts(outcome, given)
-    recent = [event for event in market.events if event.date == window.date]
-    value = value_before + given.deposit - (0 if closing else withdrawal)
+    closing = found.situation.mode == "liquidate"
+    value = value_before + given.deposit - (0 if closing else found.withdrawal)
     tax = TaxReport({}, {}, [])
     if account.tax_lots is not None:
-        tax = tax_report(
-            account.tax_lots, window.day, account.shares, pd.Series(value, [window.date])
-        )
-    events = event_columns([*recent, *held.events, *window.events, *account.events, *tax.events])
+        values = pd.Series(value, [window.date])
+        tax = tax_report(account.tax_lots, window.day, account.shares, values)
+    events = _events(
+        [
+            *market_events(market, window, {*before, *targets}),
+            *held.events,
+            *found.notices,
+            *doubts(found, tax.figures, value),
+            *tax.events,
+        ]
+    )
     trade_log, after = TradeLog(account), account.weights()
     # Purchases with cash, and sales for cash, are no turnover.
     swapped = min(trade_log.values.clip(min=0).sum(), abs(trade_log.values.clip(max=0).sum()))
@@ -164,7 +164,7 @@ def plan(
         "value_before": round(value_before, 2),
         "cash_before": given.cash,
         "deposit": given.deposit,
-        "withdrawal": withdrawal,
+        "withdrawal": found.withdrawal,
         "value": round(value, 2),
         "cash_left": cents(account.cash) / 100,
         "closed": closing and not after,
@@ -174,11 +174,15 @@ def plan(
         "predicted_tracking_error_before": errors[0],
         "predicted_tracking_error_after": errors[1],
         **tax.figures,
-        "positions": _positions(outcome, held, after),
+        "positions": _positions(found, account, before, after),
         "market": market.name,
         "uses_ranges": market.history.has_ranges,
         "events": count_events(events["kind"]),
         **provenance("rebalance", strategy.described() | given.described(), digest),
+        "compliance": limit_counts([(window.day, found.readings)]),
+        "index_weights": "estimated"
+        if market.history.true_index_weights(window.day) is None
+        else "true",
     }
     shares = {ticker: account.shares[market.history.places[ticker]] for ticker in after}
     tables: dict[str, Table] = {
@@ -188,63 +192,60 @@ def plan(
         **tax.tables,
         "events": events,
     }
-    return explained(figures, tables, outcome)
+    return Rebalance(
+        figures, tables, partial(explaining_tables, found, window, strategy, before, after)
+    )
 
 
-def _move_money(account: Account, given: Instructions) -> None:
-    """Book the deposit, and the withdrawal too unless it is paid from a liquidation."""
-    account.transfer(given.deposit)
-    if given.withdraw and takes_everything(account, given.withdraw):
-        account.trading = account.trading.changed(mode="liquidate")
-    if account.trading.mode != "liquidate":
-        account.transfer(-given.withdraw)
-        if (value := account.worth()) <= given.cash_buffer:
-            raise InputError(
-                f"The account is worth {value:,.2f}, which leaves nothing to invest. Check "
-                "--cash and --cash-buffer."
-            )
+def _opened(
+    market: Market,
+    strategy: Strategy,
+    given: Instructions,
+    export: Export,
+    held: Holdings,
+    owners: Owners,
+) -> Account:
+    """Open the account at the last close, with what is known of its owner's year and trades."""
+    terms, never_sold = given, set[str]()
+    if given.tax:
+        terms = given.changed(recent_trades=[*given.trade_sources, *owners.trades])
+        terms = terms.continued(*export.tax_carried) if export.tax_carried else terms
+        never_sold = strategy.never_sold(market)
+    return Account(
+        market.history,
+        terms,
+        len(market.dates) - 1,
+        given.cash,
+        held.lots,
+        not_ours=reading.match_tickers(given.not_ours, market.history.places).values(),
+        account=owners.account or given.account or "",
+        today=given.as_of,
+        never_sold=never_sold,
+    )
 
 
-def _pay_out(account: Account, withdrawal: float) -> float:
-    """Pay as much of a withdrawal as the sales have raised, and give that amount."""
-    paid = min(withdrawal, max(cents(account.cash), 0) / 100)
-    account.transfer(-paid)
-    short = f" After the fees, {paid:,.2f} can be paid out." * (paid < withdrawal)
-    if len(account.held):
-        unsold = listed(account.history.names[account.held])
-        account.note("not closed", f"Not all of {unsold} can be sold today.{short}")
-    else:
-        account.note("closed", f"Nothing is held after these orders.{short}")
-    return paid
-
-
-def _note_doubts(outcome: Outcome, given: Instructions) -> None:
-    window, targets = outcome.window, outcome.targets
-    for ticker in window.halted(outcome.before):
-        window.note("halt", "It has no price today, so it is kept at its last price.", ticker)
-    if sum(targets.values()) > 1 + 1e-6:
-        window.note("no borrowing", "The targets sum to more than 1, so less is bought.")
-    if outcome.account.volume_left:
-        window.note("shared cap", "Its orders were cut, so that the block meets max_participation.")
-    if given.lots and (unlisted := [ticker for ticker in targets if ticker not in given.lots]):
-        window.note("usual lot", f"--lots has no line for {listed(unlisted)}.")
+def _events(events: Sequence[Event | Notice]) -> dict[str, np.ndarray]:
+    columns = event_columns(events)
+    severities = [severity_of(kind).name.lower() for kind in columns["kind"]]
+    return columns | {"severity": np.array(severities, object)}
 
 
 def _positions(
-    outcome: Outcome, held: Holdings, after: Mapping[str, float]
+    found: Plan, account: Account, before: Mapping[str, float], after: Mapping[str, float]
 ) -> list[dict[str, Any]]:
-    account, history = outcome.account, outcome.account.history
+    history, targets, reasons = account.history, found.targets, found.reasons
     return [
         {
             "ticker": ticker,
             "price": float(history.quotes[history.places[ticker], -1]),
-            "shares_before": held.ours.get(ticker, 0.0),
+            "shares_before": float(found.situation.state.shares[history.places[ticker]]),
             "shares_after": float(account.shares[history.places[ticker]]),
-            "weight_before": outcome.before.get(ticker, 0.0),
-            "target": outcome.targets.get(ticker, 0.0),
+            "weight_before": before.get(ticker, 0.0),
+            "target": targets.get(ticker, 0.0),
             "weight_after": after.get(ticker, 0.0),
+            "reason": reasons.get(ticker, ""),
         }
-        for ticker in sorted({*outcome.before, *outcome.targets})
+        for ticker in sorted({*before, *targets})
     ]
 
 

@@ -56,3 +56,12 @@ def refuse_shorts(positions: Mapping[str, float], whose: str) -> None:
             f"{whose} short positions in {listed(short)}. If the account may sell short, give "
             "--allow-short."
         )
+
+
+def refuse_nothing_to_invest(value: float, buffer: float) -> None:
+    """Refuse an account that is worth no more than its cash buffer."""
+    if value <= buffer:
+        raise InputError(
+            f"The account is worth {value:,.2f}, which leaves nothing to invest. Check the cash "
+            "and the cash buffer."
+        )

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from hilotrack.accounts.tax.settings import is_taxed
 from hilotrack.core.errors import InputError, error_text, listed, unknown
 from hilotrack.live.exports import Exports, short
 from hilotrack.live.holdings import Export
@@ -41,6 +42,8 @@ class AccountJob(NamedTuple):
     strategy: Strategy
     given: Instructions
     export: Export
+    own_trades: Any = None
+    """Its setting `recent_trades`, which the owner's other accounts heed even if it is untaxed."""
     volume_left: Mapping[str, float] = {}
     owners_trades: Sequence[pd.DataFrame] = ()
     blocked: frozenset[str] = frozenset()
@@ -76,16 +79,14 @@ def read_roster(
     counts, entries = Counter(map(str.casefold, names)), []
     for number, (name, row) in enumerate(zip(names, rows, strict=True), 1):
         owner, own_file = row.pop("owner", ""), row.pop("holdings", None)
-        entry = Entry(name, owner, taxed=bool(row.get("tax") or common.get("tax")))
+        entry = Entry(name, owner, taxed=is_taxed(row.get("tax", common.get("tax"))))
         try:
             if not name:
                 raise InputError(f"Row {number} of the accounts has no name.")
             if counts[name.casefold()] > 1:
                 raise InputError(f"{name} has more than one row. Keep one of them.")
             export = exports.of(name, own_file and builder.located(own_file))
-            entries.append(
-                entry._replace(job=AccountJob(name, *builder.build(row, export), export))
-            )
+            entries.append(entry._replace(job=builder.build(name, row, export)))
         except Exception as error:
             entries.append(entry._replace(error=error_text(error)))
     exports.check_not_ours(builder.not_ours)
@@ -116,8 +117,8 @@ class _Builder:
         beside = self._folder / (path := Path(text).expanduser())
         return beside if beside.is_file() or not path.is_file() else path
 
-    def build(self, row: dict[str, Any], export: Export) -> tuple[Strategy, Instructions]:
-        """Give an account's strategy and instructions."""
+    def build(self, account: str, row: dict[str, Any], export: Export) -> AccountJob:
+        """Return an account's job."""
         strategy = self._strategy(row.pop("strategy")) if "strategy" in row else self._usual
         # What one account holds apart, such as a fund without prices, need not be in the others.
         held = reading.match_tickers(self.not_ours, (each.ticker for each in export.rows))
@@ -125,7 +126,8 @@ class _Builder:
         settings = self._common | {"not_ours": apart}
         for name, cell in row.items():
             settings[name] = self._value(name, cell, settings.get(name, []))
-        return split_settings(strategy, settings, Instructions)
+        strategy, given = split_settings(strategy, settings, Instructions)
+        return AccountJob(account, strategy, given, export, settings.get("recent_trades"))
 
     def _strategy(self, text: str) -> Strategy:
         if text.lower().endswith(".toml"):

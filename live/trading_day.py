@@ -27,17 +27,13 @@ class TradingDay:
         market = strategy.prepared(self.market)
         return self._prepared.setdefault(market.fingerprint, market)
 
-    def window(self, market: Market, strategy: Strategy, train: int) -> Window:
-        """Give the strategy's window, without the events of any other account."""
-        members, places = market.history.members[:, -1], market.history.places
-        outside = (name for name in strategy.untimed()[0].kept(market) if not members[places[name]])
-        window = self._window(market, train, frozenset(outside))
-        window.events = []
-        return window
+    def window(self, market: Market, train: int) -> Window:
+        """Return the last window of a market that `market_for` gave."""
+        return self._window(market, train)
 
 
-def _last_window(market: Market, train: int, kept: frozenset[str]) -> Window:
-    window = Window(market, market.window(train=train).day, train, kept)
+def _last_window(market: Market, train: int) -> Window:
+    window = market.window(train=train)
     if not window.places:
         raise InputError(f"No stock has {train} returns up to {window.date:%Y-%m-%d}.")
     return window

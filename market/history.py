@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -132,11 +132,13 @@ class History:
         resumed = resumed[days[resumed].argsort(kind="stable")]
         return Gaps(stocks[resumed], days[resumed], lengths[resumed])
 
-    def eligible(self, day: int, train: int, also: Collection[str] = ()) -> Bools:
-        """Mark the members, and any of `also`, with a price on `day` and `train` returns behind."""
-        marks: Bools = self.members[:, day] & self.priced[:, day]
-        for ticker in also:
-            marks[self.places[ticker]] = self.priced[self.places[ticker], day]
+    def eligible(self, day: int, train: int) -> Bools:
+        """Mark the members that have a price on `day`, and `train` returns behind it."""
+        return self.members[:, day] & self.has_history(day, train)
+
+    def has_history(self, day: int, train: int) -> Bools:
+        """Mark the stocks that have a price on `day`, and `train` returns behind it."""
+        marks: Bools = self.priced[:, day].copy()
         stocks, ends, lengths = self.gaps.ending(day - train, day)
         if len(stocks):
             missing = np.bincount(stocks, np.minimum(lengths, ends - (day - train)), len(marks))

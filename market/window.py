@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from copy import copy
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pandas as pd
 from hilotrack.core.arrays import Bools, Floats, Ints
 from hilotrack.core.events import Event
 from hilotrack.core.kernels import vectorised
+from hilotrack.core.notices import Kind, Notice
 from hilotrack.market.history import History
 
 Shared = TypeVar("Shared")
@@ -131,27 +133,69 @@ class WindowArrays:
         return self._cut(low), self._cut(high)
 
 
+class OutsideArrays(WindowArrays):
+    """The same for holdings that are not eligible. Where one has no return, it has the index's."""
+
+    def _filled(self, values: Floats, index: Floats) -> Floats:
+        priced, days = self._history.priced[self._stocks], self._days
+        known = priced[:, days] & priced[:, days.start - 1 : days.stop - 1]
+        return np.where(known[:, None] if values.ndim == 3 else known, values, index)
+
+    @cached_property
+    def returns(self) -> Floats:
+        return self._filled(self._cut(self._history.returns), self.index_returns)
+
+    def returns_of(self, rows: Ints) -> Floats:
+        return self.returns[rows]
+
+    @cached_property
+    def price_returns(self) -> Floats:
+        return self._filled(self._cut(self._history.price_returns), self.index_returns)
+
+    def midpoints_beside(self, dividends: bool, index: Floats) -> Floats:
+        """Return the moves up to the middle of each day's range. `index` has the index's."""
+        return self._filled(self.midpoint_returns(dividends, np.zeros(len(self._stocks)))[0], index)
+
+    def bounds_of(self, rows: Ints) -> tuple[Floats, Floats]:
+        stocks, index = super().bounds_of(np.arange(len(self._stocks)))
+        return self._filled(stocks, index)[rows], index
+
+    @cached_property
+    def is_young(self) -> Bools:
+        """True for a holding with too little history for a risk of its own."""
+        days = self._days
+        return ~self._history.has_history(days.stop - 1, days.stop - days.start)[self._stocks]
+
+
 class Window:
     """The `train` returns up to the close of one date, for the stocks eligible on that date.
 
     Every table is a fresh copy that ends on `date`. `Market.window` cuts one out.
     """
 
-    def __init__(self, market: Windowed, day: int, train: int, also: Collection[str] = ()) -> None:
+    def __init__(self, market: Windowed, day: int, train: int) -> None:
         self._market, self._history, self.day = market, market.history, day
         self._days = slice(day - train + 1, day + 1)
-        self.eligible = market.history.eligible(day, train, also)
+        self.eligible = market.history.eligible(day, train)
         self._stocks = self.eligible.nonzero()[0]
-        self.in_index: Bools = market.history.members[:, day][self._stocks]
-        """False for a stock that is there only because the account must keep it."""
         self._shared: dict[Hashable, Any] = {}
-        self.events: list[Event] = []
+        self.events: list[Event | Notice] = []
         self.names: list[str] = market.history.names[self._stocks].tolist()
         self.places = dict(zip(self.names, range(len(self.names)), strict=True))
         """Each eligible ticker's row in `arrays`."""
         self.arrays = WindowArrays(market.history, self._stocks, self._days)
         self.has_ranges: bool = market.history.has_ranges
         self.periods_per_year: int = market.history.periods_per_year
+
+    @property
+    def market_places(self) -> Mapping[str, int]:
+        """The place of each of the market's tickers, in the order of `eligible`."""
+        return self._history.places
+
+    @property
+    def market_sectors(self) -> tuple[str, ...]:
+        """The sectors of the whole market."""
+        return tuple(sorted(set(self._history.sectors.values())))
 
     @cached_property
     def date(self) -> pd.Timestamp:
@@ -228,6 +272,20 @@ class Window:
     def note(self, kind: str, detail: str, ticker: str = "") -> None:
         """Add a row to the result's events."""
         self.events.append(Event(self.date, ticker, kind, detail))
+
+    def notify(self, kind: Kind, ticker: str = "", **fields: Any) -> None:
+        """Add a notice of one of the kinds in `hilotrack.core.notices`."""
+        self.events.append(Notice(self.date, ticker, kind, fields))
+
+    def without_events(self) -> Self:
+        """Return a copy that shares this window's models, and has a list of events of its own."""
+        twin = copy(self)
+        twin.events = []
+        return twin
+
+    def outside(self, stocks: Ints) -> OutsideArrays:
+        """Return the numbers of stocks that are not eligible, by their places in the market."""
+        return OutsideArrays(self._history, stocks, self._days)
 
     def shared(self, key: Hashable, compute: Callable[[], Shared]) -> Shared:
         """Compute something once for all the strategies that are given this window."""

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hilotrack.core.arrays import Floats
+from hilotrack.core.errors import listed
+from hilotrack.core.notices import Cause
 from hilotrack.portfolio.conditions import Band, Bounds, CashAllowance, Condition, TurnoverCap
 
 _UNSEEN = 5e-5  # a breach that rounds to 0.00%
@@ -19,22 +21,33 @@ class Reading(NamedTuple):
     value: float
     slack: float
     """Below zero in a breach."""
+    condition: Condition
     ticker: str = ""
-    is_weight: bool = True
-    """False for an exposure, which has its trait's unit."""
+    passive: bool = False
+    """True for a breach that was there before the orders, and that they do not add to."""
+    causes: tuple[Cause, ...] = ()
+    """What kept the orders from meeting the limit."""
 
     @property
     def met(self) -> bool:
         """Whether the limit holds."""
         return self.slack > -_UNSEEN * max(abs(self.bound), 1)
 
+    @property
+    def explanation(self) -> str:
+        """Why the limit is broken, in words."""
+        if self.passive:
+            return f"The breach is passive, and is not mended because of {listed(self.causes)}."
+        return f"The orders pass it because of {listed(self.causes)}."
+
     def __str__(self) -> str:
-        spec = ".2%" if self.is_weight else ".5g"
+        is_trait = isinstance(self.condition, Band) and not is_group(self.condition.exposures)
+        spec = ".5g" if is_trait else ".2%"
         return f"{self.limit} is {self.value:{spec}}, against a bound of {self.bound:{spec}}"
 
 
 def measure(
-    name: str, condition: Condition, tickers: list[str], weights: Floats, before: Floats
+    name: str, condition: Condition, tickers: np.ndarray, weights: Floats, before: Floats
 ) -> Iterator[Reading]:
     """Measure a condition that has an entry for each of `tickers`, if it bounds anything."""
     if isinstance(condition, Bounds):
@@ -42,19 +55,23 @@ def measure(
         least = np.where((least > 0) & np.logical_or(weights, condition.required), least, -np.inf)
         slacks = np.minimum(condition.most - weights, weights - least)
         if slacks[stock := int(slacks.argmin())] < np.inf:
-            found = _reading(name, weights[stock], least[stock], condition.most[stock])
+            found = _reading(name, condition, weights[stock], least[stock], condition.most[stock])
             yield found._replace(ticker=tickers[stock])
     elif isinstance(condition, Band):
-        exposures, least, most = condition[1:]
-        found = _reading(f"{name} ({condition.name})", exposures @ weights, least, most)
-        yield found._replace(is_weight=bool((exposures * (1 - exposures) == 0).all()))
+        value, name = condition.exposures @ weights, f"{name} ({condition.name})"
+        yield _reading(name, condition, value, condition.least, condition.most)
     elif isinstance(condition, TurnoverCap):
         turnover = min((weights - before).clip(0).sum(), (before - weights).clip(0).sum())
-        yield _reading(name, turnover, -np.inf, condition.most)
+        yield _reading(name, condition, turnover, -np.inf, condition.most)
     elif isinstance(condition, CashAllowance):
-        yield _reading(name, 1 - weights.sum(), -np.inf, condition.most)
+        yield _reading(name, condition, 1 - weights.sum(), -np.inf, condition.most)
 
 
-def _reading(name: str, value: float, least: float, most: float) -> Reading:
+def is_group(exposures: Floats) -> bool:
+    """Tell whether a band is on the weight of a group of stocks, such as a sector."""
+    return not (exposures * (1 - exposures)).any()
+
+
+def _reading(name: str, condition: Condition, value: float, least: float, most: float) -> Reading:
     slack, bound = min((most - value, most), (value - least, least))
-    return Reading(name, float(bound), float(value), float(slack))
+    return Reading(name, float(bound), float(value), float(slack), condition)

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -64,9 +65,16 @@ class Universe:
         self.window, self.holdings, self._index_weights = window, holdings, index_weights
         self.tickers = window.names + [name for name in holdings if name not in window.places]
         self.allowed: Bools = np.ones(len(self.tickers), dtype=bool)
-        """False for the stocks that the limits stated so far have barred."""
-        self.sellable: Bools = np.ones(len(self.tickers), dtype=bool)
-        """False for those of which they allow no sale."""
+        """For a limit that `heeds_exclusions`: False for the stocks that may not be held."""
+        self.market_size = len(window.eligible)
+        others = [window.market_places[name] for name in self.tickers[len(window.names) :]]
+        self._places = np.append(window.eligible.nonzero()[0], np.array(others, int))
+
+    def without(self, excluded: Bools) -> Self:
+        """Return the universe with some more of the market's stocks not `allowed`."""
+        narrower = copy(self)
+        narrower.allowed = self.allowed & ~excluded[self._places]
+        return narrower
 
     @cached_property
     def sectors(self) -> pd.Series:
@@ -79,19 +87,24 @@ class Universe:
         weights = self._index_weights()
         return pd.Series(np.pad(weights, (0, len(self.tickers) - len(weights))), self.tickers)
 
-    def aligned(self, values: ByStock, missing: float, limit: str) -> Floats:
-        """Give a number for each of `tickers`; `missing` for one that `values` does not name."""
+    def laid_out(self, values: ByStock, missing: float, limit: str) -> Floats:
+        """Return a number for every stock of the market; `missing` where `values` has none."""
         if isinstance(values, pd.Series | Mapping):
             found = dict(values.items())
             values = [found.get(ticker, missing) for ticker in self.tickers]
         numbers = np.asarray(values, dtype=float)
         if numbers.shape not in ((), (len(self.tickers),)) or np.isnan(numbers).any():
             raise RunError(f"the limit {limit} did not give one number for each stock")
-        return np.broadcast_to(numbers, len(self.tickers))
+        everything = np.full(self.market_size, float(missing))
+        everything[self._places] = numbers
+        return everything
 
 
 class Limit(ABC):
     """One rule of a mandate. The search, the solvers and the messages all read its conditions."""
+
+    heeds_exclusions = False
+    """Whether it is stated after the other limits, so that it can read `Universe.allowed`."""
 
     @abstractmethod
     def conditions(self, universe: Universe) -> Iterable[Condition]:
@@ -108,19 +121,10 @@ class Limit(ABC):
     def review(self, universe: Universe, weights: Mapping[str, float]) -> None:  # noqa: B027
         """Note, through the window, what the user should know about the chosen weights."""
 
-    def kept(self, tickers: tuple[str, ...]) -> set[str]:
-        """Name the stocks whose risk must be modelled even while they are outside the index."""
-        return set()
-
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(f'{key}={value}' for key, value in vars(self).items())})"
 
 
 def all_tickers(window: Window) -> tuple[str, ...]:
     """Give the tickers of a window's whole market, by which files are matched."""
-    return tuple(window.arrays._history.places)
-
-
-def all_sectors(window: Window) -> tuple[str, ...]:
-    """Give the sectors of a window's whole market."""
-    return tuple(sorted(set(window.arrays._history.sectors.values())))
+    return tuple(window.market_places)

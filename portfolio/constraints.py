@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hilotrack.core.arrays import Bools, Floats, Ints
+from hilotrack.portfolio.sales import Sales
 
 TOLERANCE = 1e-10
 CASH = "(cash)"
@@ -21,7 +22,7 @@ def _none() -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class Constraints:
-    """Weights are long only and sum to `budget`. Assets are known by position."""
+    """Weights sum to `budget`. Assets are known by position."""
 
     lower: Floats
     """The least weight of an asset, if it is held at all."""
@@ -32,12 +33,36 @@ class Constraints:
     required: Ints = field(default_factory=_none)
     cash: Ints = field(default_factory=_none)
     """The position of cash, if any is allowed. It is always at hand, and is not a stock."""
+    outside: Ints = field(default_factory=_none)
+    """Holdings outside the index. They are always at hand too, and do not count as positions."""
     rows: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     """A row of exposures for each band."""
     bands: Floats = field(default_factory=lambda: np.zeros((2, 0)))
     """Each row's least sum, and below that its most."""
     most_traded: float = np.inf
-    """The cap on Σ |w − held| over the stocks."""
+    """The cap on Σ |w − held|."""
+    gains: Sales | None = None
+    """Each lot's gain per unit of weight, if the net gain is capped at `most_gain`."""
+    most_gain: float = np.inf
+    feasible: Floats | None = None
+    """Weights that are known to meet the constraints, if any are."""
+
+    @cached_property
+    def uncounted(self) -> Ints:
+        """The assets that are in every set, without counting as positions."""
+        return np.concatenate([self.outside, self.cash])
+
+    @cached_property
+    def is_counted(self) -> Bools:
+        """True for the assets that count as positions."""
+        marks = np.ones(len(self.upper), dtype=bool)
+        marks[self.uncounted] = False
+        return marks
+
+    @property
+    def most_sold(self) -> float:
+        """The cap on the weight sold. Each sale pays for a purchase, which the cap counts too."""
+        return float(self.most_traded - self.budget + self.held.sum()) / 2
 
     @cached_property
     def is_stock(self) -> Bools:
@@ -68,17 +93,13 @@ class Constraints:
         """Drop the turnover cap."""
         return self if self.most_traded == np.inf else replace(self, most_traded=np.inf)
 
-    def among(self, places: Ints) -> "Constraints":
-        """Keep the assets at some ascending places, which include all required ones and cash."""
-        return replace(
-            self,
-            lower=self.lower[places],
-            upper=self.upper[places],
-            held=self.held[places],
-            required=places.searchsorted(self.required),
-            cash=places.searchsorted(self.cash),
-            rows=self.rows.reshape(-1, len(self.upper))[:, places],
-        )
+    def gain_room(self, chosen: Ints) -> float:
+        """Return the gain that sales among `chosen` may realise once everything else is sold."""
+        if self.gains is None:
+            return np.inf
+        sold = self.held.copy()
+        sold[chosen] = 0
+        return self.most_gain - float(self.gains.cost(sold).sum())
 
     def trade_room(self, chosen: Ints) -> float:
         """Give what may be traded among `chosen` once everything else is sold."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
+from hilotrack.core import notices
 from hilotrack.core.arrays import Floats
 from hilotrack.core.errors import InputError
 from hilotrack.core.settings import Settings
@@ -73,7 +74,7 @@ class ExposureBands(Limit):
             if not (covered := weights @ ~np.isnan(values)):
                 raise InputError(
                     f"The exposures have no {name} for the index's stocks by "
-                    f"{universe.window.date:%Y-%m-%d}. Add earlier rows, or --start later."
+                    f"{universe.window.date:%Y-%m-%d}. Add earlier rows, or start later."
                 )
             in_index = float(weights @ np.nan_to_num(values) / covered)
             yield Band(name, np.nan_to_num(values, nan=in_index), *band.around(in_index))
@@ -83,7 +84,7 @@ class ExposureBands(Limit):
         for ticker in unknown.index[unknown].intersection(
             weights.keys() - universe.holdings.keys()
         ):
-            universe.window.note("no exposure", "It counts as the index's average.", ticker)
+            universe.window.notify(notices.NO_EXPOSURE, ticker)
 
     def _table(self, universe: Universe) -> pd.DataFrame:
         return traits_on(self._traits, universe.window).reindex(universe.tickers)
@@ -100,11 +101,11 @@ def traits_on(traits: Traits | None, window: Window) -> pd.DataFrame:
 
 
 def _betas(universe: Universe) -> Floats:
-    arrays = universe.window.arrays
-    index = arrays.index_returns - arrays.index_returns.mean()
-    betas = np.ones(len(universe.tickers))  # a holding without the history counts as the index
-    betas[: len(arrays.returns)] = arrays.returns @ index / (index @ index or 1.0)
-    return betas
+    window = universe.window
+    index = window.arrays.index_returns - window.arrays.index_returns.mean()
+    others = [window.market_places[name] for name in universe.tickers[len(window.names) :]]
+    returns = window.arrays.returns, window.outside(np.array(others, int)).returns
+    return np.concatenate([each @ index for each in returns]) / (index @ index or 1.0)
 
 
 def _filled(ends: Ends) -> Floats:

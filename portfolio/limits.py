@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
-from hilotrack.core.errors import InputError, unknown
+from hilotrack.core import notices
+from hilotrack.core.errors import InputError, is_misspelt, unknown
 from hilotrack.core.settings import Fraction, Settings, describe, fraction
 from hilotrack.market.reading.mandates import NameList, Traits, read_names, read_traits
 from hilotrack.portfolio.conditions import (
@@ -19,13 +20,13 @@ from hilotrack.portfolio.conditions import (
     TradeBounds,
     TurnoverCap,
     Universe,
-    all_sectors,
     all_tickers,
 )
 from hilotrack.portfolio.exposures import BETA, ExposureBand, ExposureBands
 
 ByName = Fraction | dict[str, Fraction]
 DEFAULT = "default"
+_TINY = 1e-12  # a ceiling of zero would be an exclusion
 _FILE_ENDINGS = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods", ".parquet", ".gz", ".zip")
 
 
@@ -57,6 +58,8 @@ class _Setting(Limit):
     keys: ClassVar[tuple[str, ...]] = ()
     """What its value may name: "ticker", "sector" or "default"."""
     needs_sectors: ClassVar[bool] = False
+    may_name_others: ClassVar[bool] = False
+    """Whether it may name tickers that the prices lack, as a client's exclusions often do."""
 
     def __init__(self, name: str, value: Any) -> None:
         self._name, self.value = name, value
@@ -67,13 +70,15 @@ class _Setting(Limit):
 
     def check(self, tickers: tuple[str, ...], sectors: tuple[str, ...]) -> None:
         if self.needs_sectors and not sectors:
-            raise InputError("Sector limits need each stock's sector. Give --sectors FILE.")
+            raise InputError(
+                "Sector limits need each stock's sector. Load the market with sectors."
+            )
         known = {"ticker": tickers, "sector": sectors, DEFAULT: [DEFAULT]}
         valid = dict.fromkeys(name for key in self.keys for name in known[key])
         for name in self.value if isinstance(self.value, Collection) else ():
             if isinstance(name, NameList):
                 name.among(tuple(valid))
-            elif name not in valid:
+            elif name not in valid and (not self.may_name_others or is_misspelt(name, valid)):
                 raise unknown(f"name in {self.name}:", name, valid)
 
     def names(self, universe: Universe) -> set[str]:
@@ -83,7 +88,7 @@ class _Setting(Limit):
             if isinstance(each, str):
                 names.add(each)
             else:
-                sectors = all_sectors(window) * ("sector" in self.keys)
+                sectors = window.market_sectors if "sector" in self.keys else ()
                 names |= each.on(window.date, tuple(dict.fromkeys(all_tickers(window) + sectors)))
         return names
 
@@ -93,9 +98,14 @@ class _Setting(Limit):
         return [np.inf if names.isdisjoint(pair) else 0 for pair in universe.sectors.items()]
 
     def review(self, universe: Universe, weights: Mapping[str, float]) -> None:
+        window = universe.window
         for ticker in weights if self.needs_sectors else ():
-            if universe.window.sector_of(ticker) is None:
-                universe.window.note("no sector", "It is held outside every sector's band.", ticker)
+            if window.sector_of(ticker) is None:
+                window.notify(notices.NO_SECTOR, ticker)
+        if self.may_name_others:
+            typed = {name for name in self.value if isinstance(name, str)}
+            if strangers := typed - window.market_places.keys() - {*window.market_sectors}:
+                window.notify(notices.UNKNOWN_NAME, limit=self.name, names=sorted(strangers))
 
     def lookup(self, *names: str | None, otherwise: float) -> float:
         """Give the value for the first of `names` that has one."""
@@ -139,52 +149,51 @@ class MustHold(_Setting):
     def conditions(self, universe: Universe) -> Iterator[Bounds]:
         window, names = universe.window, self.names(universe)
         for ticker in sorted(names - window.places.keys() - {*window.halted(universe.holdings)}):
-            window.note("must-hold skipped", "It is not eligible on this date.", ticker)
+            window.notify(notices.MUST_HOLD_SKIPPED, ticker)
         yield Bounds(required=dict.fromkeys(names & window.places.keys(), True))
 
 
 class NeverHold(_Setting):
-    """Stocks and sectors that are barred."""
+    """Stocks and sectors that are excluded."""
 
-    keys = ("ticker", "sector")
+    keys, may_name_others = ("ticker", "sector"), True
 
     def conditions(self, universe: Universe) -> Iterator[Bounds]:
         yield Bounds(most=self.unless_named(universe))
 
 
 class NeverSell(_Setting):
-    """Positions that are kept. One that is outside the index is not added to."""
+    """Positions that are kept."""
 
     keys = ("ticker",)
 
-    def kept(self, tickers: tuple[str, ...]) -> set[str]:
-        lists = ([n] if isinstance(n, str) else n.among(tickers)["ticker"] for n in self.value)
+    def tickers(self, known: tuple[str, ...]) -> set[str]:
+        """Return the stocks that it names on any date."""
+        lists = ([n] if isinstance(n, str) else n.among(known)["ticker"] for n in self.value)
         return set().union(*lists)
 
     def conditions(self, universe: Universe) -> Iterator[TradeBounds]:
-        window = universe.window
-        outside = [window.names[stock] for stock in np.flatnonzero(~window.in_index)]
-        yield TradeBounds(dict.fromkeys(self.names(universe), 0), dict.fromkeys(outside, 0))
+        yield TradeBounds(sale=dict.fromkeys(self.names(universe), 0))
 
 
 class NeverBuy(_Setting):
     """Stocks and sectors that may be kept or sold, and are not bought."""
 
-    keys = ("ticker", "sector")
+    keys, may_name_others = ("ticker", "sector"), True
 
     def conditions(self, universe: Universe) -> Iterator[TradeBounds]:
         yield TradeBounds(purchase=self.unless_named(universe))
 
 
 class MaxActiveWeight(_Setting):
-    """How far a stock's weight may be from its weight in the index, unless the stock is barred."""
+    """How far a stock's weight may be from its weight in the index, unless it is excluded."""
 
-    keys = ("ticker", "sector", DEFAULT)
+    keys, heeds_exclusions = ("ticker", "sector", DEFAULT), True
 
     def conditions(self, universe: Universe) -> Iterator[Bounds]:
         index, most = universe.index_weights.to_numpy(), np.array(self.by_stock(universe, 1.0))
         least = (index - most).clip(0) * universe.allowed
-        yield Bounds(least, index + most, required=least > 0)
+        yield Bounds(least, np.maximum(index + most, _TINY), required=least > 0)
 
 
 class SectorBands(_Setting):
@@ -200,7 +209,7 @@ class SectorBands(_Setting):
 class SectorDeviation(_Setting):
     """How far each sector's weight may be from its weight in the index."""
 
-    keys, needs_sectors = ("sector", DEFAULT), True
+    keys, needs_sectors, heeds_exclusions = ("sector", DEFAULT), True, True
 
     def conditions(self, universe: Universe) -> Iterator[Band]:
         sectors, weights = universe.sectors.to_numpy(), universe.index_weights.to_numpy()
@@ -261,6 +270,10 @@ class Limits(Settings):
             if least > most:
                 raise InputError(f"sector_bands: {sector} has a floor above its ceiling.")
         return self
+
+    def never_sold(self, tickers: tuple[str, ...]) -> set[str]:
+        """Return the stocks that `never_sell` names on any date."""
+        return NeverSell("never_sell", self.never_sell).tickers(tickers)
 
     def in_force(self) -> list[Limit]:
         """Give an object for each limit that is set."""

@@ -25,7 +25,7 @@ def known_traded_values(history: History, stocks: Ints, day: int) -> Floats:
     for stock in stocks[np.isnan(values)][:1]:
         raise InputError(
             f"impact and max_participation need volume, and {history.names[stock]} has none in the "
-            f"month to {history.dates[day]:%Y-%m-%d}. Add it to the prices, or --exclude the stock."
+            f"month to {history.dates[day]:%Y-%m-%d}. Add it to the prices, or exclude the stock."
         )
     return values
 

@@ -12,6 +12,7 @@ daily returns the solver stops early, and still reports success.
 import threading
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -21,8 +22,15 @@ import numpy as np
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.errors import RunError
 from hilotrack.portfolio.constraints import Constraints, Infeasible
-from hilotrack.portfolio.quadratic import DUST, nearest
-from hilotrack.portfolio.weights import FREE, TradingPrice, least_squares, minimum_variance
+from hilotrack.portfolio.sales import Sales
+from hilotrack.portfolio.weights import (
+    DUST,
+    FREE,
+    TradingPrice,
+    least_squares,
+    minimum_variance,
+    nearest,
+)
 
 HUBER_THRESHOLD = 1.345  # residual standard deviations: 95% efficient on normal errors
 _RIDGE = 1e-9  # settles the weights of twins, or of more stocks than days
@@ -44,16 +52,21 @@ def minimum_loss(
 ) -> Floats:
     """Minimise a loss, where `active` has a row of active returns for each chosen asset."""
     matrix = active @ active.T / active.shape[1]
+    matrix += _RIDGE * (matrix.trace() / len(matrix) or 1.0) * np.eye(len(matrix))
     if loss == "squared":
-        ridge = _RIDGE * (matrix.trace() / len(matrix) or 1.0) * np.eye(len(matrix))
-        weights = minimum_variance(matrix + ridge, chosen, constraints, price)
+        weights = minimum_variance(matrix, chosen, constraints, price)
         return weights if weights.min() > DUST else nearest(weights, chosen, constraints)
     variance = max(np.mean((_free_optimum(active) @ active) ** 2), 1e-4 * np.mean(active**2)) or 1.0
     values = {"rows": active.T / np.sqrt(variance)}
+    # A one-sided loss counts half of the days, and the prices are halved to match.
+    unit = (0.5 if "downside" in loss else 1.0) / variance
     if (prices := price.on_set(matrix, chosen, constraints)) is not None:
-        # A one-sided loss counts half of the days, and the price is halved to match.
-        sides = 0.5 if "downside" in loss else 1.0
-        values["prices"] = sides * prices * constraints.is_stock[chosen] / variance
+        values["prices"] = unit * prices
+    if price.sales is not None:
+        squared = minimum_variance(matrix, chosen, constraints, price)
+        constraints = _with_sides_of(squared, chosen, constraints, price.sales)
+        values |= _lots(price.sales, chosen, constraints)
+        values["taxes"] = unit * price.sales.among(chosen, len(constraints.held)).prices
     return _solve(loss, values, chosen, constraints)
 
 
@@ -63,7 +76,44 @@ def maximum_return(
     """Maximise the expected return, within a budget for w′Sw that the caller knows can be met."""
     spread = expected - expected.mean()
     values = {"rows": _root(matrix / most_variance), "gain": spread / np.abs(spread).max()}
+    if (lots := constraints.gains) is not None:
+        safest = minimum_variance(matrix, chosen, constraints)
+        constraints = _with_sides_of(safest, chosen, constraints, lots)
+        values |= _lots(lots, chosen, constraints)
     return _solve("enhanced", values, chosen, constraints)
+
+
+def _with_sides_of(
+    weights: Floats, chosen: Ints, constraints: Constraints, lots: Sales
+) -> Constraints:
+    """Keep each stock that has a loss to the side, buying or selling, that `weights` are on."""
+    held, lower, upper = constraints.held, constraints.lower.copy(), constraints.upper.copy()
+    losers = np.isin(chosen, lots.assets[lots.prices < 0])
+    if constraints.gains is not None:
+        losers |= np.isin(chosen, lots.assets[constraints.gains.prices < 0])
+    buying, selling = (
+        chosen[losers & side] for side in (weights > held[chosen], weights <= held[chosen])
+    )
+    lower[buying] = np.maximum(lower[buying], held[buying])
+    upper[selling] = np.minimum(upper[selling], held[selling])
+    return replace(constraints, lower=lower, upper=upper)
+
+
+def _lots(lots: Sales, chosen: Ints, constraints: Constraints) -> dict[str, Floats]:
+    """Return the values that state each sale lot by lot, and the cap on their net gain."""
+    count, held = len(constraints.held), constraints.held[chosen]
+    lots = lots.among(chosen, count)
+    if not len(lots.assets):
+        return {}
+    values = {
+        "owners": (np.arange(len(chosen))[:, None] == lots.assets) * 1.0,
+        "sizes": lots.sizes * (constraints.lower[chosen] < held)[lots.assets],
+        "most_bought": np.maximum(constraints.upper[chosen] - held, 0),
+    }
+    if constraints.gains is not None:
+        values["lot_gains"] = constraints.gains.among(chosen, count).prices
+        values["most_gain"] = np.array(constraints.gain_room(chosen))
+    return values
 
 
 def _free_optimum(active: Floats) -> Floats:
@@ -83,18 +133,19 @@ def _solve(loss: str, values: dict[str, Floats], chosen: Ints, constraints: Cons
     values |= {"lower": constraints.lower[chosen], "upper": constraints.upper[chosen]}
     values |= {"sums": rows[:, chosen], "bands": np.clip([least, most], -2, 2)}
     if constraints.most_traded < np.inf:
-        values["stocks"] = constraints.is_stock[chosen] * 1.0
         values["room"] = np.array(max(constraints.trade_room(chosen), 0.0))
-    if "room" in values or "prices" in values:
+    if values.keys() & {"room", "prices", "owners"}:
         values["held"] = constraints.held[chosen]
-    shapes = tuple((name, value.shape) for name, value in values.items())
+    shapes = tuple((name, value.shape) for name, value in values.items() if value.size)
     problem, weights, given = _problem(loss, shapes, threading.get_ident())
-    for name, value in values.items():
-        given[name].value = value
+    for name, parameter in given.items():
+        parameter.value = values[name]
+    # The lots differ from one window to the next, so a problem with them is not used again.
+    once = len(chosen) > _MOST_COMPILED or "owners" in values
     try:
         with warnings.catch_warnings(action="ignore"):  # the status is judged below
             # A warm start would make the last digits depend on what was solved before.
-            problem.solve(cp.CLARABEL, warm_start=False, ignore_dpp=len(chosen) > _MOST_COMPILED)
+            problem.solve(cp.CLARABEL, warm_start=False, ignore_dpp=once)
     except cp.SolverError as error:
         raise RunError(f"the solver failed on the {loss} objective ({error})") from error
     if problem.status == cp.INFEASIBLE:
@@ -122,7 +173,7 @@ def _problem(
     if "held" in given:
         rules.append(cp.abs(weights - given["held"]) <= traded)
     if "room" in given:
-        rules.append(given["stocks"] @ traded <= given["room"])
+        rules.append(cp.sum(traded) <= given["room"])
 
     errors = given["rows"] @ weights
     if loss == "enhanced":
@@ -132,4 +183,12 @@ def _problem(
         cost = _LOSSES[loss](errors) / days
     if "prices" in given:
         cost += given["prices"] @ traded
+    if "owners" in given:
+        sold = cp.Variable(given["sizes"].size, nonneg=True)
+        bought = weights - given["held"] + given["owners"] @ sold
+        rules += [sold <= given["sizes"], bought >= 0, bought <= given["most_bought"]]
+        if "taxes" in given:
+            cost += given["taxes"] @ sold
+        if "most_gain" in given:
+            rules.append(given["lot_gains"] @ sold <= given["most_gain"])
     return cp.Problem(cp.Minimize(cost), rules), weights, given

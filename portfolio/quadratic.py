@@ -1,7 +1,7 @@
 """Minimise w′Sw + 2f′w + Σ price_j · |w_j − held_j| over a set of assets, under the constraints.
 
 Where trading has a price or a cap, a weight's rise and its fall are separate variables, and under
-tax so is the sale of each lot.
+tax so is the sale of each lot. A cap on the net gain is one more row, over those sales.
 """
 
 from typing import NamedTuple
@@ -13,8 +13,6 @@ from hilotrack.portfolio.constraints import TOLERANCE, Constraints, Infeasible
 from hilotrack.portfolio.sales import Sales
 from hilotrack.portfolio.working_set import FIRST_VARIABLES, Moves, best_steps
 
-DUST = 1e-6
-
 
 class Solution(NamedTuple):
     """The weights of the chosen assets, and what the constraints cost."""
@@ -24,6 +22,8 @@ class Solution(NamedTuple):
     """Half the multiplier of each of `Constraints.totals`."""
     cap_price: float = 0.0
     """What the turnover cap adds to the price of trading."""
+    gain_price: float = 0.0
+    """What the cap on the net gain adds to the price of each unit of gain."""
 
 
 def minimise(
@@ -43,20 +43,23 @@ def minimise(
     lower, upper = constraints.lower[chosen], constraints.upper[chosen]
     rows, least, most = constraints.totals
     rows = rows.take(chosen, axis=1)
-    capped = constraints.most_traded < np.inf
+    capped, gains = constraints.most_traded < np.inf, constraints.gains
+    if gains is not None:
+        gains = gains.among(chosen, len(constraints.upper))
+    lots = gains if sales is None else sales
 
     # Each variable moves one asset's weight from `rest`, within `low` and `high`.
-    if prices is None and not capped:
+    if prices is None and not capped and lots is None:
         rest, assets, sides = lower, np.arange(count), np.zeros(count)
         low, high = sides, upper - lower
     else:
-        held, stocks = constraints.held[chosen], constraints.is_stock[chosen]
+        held = constraints.held[chosen]
         rest, assets = np.minimum(np.maximum(held, lower), upper), np.arange(2 * count) % count
-        sides, zeros = np.concatenate([stocks, -1.0 * stocks]), np.zeros(count)
+        sides, zeros = np.repeat([1.0, -1.0], count), np.zeros(count)
         low, high = np.concatenate([zeros, lower - rest]), np.concatenate([upper - rest, zeros])
-    if sales is not None:  # an asset with lots has a fall for each
-        of, low[count + sales.assets], ends = sales.assets, 0, sales.starts + sales.sizes
-        room = np.minimum(ends, (held - lower)[of]) - np.maximum(sales.starts, (held - rest)[of])
+    if lots is not None:  # an asset with lots has a fall for each
+        of, low[count + lots.assets], ends = lots.assets, 0, lots.starts + lots.sizes
+        room = np.minimum(ends, (held - lower)[of]) - np.maximum(lots.starts, (held - rest)[of])
         assets, sides = np.append(assets, of), np.append(sides, -np.ones(len(of)))
         low, high = np.append(low, -room.clip(0)), np.append(high, np.zeros(len(of)))
     slopes = (matrix @ rest + linear)[assets]
@@ -64,13 +67,17 @@ def minimise(
         slopes[2 * count :] -= sales.prices / (2 * scale)
     if prices is not None:
         slopes += sides * prices[assets] / (2 * scale)
-    sums = rows @ rest
+    sums, totals = rows @ rest, len(rows)
     rows, least, most = rows.take(assets, axis=1), least - sums, most - sums
     if capped:
-        room = constraints.trade_room(chosen) - np.abs(rest - held) @ stocks
-        if room < abs(least[0]) * (not len(constraints.cash)) - TOLERANCE:
+        room = constraints.trade_room(chosen) - np.abs(rest - held).sum()
+        if room < abs(least[0]) - TOLERANCE:
             raise Infeasible
         rows, least, most = np.vstack([rows, sides]), np.append(least, -1), np.append(most, room)
+    if gains is not None:
+        room = constraints.gain_room(chosen) - gains.cost(held - rest).sum()
+        row = np.append(np.zeros(2 * count), -gains.prices)
+        rows, least, most = np.vstack([rows, row]), np.append(least, -np.inf), np.append(most, room)
 
     order = (high > low).nonzero()[0]
     if len(assets) > max(count, FIRST_VARIABLES):
@@ -81,22 +88,11 @@ def minimise(
     weights = rest + steps
     weights = np.minimum(np.where(weights < lower + TOLERANCE, lower, weights), upper)
     multipliers = scale * multipliers
-    if capped:
-        return Solution(weights, multipliers[:-1], 2 * float(multipliers[-1]))
-    return Solution(weights, multipliers)
+    cap_price = 2 * float(multipliers[totals]) if capped else 0.0
+    gain_price = 0.0 if gains is None else 2 * float(multipliers[-1])
+    return Solution(weights, multipliers[:totals], cap_price, gain_price)
 
 
 def trials_for(count: int) -> int:
     """Say how many alternatives are worth a solve each. Large sets get few, and need few."""
     return min(max(40_000 // count**2, 2), 100)
-
-
-def nearest(weights: Floats, chosen: Ints, constraints: Constraints) -> Floats:
-    """Give the closest weights that meet every limit exactly, with dust swept to zero."""
-    kept = (weights > DUST) | (constraints.lower[chosen] > 0)
-    cleaned = np.zeros(len(chosen))
-    try:
-        cleaned[kept] = minimise(np.eye(kept.sum()), chosen[kept], constraints, -weights[kept])[0]
-    except Infeasible:
-        return minimise(np.eye(len(chosen)), chosen, constraints, -weights).weights
-    return cleaned

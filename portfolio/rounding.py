@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hilotrack.core.arrays import Floats, Ints
-from hilotrack.portfolio.constraints import Infeasible
+from hilotrack.core.arrays import Bools, Floats, Ints
 from hilotrack.portfolio.costs import Tariff, Trading, lots_worth
 
 MOST_FEE_SHARE = 0.01
@@ -35,14 +34,18 @@ class Positions(NamedTuple):
     most_sold: Floats | float = np.inf
     most_bought: Floats | float = np.inf
     """Bounds on each order's value."""
-    leaves_small_gaps: bool = True
 
 
 def round_trades(
     stocks: Positions, covariance: Floats, spendable: int, trading: Trading, tariff: Tariff
 ) -> Floats:
-    """Give the shares to buy (positive) or sell, at a net cost of at most `spendable` cents."""
+    """Give the shares to buy (positive) or sell, at a net cost of at most `spendable` cents.
+
+    If the bounds on the sales allow no such trades, all that they do allow is sold.
+    """
     start = _affordable(stocks, spendable, trading, tariff)
+    if np.sum(tariff.bill(start, stocks.prices)) > spendable:
+        return start
     options = _options(stocks, start, trading)
     outlays = np.add(*tariff.bill(options.T, stocks.prices)).T
     gaps = (stocks.shares[:, None] + options) * stocks.prices[:, None] - stocks.targets[:, None]
@@ -62,11 +65,11 @@ def _small_gaps(stocks: Positions) -> Floats:
     """Give the gap that is not worth an order: none in a position to open, close or cut to size."""
     mean = np.abs(stocks.targets).sum() / max(np.count_nonzero(stocks.targets), 10)
     small = np.maximum(SMALL_GAP_LOTS * stocks.lots * stocks.prices, SMALL_GAP_SHARE * mean)
-    within = (stocks.shares * stocks.prices <= stocks.ceilings) & stocks.leaves_small_gaps
+    within = stocks.shares * stocks.prices <= stocks.ceilings
     return np.minimum(small, np.abs(stocks.targets) / 4) * ((stocks.shares != 0) & within)
 
 
-def _fewest_lots(stocks: Positions, trading: Trading) -> Floats:
+def fewest_lots(stocks: Positions, trading: Trading) -> Floats:
     """Give the size of each smallest order. A mere adjustment must also be worth its fee."""
     worth_its_fee = (stocks.shares != 0) * trading.min_fee / MOST_FEE_SHARE
     smallest = np.maximum(trading.min_trade, worth_its_fee)
@@ -79,7 +82,7 @@ def _rounded_down(stocks: Positions, scale: float, trading: Trading) -> Floats:
         stocks.targets > 0, np.minimum(scale * stocks.targets, stocks.ceilings), stocks.targets
     )
     lots = np.floor((wanted / stocks.prices - stocks.shares) / stocks.lots + 1e-9)
-    least = _fewest_lots(stocks, trading)
+    least = fewest_lots(stocks, trading)
     # A sale that is too small is dropped, unless cash is short: then it is made large enough.
     small = np.abs(wanted - stocks.shares * stocks.prices) < _small_gaps(stocks)
     enlarged = np.where((lots < 0) & (scale < 0.99), np.minimum(lots, -least), 0)
@@ -115,8 +118,6 @@ def _affordable(stocks: Positions, spendable: int, trading: Trading, tariff: Tar
     for _ in range(30):
         middle = (low + high) / 2
         low, high = (middle, high) if fits(middle) else (low, middle)
-    if not fits(low):
-        raise Infeasible
     return _rounded_down(stocks, low, trading)
 
 
@@ -124,17 +125,24 @@ def _options(stocks: Positions, start: Floats, trading: Trading) -> Floats:
     """Give each stock's candidate trades in a row. The first is `start`, as are invalid ones."""
     lots, prices, shares = stocks.lots[:, None], stocks.prices[:, None], stocks.shares[:, None]
     ideal = np.floor((stocks.targets[:, None] / prices - shares) / lots + 1e-9)
-    least = _fewest_lots(stocks, trading)[:, None]
+    least = fewest_lots(stocks, trading)[:, None]
     near = np.rint(start[:, None] / lots) + _NEIGHBOURS
     steps = np.hstack([near, ideal, ideal + 1, 0 * least, least, -least])
     trades = np.round(steps * lots, 8) + 0.0
-    after = (shares + trades) * prices
-    valid = (steps == 0) | (np.abs(steps) >= least)
-    valid &= (after * np.sign(stocks.targets[:, None]) >= 0) & (stocks.targets[:, None] != 0)
-    lowest, highest = _extreme_trades(stocks)
-    valid &= (trades >= lowest[:, None]) & (trades <= highest[:, None])
-    valid &= after <= stocks.ceilings[:, None] * (1 + 1e-12)
+    valid = allowed_trades(stocks, trades.T, trading).T & (stocks.targets[:, None] != 0)
+    valid &= (shares + trades) * prices <= stocks.ceilings[:, None] * (1 + 1e-12)
     return np.hstack([start[:, None], np.where(valid, trades, start[:, None])])
+
+
+def allowed_trades(stocks: Positions, trades: Floats, trading: Trading) -> Bools:
+    """Mark the trades of an allowed size. The stocks run along the last axis."""
+    after = (stocks.shares + trades) * stocks.prices
+    lowest, highest = _extreme_trades(stocks)
+    large_enough = np.abs(trades) >= (fewest_lots(stocks, trading) - 0.5) * stocks.lots
+    same_side = after * np.sign(np.where(stocks.targets, stocks.targets, stocks.shares)) >= 0
+    within_ceiling = (trades <= 0) | (after <= stocks.ceilings * (1 + 1e-12))
+    within_bounds = (trades >= lowest) & (trades <= highest)
+    return ((trades == 0) | large_enough) & same_side & within_ceiling & within_bounds
 
 
 def _best_change(

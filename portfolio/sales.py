@@ -32,9 +32,12 @@ class Sales(NamedTuple):
         return type(self)(places[self.assets[kept]], *(each[kept] for each in self[1:]))
 
     def cost(self, sold: Floats) -> Floats:
-        """Give each asset's cost, where `sold` has the weight sold of each."""
-        parts = (sold[self.assets] - self.starts).clip(0, self.sizes)
-        return np.bincount(self.assets, parts * self.prices, len(sold)).astype(float)
+        """Return each asset's cost, where the last axis of `sold` has the weight sold of each."""
+        parts = np.minimum(np.maximum(sold[..., self.assets] - self.starts, 0), self.sizes)
+        count = sold.shape[-1]
+        cells = np.arange(0, sold.size, count or 1)[:, None] + self.assets
+        costs = np.bincount(cells.ravel(), (parts * self.prices).ravel(), sold.size)
+        return costs.astype(float, copy=False).reshape(sold.shape)
 
     def costs_before(self) -> Floats:
         """Give the cost of all that is sold before each segment."""

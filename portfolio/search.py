@@ -3,6 +3,10 @@
 It starts from the holdings, and takes the best addition or swap for as long as that cuts the
 variance by more than the price of the weight sold and bought. Without limits the scores of
 `swaps.py` settle that. With them, a run of moves is confirmed by one solve.
+
+The search ends. A move is kept only if the settled set lowers one fixed objective, the variance
+plus the tax on the holdings that are out of the set, so no set can come up twice. The price of a
+move depends on where the search stands, and so serves only as a hurdle, which is never negative.
 """
 
 from collections.abc import Iterator
@@ -29,22 +33,28 @@ class Search:
     ) -> None:
         self._risk, self._count, self._price = risk, count, price
         self._capped, self._constraints = constraints, constraints.uncapped()
-        self._exact = constraints.plain and not len(constraints.cash)
-        self._room = min(count + len(constraints.cash), len(constraints.upper))
-        self._fixed = np.concatenate([constraints.required, constraints.cash])
+        self._exact = constraints.plain and not len(constraints.uncounted)
+        self._room = min(count + len(constraints.uncounted), len(constraints.upper))
+        self._fixed = np.concatenate([constraints.required, constraints.uncounted])
         self._held = np.maximum(constraints.held, 0) * (constraints.upper > 0)
         self._cap_price = 0.0
         self._taxes = 0 * self._held if price.sales is None else price.sales.cost(self._held)
         """What selling the whole of each position costs."""
-        # Each sale pays for a purchase, so half of what the turnover cap allows may be sold.
-        self._most_sold = (
-            constraints.most_traded - constraints.budget + constraints.held.sum()
-        ) / 2
+
+    def largest_holdings(self) -> Ints:
+        """Return the holdings that may be kept: those with most tax on them, then the largest."""
+        holdings = self._held.nonzero()[0]
+        return holdings[np.lexsort((-self._held[holdings], -self._taxes[holdings].clip(0)))]
+
+    def filled_with(self, wanted: Ints) -> Ints:
+        """Return the assets that must be in every set, and as many of `wanted` as fit."""
+        return np.array([*dict.fromkeys([*self._fixed.tolist(), *wanted.tolist()])], int)[
+            : self._room
+        ]
 
     def improve(self) -> Ints:
         """Start from the largest holdings, and give the assets to hold."""
-        holdings = self._held.nonzero()[0]
-        largest = holdings[(-self._held[holdings]).argsort(kind="stable")]
+        largest = self.largest_holdings()
         start = self._start(largest)
         if self._capped.most_traded < np.inf:
             return self._within_cap(start)
@@ -72,15 +82,17 @@ class Search:
     def _start(self, wanted: Ints) -> Tableau:
         """Give a set that meets the limits, with as many of `wanted` as may be."""
         constraints, risk = self._constraints, self._risk
-        chosen = list(dict.fromkeys([*self._fixed.tolist(), *wanted.tolist()]))[: self._room]
-        if len(constraints.required) > self._count or not constraints.upper[chosen].all():
+        chosen = self.filled_with(wanted)
+        required = np.count_nonzero(constraints.is_counted[constraints.required])
+        if required > self._count or not constraints.upper[constraints.required].all():
             raise Infeasible
         if len(chosen) == len(constraints.cash):
-            if not (allowed := (constraints.upper > 0) & constraints.is_stock).any():
+            allowed = (constraints.upper > 0) & constraints.is_stock
+            if not allowed.any() or not self._count:
                 raise Infeasible
-            chosen.append(int(np.where(allowed, risk.diagonal, np.inf).argmin()))
-        tableau = Tableau(risk, np.array(chosen), self._room, constraints.budget)
-        if len(wanted) > len(self._fixed) or self._exact:
+            chosen = np.append(chosen, np.where(allowed, risk.diagonal, np.inf).argmin())
+        tableau = Tableau(risk, chosen, self._room, constraints.budget)
+        if len(wanted) > len(self._fixed) or self._exact or self._held.any():
             with suppress(Infeasible):
                 return self._settled(tableau)
         while len(tableau.chosen) < self._room:  # fill up as if there were no limits
@@ -97,14 +109,14 @@ class Search:
         preference = 0.01 / (1 + diagonal / diagonal.mean())
         weights = tableau.weights[tableau.members != NONE].clip(0, 1)
         preference[chosen] = 1 + weights + (self._held[chosen] > 0)
-        stocks = np.append(feasible_set(constraints, self._count, preference), constraints.cash)
+        stocks = feasible_set(constraints, self._count, preference)
         return self._settled(Tableau(self._risk, stocks, self._room, constraints.budget))
 
     def _within_cap(self, start: Tableau) -> Ints:
         """Swaps compete with changes of weight for the turnover, so they pay its multiplier."""
 
         def solve(tableau: Tableau) -> Solution:
-            prices = self._price.of(tableau.own_variance() / 2) + 0 * self._held
+            prices = self._price.of(tableau.own_variance() / 2) * self._capped.is_stock
             return self._solve(tableau.chosen, self._capped, prices[tableau.chosen])[0]
 
         with suppress(Infeasible):
@@ -120,15 +132,21 @@ class Search:
         run = 4 * self._room if self._exact else self._room // 10
         while True:
             scores, variance = self._scores(tableau, swaps), tableau.variance()
-            if scores.min() >= -_LEAST_GAIN * variance or variance <= 0:
+            least_gain = _LEAST_GAIN * variance
+            if scores.min() >= -least_gain or variance <= 0:
                 return tableau
             better = None
             while better is None and run > 1:
                 better, moves = self._run_of_moves(tableau, scores, run, swaps)
                 run = run if better else moves // 2
-            if not (better := better or self._single_move(tableau, scores)):
+            better = better or self._single_move(tableau, scores)
+            if not better or self._objective(better) > self._objective(tableau) - least_gain / 2:
                 return tableau
             tableau = better
+
+    def _objective(self, tableau: Tableau) -> float:
+        """Return the variance plus the tax on what is out of the set, less a constant."""
+        return tableau.variance() - float(self._taxes[tableau.chosen].sum())
 
     def _run_of_moves(
         self, start: Tableau, scores: Floats, most: int, swaps: bool
@@ -155,7 +173,7 @@ class Search:
         variance, chosen, own = tableau.variance(), tableau.chosen, tableau.own_variance()
         best, bar = None, -_LEAST_GAIN * variance
         trials = trials_for(len(chosen))
-        for score, slot, asset in _hopeful(scores, bar):
+        for score, slot, asset in hopeful_moves(scores, bar):
             if score >= bar or not trials:
                 break
             other = np.append(tableau.members, asset)
@@ -169,8 +187,9 @@ class Search:
                         best, bar = (slot, asset), change
         if best is None:
             return None
-        tableau.move(*best)
-        return self._settled(tableau)
+        moved = tableau.copy()
+        moved.move(*best)
+        return self._settled(moved)
 
     def _settled(self, tableau: Tableau) -> Tableau:
         """Bring the weights within the limits. Without any, a stock that turns short leaves."""
@@ -178,8 +197,8 @@ class Search:
             while tableau.weights.min() < 0:
                 tableau.move(int(tableau.weights.argmin()), NONE)
         else:
-            weights, multipliers, _ = self._solve(tableau.chosen, self._constraints)[0]
-            tableau.stand_at(weights, multipliers @ self._constraints.totals[0])
+            found = self._solve(tableau.chosen, self._constraints)[0]
+            tableau.stand_at(found.weights, found.multipliers @ self._constraints.totals[0])
         return tableau
 
     def _scores(self, tableau: Tableau, swaps: bool, price: TradingPrice | None = None) -> Floats:
@@ -188,7 +207,7 @@ class Search:
         sold = held[members]
         leaving = self._leaving(tableau, prices) if swaps else sold + np.inf
         if not self._exact:
-            room = self._most_sold - constraints.held.sum() + held[tableau.chosen].sum()
+            room = self._capped.most_sold - constraints.held.sum() + held[tableau.chosen].sum()
             leaving[np.isin(members, self._fixed) | (sold > max(room, 0) + TOLERANCE)] = np.inf
         leaving[-1] = 0 if np.count_nonzero(members != NONE) < self._room else np.inf
         return tableau.scores(
@@ -225,7 +244,8 @@ def _move(place: int, scores: Floats) -> tuple[int, int]:
     return NONE if slot == slots - 1 else slot, NONE if asset == assets - 1 else asset
 
 
-def _hopeful(scores: Floats, bar: float) -> Iterator[tuple[float, int, int]]:
+def hopeful_moves(scores: Floats, bar: float) -> Iterator[tuple[float, int, int]]:
+    """Yield the score, the slot and the asset of each move that beats `bar`, the best first."""
     places = np.flatnonzero(scores < bar)
     for place in places[scores.flat[places].argsort(kind="stable")[:_SCREENED]].tolist():
         yield scores.flat[place], *_move(place, scores)

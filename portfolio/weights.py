@@ -1,16 +1,18 @@
 """Weights that need no modelling layer: OLS, and least variance with a price on trading."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import lapack
 
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.linear import solver
-from hilotrack.portfolio.constraints import Constraints
-from hilotrack.portfolio.harvesting import after_tax
-from hilotrack.portfolio.quadratic import minimise
+from hilotrack.portfolio.constraints import Constraints, Infeasible
+from hilotrack.portfolio.harvesting import TaxedSet
+from hilotrack.portfolio.quadratic import Solution, minimise, trials_for
 from hilotrack.portfolio.sales import Sales
+
+DUST = 1e-6
 
 
 class TradingPrice(NamedTuple):
@@ -33,13 +35,34 @@ class TradingPrice(NamedTuple):
         """Give κ for each asset."""
         return self.theta * own_variance + self.costs
 
-    def on_set(self, matrix: Floats, chosen: Ints, constraints: Constraints) -> Floats | None:
-        """Give κ for the chosen assets, whose S is `matrix`; None if trading is free."""
+    def fixed_for(self, matrix: Floats, chosen: Ints, constraints: Constraints) -> Self:
+        """Fix κ at the scale of the best weights of the chosen assets, whose S is `matrix`."""
         if not self.theta:
-            return self.costs[chosen] if self.costs.any() else None
+            return self
+        budget = constraints.budget
+        if len(constraints.outside):  # a fund on the index would take all the weight
+            inside = ~np.isin(chosen, constraints.outside)
+            matrix = matrix[np.ix_(inside, inside)]
+            budget = max(budget - constraints.held[constraints.outside].sum(), 0)
+        if not len(matrix):
+            return self._replace(theta=0.0)
         diagonal = matrix.diagonal()
-        best = solver(matrix.copy(), 1e-3 * diagonal.mean() or 1.0)(np.ones(len(chosen))).clip(0)
-        return self.of(diagonal @ (best * constraints.budget / best.sum()) ** 2)[chosen]
+        best = solver(matrix.copy(), 1e-3 * diagonal.mean() or 1.0)(np.ones(len(matrix))).clip(0)
+        costs = self.of(diagonal @ (best * budget / best.sum()) ** 2)
+        return self._replace(theta=0.0, costs=costs * constraints.is_stock)
+
+    def on_set(self, matrix: Floats, chosen: Ints, constraints: Constraints) -> Floats | None:
+        """Return κ for the chosen assets, whose S is `matrix`; None if trading is free."""
+        costs = self.fixed_for(matrix, chosen, constraints).costs
+        return costs[chosen] if costs.any() else None
+
+    def paid(self, weights: Floats, held: Floats) -> Floats:
+        """Return what trading each asset from `held` to `weights` costs, once κ is fixed."""
+        sizes = np.abs(weights - held)
+        rates = self.costs
+        if self.curvature is not None:
+            rates = (rates - self.curvature * self.usual_size).clip(0) + self.curvature * sizes
+        return rates * sizes + (0.0 if self.sales is None else self.sales.cost(held - weights))
 
 
 FREE = TradingPrice(0.0, np.zeros(1))
@@ -56,14 +79,65 @@ def minimum_variance(
     matrix: Floats, chosen: Ints, constraints: Constraints, price: TradingPrice = FREE
 ) -> Floats:
     """Minimise w′Sw + Σ κ_j |w_j − held_j|, where `matrix` is S for the chosen assets."""
+    return optimum(matrix, chosen, constraints, price, trials_for(len(chosen)) - 2).weights
+
+
+def optimum(
+    matrix: Floats,
+    chosen: Ints,
+    constraints: Constraints,
+    price: TradingPrice,
+    trials: int = 0,
+    near: Floats | None = None,
+) -> Solution:
+    """Solve for `minimum_variance`. `trials` and `near` are those of `TaxedSet.solve`."""
     prices = price.on_set(matrix, chosen, constraints)
     linear: Floats | float = 0.0
     if prices is not None and price.curvature is not None:
         curvature = price.curvature[chosen]
         prices = (prices - curvature * price.usual_size).clip(0)
         matrix, linear = matrix + np.diag(curvature), -curvature * constraints.held[chosen]
-    if price.sales is None:
-        return minimise(matrix, chosen, constraints, linear, prices).weights
+    taxed = _taxed_set(matrix, chosen, constraints, linear, prices, price.sales)
+    if taxed is None:
+        return minimise(matrix, chosen, constraints, linear, prices)
+    return taxed.solve(trials, near)
+
+
+def projection(
+    weights: Floats, chosen: Ints, constraints: Constraints, prices: Floats | None = None
+) -> Floats:
+    """Minimise ‖w − weights‖² + Σ prices_j |w_j − held_j| over the chosen assets."""
+    identity = np.eye(len(chosen))
+    taxed = _taxed_set(identity, chosen, constraints, -weights, prices, None)
+    if taxed is None:
+        return minimise(identity, chosen, constraints, -weights, prices).weights
+    return taxed.solve(0, weights).weights
+
+
+def nearest(weights: Floats, chosen: Ints, constraints: Constraints) -> Floats:
+    """Return the closest long weights that meet every limit exactly, with dust swept to zero."""
+    kept = (weights > DUST) | (constraints.lower[chosen] > 0)
+    cleaned = np.zeros(len(chosen))
+    try:
+        cleaned[kept] = projection(weights[kept], chosen[kept], constraints)
+    except Infeasible:
+        return projection(weights, chosen, constraints)
+    return cleaned
+
+
+def _taxed_set(
+    matrix: Floats,
+    chosen: Ints,
+    constraints: Constraints,
+    linear: Floats | float,
+    prices: Floats | None,
+    taxes: Sales | None,
+) -> TaxedSet | None:
+    """State the problem lot by lot, if tax or a cap on gains makes the lots differ."""
+    if taxes is None and constraints.gains is not None:
+        taxes = constraints.gains._replace(prices=np.zeros(len(constraints.gains.prices)))
+    if taxes is None:
+        return None
     prices = np.zeros(len(chosen)) if prices is None else prices
-    sales = price.sales.among(chosen, len(constraints.upper))
-    return after_tax(matrix, chosen, constraints, linear, prices, sales)
+    taxes = taxes.among(chosen, len(constraints.upper))
+    return TaxedSet(matrix, chosen, constraints, linear, prices, taxes)

@@ -72,11 +72,11 @@ class Explainer:
         """Pass through the windows once, for the index's weights and the exposures."""
         market, history, holdings = self.market, self.market.history, self._holdings
         index, snapshots = IndexPath(history), Snapshots(history, self.strategy)
-        kept, last = self.strategy.untimed()[0].kept(market), holdings.days.stop - 1
+        last = holdings.days.stop - 1
         exposures, shares = [], []
         with one_thread():
             for day, end in [*self._about_monthly(last), Review(last, last)]:
-                window = Window(market, end, min(self.train, end), kept)
+                window = Window(market, end, min(self.train, end))
                 index.learn(window)
                 ours, theirs = holdings.held(day), np.nan_to_num(index.on([day])[:, 0])
                 exposures.append(snapshots.exposures(window, day, ours, theirs))

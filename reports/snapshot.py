@@ -36,7 +36,7 @@ class Snapshots:
     """Describes weights, which are given by ticker, beside the index's, given for every stock."""
 
     def __init__(self, history: History, strategy: Strategy) -> None:
-        self._history, self._strategy = history, strategy.untimed()[0]
+        self._history, self._strategy = history, strategy
         self._sectors, self._members = sector_members(history)
 
     def exposures(
@@ -106,8 +106,7 @@ class Snapshots:
         if not window.names:
             return variances, self._strategy.predicted_error(window, weights) ** 2
         forecast = self._strategy.risk_forecast(window, weights)
-        places = np.append(window.eligible, True).nonzero()[0][: len(forecast.common)]
-        variances[:, places] = forecast.common, forecast.specific
+        variances[:, forecast.assets] = forecast.common, forecast.specific
         return variances, forecast.unexplained
 
 

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from hilotrack.core.errors import InputError, listed, unknown
 from hilotrack.core.settings import Settings, settings_in
 from hilotrack.strategies.files import read_strategy_file
-from hilotrack.strategies.strategy import OwnStrategy, Strategy, Weights
-from hilotrack.strategies.timing import IndexFund, Timed, Timing
+from hilotrack.strategies.strategy import IndexFund, OwnStrategy, Strategy, Weights
+from hilotrack.strategies.timing import Timing
 from hilotrack.strategies.tracker import PRESETS, TRACKER_SETTINGS, Tracker
 
 StrategyLike = str | PathLike[str] | Callable[..., Weights]
@@ -20,7 +20,7 @@ Group = TypeVar("Group", bound=Settings)
 
 NAMED: dict[str, Strategy] = {name: Tracker(preset=name) for name in PRESETS}
 NAMED["index"] = IndexFund()
-_OWN_SETTINGS = (*TRACKER_SETTINGS, *IndexFund.model_fields)
+_OWN_SETTINGS = (*TRACKER_SETTINGS, "fund")
 SETTINGS = (*_OWN_SETTINGS, *Timing.model_fields, "timing")
 
 
@@ -33,13 +33,14 @@ def make_strategy(strategy: StrategyLike = "sparse", **settings: Any) -> Strateg
         if name not in SETTINGS:
             raise unknown("setting", name, SETTINGS)
     found = strategy if callable(strategy) else _named(str(strategy))
-    base, timing = (found if isinstance(found, Strategy) else OwnStrategy(function=found)).untimed()
+    base = found if isinstance(found, Strategy) else OwnStrategy(function=found)
+    timing = settings_in(base.timing)
     timing |= settings_in(settings.pop("timing", None))
     timing |= {name: settings.pop(name) for name in Timing.model_fields if name in settings}
     if foreign := [name for name in settings if not base.accepts(name)]:
         raise InputError(f"{listed(foreign)} cannot be set on {base.name}.")
     base = base.changed(**settings) if settings else base
-    return Timed(strategy=base, timing=Timing(**timing)) if timing else base
+    return base.model_copy(update={"timing": Timing(**timing)}) if timing else base
 
 
 def split_settings(
@@ -65,7 +66,7 @@ def applicable(
     """Leave out the settings that are meant for others `among` some strategies."""
 
     def takes(one: Strategy, name: str) -> bool:
-        return name not in _OWN_SETTINGS or one.untimed()[0].accepts(name)
+        return name not in _OWN_SETTINGS or one.accepts(name)
 
     return {
         name: value

@@ -1,9 +1,9 @@
 """One date's tracking problem, and the three kinds of part that a tracker solves it with."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Protocol
 
@@ -11,25 +11,29 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from hilotrack.accounts.view import AccountView
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.settings import Settings
 from hilotrack.market.window import Window
+from hilotrack.portfolio.combination import Combination
 from hilotrack.portfolio.constraints import CASH, Constraints
 from hilotrack.portfolio.subset import DenseCovariance
 from hilotrack.portfolio.swaps import Covariance
-from hilotrack.portfolio.weights import TradingPrice
+from hilotrack.portfolio.weights import TradingPrice, minimum_variance
+from hilotrack.signals.interval.distance import Kernel
+from hilotrack.signals.risk.model import YOUNG_RISK
 from hilotrack.signals.risk.windowed import with_cash
+from hilotrack.strategies.situation import Situation
 
 RELUCTANCE_UNIT, SWAP_UNIT = 0.05, 0.15
 """θ for each unit of the settings `reluctance` and `swap_threshold`."""
+_PLAIN = Kernel()
 
 
 class RiskModel(Protocol):
     """Gives S, such that w′Sw is the tracking variance of weights w that sum to 1."""
 
-    def on_window(self, window: Window, cash: bool) -> Covariance:
-        """Give S for the window's stocks, with cash as one more asset if it is allowed."""
+    def on_window(self, window: Window, cash: bool, outside: Ints) -> Covariance:
+        """Return S for the window's stocks, the holdings `outside` them, and cash if allowed."""
 
 
 class OwnRiskModel(Settings):
@@ -37,18 +41,24 @@ class OwnRiskModel(Settings):
 
     risk_model: Any
 
-    def on_window(self, window: Window, cash: bool) -> Covariance:
+    def on_window(self, window: Window, cash: bool, outside: Ints) -> Covariance:
         """Fit a copy of the estimator."""
 
         def compute() -> Covariance:
-            returns = window.arrays.comparable_returns(window.index_includes_dividends)
+            dividends, others = window.index_includes_dividends, window.outside(outside)
+            returns = np.vstack([a.comparable_returns(dividends) for a in (window.arrays, others)])
             active = with_cash(returns, cash) - window.arrays.index_returns
-            assets, estimator = window.names + [CASH] * cash, deepcopy(self.risk_model)
+            tickers = np.array(list(window.market_places), object)[outside].tolist()
+            assets = [*window.names, *tickers, *([CASH] if cash else [])]
+            estimator = deepcopy(self.risk_model)
             estimator.fit(pd.DataFrame(active.T, window.dates, assets))
-            matrix = pd.DataFrame(estimator.covariance_, assets, assets)
-            return DenseCovariance(matrix.to_numpy(dtype=float))
+            matrix = pd.DataFrame(estimator.covariance_, assets, assets).to_numpy(float, copy=True)
+            young = len(window.names) + np.flatnonzero(others.is_young)
+            usual = YOUNG_RISK * np.median(matrix.diagonal())
+            matrix[young, young] = np.maximum(matrix[young, young], usual)
+            return DenseCovariance(matrix)
 
-        return window.shared(("risk", id(self.risk_model), cash), compute)
+        return window.shared(("risk", id(self.risk_model), cash, outside.tobytes()), compute)
 
 
 class KeptRows:
@@ -74,45 +84,122 @@ class KeptRows:
 
 @dataclass
 class Problem:
-    """What a selector and a weighter are given. Assets are known by their place in the window."""
+    """What a selector and a weighter are given.
+
+    Its assets are the window's stocks, then the holdings outside them that may be kept, and then
+    cash if any is allowed.
+    """
 
     window: Window
-    holdings: Mapping[str, float]
-    constraints: Constraints
+    situation: Situation
+    combination: Combination
+    exposure: float
+    """The share of the account that timing invests."""
     limited: bool
-    """Whether any limit is set."""
-    room: int
-    """How many stocks may be chosen: `stocks`, less the holdings that are halted."""
+    """Whether a limit, the mode, the cap on participation or tax applies."""
     risk_model: RiskModel
-    account: AccountView | None
     tracking_aversion: float
-    gain_price: float = 0.0
-    """What the gain budget adds to the tax on each dollar of gain."""
+
+    def __post_init__(self) -> None:
+        self.constraints: Constraints = self.combination.constraints
+        self.max_positions = self.combination.max_positions
+        """How many stocks may be chosen: `stocks`, less the holdings that are halted."""
+
+    @property
+    def holdings(self) -> dict[str, float]:
+        """The present weights, as fractions of the part that is to be invested."""
+        return {t: w / (self.exposure or 1.0) for t, w in self.situation.holdings.items()}
 
     def price(self, theta: float) -> TradingPrice:
-        """Give the price of trading: the real costs, and `theta` against trading on noise."""
+        """Return the price of trading: costs and tax, and `theta` against trading on noise.
+
+        This is the one place in which a cost enters the objective.
+        """
+        situation, stocks = self.situation, self.combination.stocks
         is_stock, first = self.constraints.is_stock, not self.constraints.held.any()
         costs, impacts = np.zeros((2, len(is_stock)))
-        sales = None
-        size = (1 if first else 0.5) / self.room
-        if self.account is not None:
-            tariff = self.account.tariff(self.window)
-            aversion = self.tracking_aversion * self.window.periods_per_year
-            impacts[is_stock] = (
-                tariff.impacts * (size * max(self.account.value, 0)) ** 0.5 / aversion
-            )
-            # A first purchase must be made anyway, so only the differences between stocks count.
-            costs[is_stock] = (tariff.rates - first * tariff.rates.min()) / aversion
-            sales = self.account.sales(
-                self.window, self.constraints.held, self.gain_price, aversion
-            )
+        size = (1 if first else 0.5) / max(self.max_positions, 1)
+        tariff = situation.terms.tariff(situation.history, stocks, situation.day)
+        aversion = self.tracking_aversion * self.window.periods_per_year
+        impacts[is_stock] = (
+            tariff.impacts * (size * max(situation.state.worth, 0)) ** 0.5 / aversion
+        )
+        # A first purchase must be made anyway, so only the differences between stocks count.
+        costs[is_stock] = (tariff.rates - first * tariff.rates.min()) / aversion
         curvature = impacts / (2 * size) if impacts.any() else None
-        return TradingPrice(0.0 if first else theta, costs + impacts, curvature, size, sales)
+        taxes = None
+        if situation.state.tax is not None and not first:
+            taxes = situation.state.tax.taxes(situation.base).among(stocks, len(situation.held))
+            taxes = taxes._replace(prices=taxes.prices / aversion)
+        # Variance grows with the square of the exposure, and the size of a trade only in step.
+        theta = 0.0 if first else theta / (self.exposure or 1.0)
+        return TradingPrice(theta, costs + impacts, curvature, size, taxes)
 
     @cached_property
     def risk(self) -> Covariance:
         """S, which is fitted when it is first needed."""
-        return KeptRows(self.risk_model.on_window(self.window, len(self.constraints.cash) > 0))
+        has_cash = len(self.constraints.cash) > 0
+        return KeptRows(self.risk_model.on_window(self.window, has_cash, self._others))
+
+    @property
+    def _others(self) -> Ints:
+        return self.combination.stocks[len(self.window.names) :]
+
+    def risk_among(self, chosen: Ints) -> Floats:
+        """Return S for some assets."""
+        return self.risk.rows(chosen).take(chosen, axis=1)
+
+    def returns_of(self, stocks: Ints) -> Floats:
+        """Return a row of returns for each of some stocks, which are in ascending order."""
+        inside, others = self._split(stocks)
+        returns = self.window.arrays.returns_of(inside)
+        return np.vstack([returns, self.window.outside(others).returns]) if len(others) else returns
+
+    def interval_rows(self, stocks: Ints) -> tuple[Floats, Floats]:
+        """Return some stocks' and the index's interval returns, centred and stacked."""
+        inside, others = self._split(stocks)
+        bounds, index = self.window.arrays.bounds_of(inside)
+        if len(others):
+            more, _ = self.window.outside(others).bounds_of(np.arange(len(others)))
+            bounds = np.concatenate([bounds, more])
+        return _PLAIN.rows(bounds), _PLAIN.rows(index)
+
+    def _split(self, stocks: Ints) -> tuple[Ints, Ints]:
+        """Return the window's stocks among some, and the places in the market of the others."""
+        is_inside = stocks < len(self.window.names)
+        return stocks[is_inside], self.combination.stocks[stocks[~is_inside]]
+
+    def with_outside_settled(self, chosen: Ints) -> Constraints:
+        """Fix the holdings outside the window by risk and tax, for a part that sees neither."""
+        constraints = self.constraints
+        is_other = (chosen >= len(self.window.names)) & constraints.is_stock[chosen]
+        if not is_other.any():
+            return constraints
+        weights = minimum_variance(self.risk_among(chosen), chosen, constraints, self.price(0.0))
+        lower, upper = constraints.lower.copy(), constraints.upper.copy()
+        lower[chosen[is_other]] = upper[chosen[is_other]] = weights[is_other]
+        return replace(constraints, lower=lower, upper=upper)
+
+    def objectives(self, portfolios: Sequence[Floats], theta: float) -> list[float]:
+        """Return risk, costs and tax for some portfolios, each with a weight for every stock."""
+        held, stocks = self.constraints.held, self.combination.stocks
+        weights = np.zeros((len(portfolios), len(held)))
+        weights[:, : len(stocks)] = np.array(portfolios)[:, stocks]
+        used = np.flatnonzero(weights.any(axis=0))
+        if not len(used):
+            return [0.0] * len(portfolios)
+        matrix = self.risk_among(used)
+        price = self.price(theta).fixed_for(matrix, used, self.constraints)
+        market_variance = (
+            0.0 if len(self.constraints.cash) else self.window.arrays.index_returns.var()
+        )
+        idle = np.maximum(self.exposure - self.combination.fixed.sum() - weights.sum(axis=1), 0)
+        return [
+            float(
+                w[used] @ matrix @ w[used] + cash**2 * market_variance + price.paid(w, held).sum()
+            )
+            for w, cash in zip(weights, idle, strict=True)
+        ]
 
     def stocks_among(self, chosen: Ints) -> Ints:
         """Leave cash out."""
@@ -132,7 +219,7 @@ class Selector(Settings):
 
     @abstractmethod
     def choose(self, problem: Problem) -> Ints:
-        """Give at most `count` stocks that can meet the limits, and cash if it is allowed."""
+        """Return at most `max_positions` stocks that can meet the limits, and the uncounted."""
 
 
 class Weighter(Settings):

@@ -8,20 +8,20 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from hilotrack.core import notices
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.errors import RunError, listed
 from hilotrack.market.window import Window
 from hilotrack.portfolio.constraints import Infeasible
 from hilotrack.portfolio.feasibility import feasible_set
-from hilotrack.portfolio.quadratic import nearest
+from hilotrack.portfolio.refinement import TaxedSearch
 from hilotrack.portfolio.search import Search
-from hilotrack.signals.interval.distance import Kernel, centre_rows
+from hilotrack.portfolio.weights import projection
+from hilotrack.signals.interval.distance import centre_rows
 from hilotrack.signals.risk.windowed import index_weights
 from hilotrack.signals.selection import SelectionPath
 from hilotrack.strategies.problem import SWAP_UNIT, Problem, Selector
 from hilotrack.strategies.strategy import as_series
-
-_PLAIN = Kernel()
 
 
 class SubsetSearch(Selector):
@@ -35,10 +35,11 @@ class SubsetSearch(Selector):
 
     def choose(self, problem: Problem) -> Ints:
         price = problem.price(SWAP_UNIT * self.swap_threshold)
-        search = Search(problem.risk, problem.constraints, problem.room, price)
-        return np.sort(
-            search.improve() if problem.constraints.held.any() else search.best(self.restarts)
-        )
+        arguments = problem.risk, problem.constraints, problem.max_positions, price
+        if not problem.constraints.held.any():
+            return np.sort(Search(*arguments).best(self.restarts))
+        search = Search(*arguments) if price.sales is None else TaxedSearch(*arguments)
+        return np.sort(search.improve())
 
 
 class LassoPath(Selector):
@@ -50,24 +51,31 @@ class LassoPath(Selector):
     """How adaptive the penalty is: 0 gives the plain LASSO."""
 
     def choose(self, problem: Problem) -> Ints:
-        window, constraints, count = problem.window, problem.constraints, problem.room
+        window, constraints, count = problem.window, problem.constraints, problem.max_positions
         allowed = (constraints.upper[: len(window.names)] > 0).nonzero()[0]
-        if not len(allowed) or len(constraints.required) > count:
+        required = (
+            np.setdiff1d(constraints.required, constraints.outside)
+            if problem.limited
+            else allowed[:0]
+        )
+        if len(required) > count:
             raise Infeasible
+        if not len(allowed):
+            return _made_feasible(required, problem)
         key = ("path", self.intervals, self.gamma, allowed.tobytes())
-        path = window.shared(key, lambda: SelectionPath(*self._rows(window, allowed), self.gamma))
+        path = window.shared(key, lambda: SelectionPath(*self._rows(problem, allowed), self.gamma))
         for wanted in range(count, 0, -1):  # leave room for the stocks that must be held
             stocks = allowed[path.first_with(wanted)]
-            if len(constraints.required):
-                stocks = np.union1d(stocks, constraints.required)
+            if len(required):
+                stocks = np.union1d(stocks, required)
             if len(stocks) <= count:
                 return _made_feasible(stocks, problem)
-        return _made_feasible(constraints.required, problem)
+        return _made_feasible(required, problem)
 
-    def _rows(self, window: Window, stocks: Ints) -> tuple[Floats, Floats]:
+    def _rows(self, problem: Problem, stocks: Ints) -> tuple[Floats, Floats]:
         if self.intervals:
-            return interval_rows(window, stocks)
-        returns, index = window.arrays.returns_of(stocks), window.arrays.index_returns
+            return problem.interval_rows(stocks)
+        returns, index = problem.returns_of(stocks), problem.window.arrays.index_returns
         centre_rows(returns)
         return returns, index - index.mean()
 
@@ -78,7 +86,7 @@ class OwnSelector(Selector):
     selector: Callable[[Window, pd.Series, int], Iterable[str]]
 
     def choose(self, problem: Problem) -> Ints:
-        window, count = problem.window, problem.room
+        window, count = problem.window, problem.max_positions
         tickers = set(self.selector(window, as_series(problem.holdings), count))
         if strangers := tickers - window.places.keys():
             raise RunError(f"the selector chose {listed(strangers)}, not among window.tickers")
@@ -88,28 +96,22 @@ class OwnSelector(Selector):
         return _made_feasible(stocks[problem.constraints.upper[stocks] > 0], problem)
 
 
-def interval_rows(window: Window, stocks: Ints) -> tuple[Floats, Floats]:
-    """Give some stocks' and the index's interval returns, centred and stacked."""
-    bounds, index = window.arrays.bounds_of(stocks)
-    return _PLAIN.rows(bounds), _PLAIN.rows(index)
-
-
 def _made_feasible(stocks: Ints, problem: Problem) -> Ints:
     """Keep as many of the picks as the limits allow; the index's largest stocks fill in."""
     window, constraints = problem.window, problem.constraints
-    chosen = np.concatenate([stocks, constraints.cash])
+    chosen = np.sort(np.concatenate([stocks, constraints.uncounted]))
     if len(stocks) and not problem.limited:
         return chosen
-    if np.isin(constraints.required, stocks).all():
+    if np.isin(constraints.required, chosen).all():
         with suppress(Infeasible):
-            nearest(np.ones(len(chosen)), chosen, constraints)
+            projection(np.ones(len(chosen)), chosen, constraints)
             return chosen
     # Many estimated weights are zero. Without a tie-break, rounding error would choose among them.
     drift = (window.arrays.returns - window.arrays.index_returns).var(axis=1)
     merit = 0.1 * index_weights(window).weights + 0.001 / (1 + drift / (drift.mean() or 1))
-    preference = problem.spread(merit, np.arange(len(constraints.upper)))
+    preference = np.pad(merit, (0, len(constraints.upper) - len(merit)))
     preference[stocks] += 1
-    repaired = feasible_set(constraints, problem.room, preference)
+    repaired = feasible_set(constraints, problem.max_positions, preference)
     kept = len(np.intersect1d(stocks, repaired))
-    window.note("selection changed", f"{kept} of {len(stocks)} picks kept, to meet the limits.")
-    return np.concatenate([repaired, constraints.cash])
+    window.notify(notices.SELECTION_CHANGED, kept=kept, picks=len(stocks))
+    return repaired

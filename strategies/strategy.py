@@ -1,52 +1,91 @@
-"""What a strategy is, and the one way in which a backtest or a live run asks for its targets."""
+"""What a strategy is: a source of target weights for the planner."""
 
 import inspect
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from hilotrack.accounts.view import AccountView
-from hilotrack.core.errors import RunError
+from hilotrack.core.arrays import Floats
+from hilotrack.core.errors import InputError, RunError, unknown
 from hilotrack.core.settings import Settings, describe
 from hilotrack.core.threads import one_thread
 from hilotrack.market.market import Market
 from hilotrack.market.window import Window
-from hilotrack.portfolio.mandate import Mandate
 from hilotrack.signals.risk.windowed import RangeRisk, RiskForecast
+from hilotrack.strategies.restrictions import Policy
+from hilotrack.strategies.situation import Situation
+from hilotrack.strategies.timing import Timing
 
 Weights: TypeAlias = pd.Series | Mapping[str, float]
+INDEX_TICKER = "INDEX"
 
 
 class Targets(NamedTuple):
-    """Target weights by ticker, of which the rest is cash, and the limits that they were set by."""
+    """A weight for every stock of the market, of which the rest is cash, and their policy."""
 
-    weights: dict[str, float]
-    mandate: Mandate | None = None
+    weights: Floats
+    policy: Policy
+    is_optimised: bool = False
+    """Whether they already meet the account's requirements. If not, the planner moves them."""
+    is_limited: bool = False
+    """Whether the strategy has limits."""
+    holds_still: bool = False
+    """Whether a holding that they do not change is to get no order, even without limits."""
+
+    @classmethod
+    def around_halts(
+        cls, wanted: Mapping[str, float], situation: Situation, policy: Policy
+    ) -> Self:
+        """Scale weights that sum to about 1 to the share to invest, beside the halted holdings.
+
+        A holding that is not eligible is sold, or at most kept if its sale would be taxed.
+        """
+        weights, held, halted = (
+            situation.history.by_position(wanted),
+            situation.held,
+            ~situation.priced,
+        )
+        rest = 1 - weights[halted].sum()
+        scale = max(policy.invested - held[halted].sum(), 0) / rest if rest > 0 else 0.0
+        kept = np.clip(weights * scale, 0, np.maximum(held, 0)) if situation.state.tax else 0.0
+        weights = np.where(halted, held, np.where(policy.eligible, weights * scale, kept))
+        return cls(weights, policy._replace(invested=float(weights.sum())))
 
 
 class Strategy(Settings):
-    """Gives target weights from a window and the present weights."""
+    """Gives target weights from a window and an account."""
+
+    timing: Timing | None = None
+    """What sets the share of the account that it invests, if not all."""
 
     @property
     @abstractmethod
+    def label(self) -> str:
+        """Its name, without any timing."""
+
+    @property
     def name(self) -> str:
         """A short name, for tables and titles."""
+        return f"timed {self.label}" if self.timing else self.label
 
     @abstractmethod
-    def targets(
-        self, window: Window, holdings: Mapping[str, float], account: AccountView | None
-    ) -> Targets:
-        """Give the targets for the window's date."""
+    def targets(self, window: Window, situation: Situation, policy: Policy) -> Targets:
+        """Return the targets for the window's date, which are to sum to `policy.invested`."""
 
     def __call__(self, window: Window, holdings: pd.Series) -> pd.Series:
-        """Give the target weights for the window's date, without an account."""
+        """Return the target weights for the window's date, for an account without costs."""
+        from hilotrack.strategies.planner import targets_alone  # which imports this module
+
         with one_thread():
-            return as_series(self.targets(window, dict(holdings.items()), None).weights)
+            weights, found = targets_alone(self, window, dict(holdings.items()))
+        window.events += found
+        return as_series(weights)
 
     @property
     def fits_risk_model(self) -> bool:
@@ -54,13 +93,13 @@ class Strategy(Settings):
         return False
 
     @property
-    def pins_positions(self) -> bool:
-        """Whether it has positions that may not be sold, or may not be added to."""
-        return False
+    def follows_a_signal(self) -> bool:
+        """Whether its exposure changes from one decision to the next."""
+        return self.timing is not None and not isinstance(self.timing.exposure, float)
 
-    def kept(self, market: Market) -> frozenset[str]:
-        """Name the stocks that must be in its windows, whether or not they are in the index."""
-        return frozenset()
+    def never_sold(self, market: Market) -> set[str]:
+        """Name the stocks that it never sells."""
+        return set()
 
     def traits(self, window: Window) -> pd.DataFrame:
         """Give the user's traits that are known on a window's date: a column each, by ticker."""
@@ -73,7 +112,7 @@ class Strategy(Settings):
     def predicted_error(self, window: Window, weights: Mapping[str, float]) -> float:
         """Predict the tracking error of any weights, a year."""
         if window.names:
-            return self.untimed()[0].risk_forecast(window, weights).error
+            return self.risk_forecast(window, weights).error
         return float(window.arrays.index_returns.std() * window.periods_per_year**0.5)
 
     def accepts(self, setting: str) -> bool:
@@ -82,15 +121,17 @@ class Strategy(Settings):
 
     def prepared(self, market: Market) -> Market:
         """Refuse a market that does not fit the strategy, or add to it what the strategy holds."""
+        if self.timing:
+            self.timing.check_units(market)
         return market
-
-    def untimed(self) -> tuple["Strategy", dict[str, Any]]:
-        """Give the strategy beneath any timing, and the settings of that timing."""
-        return self, {}
 
     def described(self) -> dict[str, Any]:
         """Give the settings as `summary.json` records them."""
-        return {"strategy": self.name, **super().described()}
+        timing = {"timing": self.timing.described()} if self.timing else {}
+        return {"strategy": self.name, **self._record(), **timing}
+
+    def _record(self) -> dict[str, Any]:
+        return {}
 
 
 class OwnStrategy(Strategy):
@@ -99,50 +140,43 @@ class OwnStrategy(Strategy):
     function: Callable[..., Weights]
 
     @property
-    def name(self) -> str:
+    def label(self) -> str:
         return str(describe(self.function))
 
-    def targets(
-        self, window: Window, holdings: Mapping[str, float], account: AccountView | None
-    ) -> Targets:
+    def targets(self, window: Window, situation: Situation, policy: Policy) -> Targets:
+        holdings = situation.holdings
+        if self.timing:  # the function sees only the invested part
+            invested = abs(sum(holdings.values())) or 1.0
+            holdings = {ticker: weight / invested for ticker, weight in holdings.items()}
         asked = inspect.signature(self.function).parameters.get("account")
         # With a default of another kind, it is a parameter of the user's own.
-        wanted = asked is not None and (asked.default is None or asked.default is asked.empty)
-        weights = self.function(
-            window, as_series(holdings), **{"account": account} if wanted else {}
-        )
-        return Targets(checked(weights, window, holdings))
-
-    def described(self) -> dict[str, Any]:
-        return {"strategy": self.name}
+        is_asked = asked is not None and (asked.default is None or asked.default is asked.empty)
+        more = {"account": AccountView(situation.state)} if is_asked else {}
+        weights = checked(self.function(window, as_series(holdings), **more), window, holdings)
+        return Targets.around_halts(weights, situation, policy)
 
 
-def decide(strategy: Strategy, window: Window, account: AccountView) -> Targets:
-    """Give an account's targets, in ticker order and without zeros.
+class IndexFund(Strategy):
+    """Hold the index: its own level, or a `fund` that is among the prices."""
 
-    A holding without a price today keeps its weight, and the other targets make room for it. One
-    that is no longer eligible is sold.
-    """
-    holdings = account.weights
-    frozen = {ticker: holdings[ticker] for ticker in window.halted(holdings)}
-    if account.mode == "liquidate":
-        return Targets(frozen)
-    if window.places:
-        targets = strategy.targets(window, holdings, account)
-        if targets.mandate is not None:
-            frozen = {ticker: holdings[ticker] for ticker in targets.mandate.frozen}
-    else:
-        window.note("too few stocks", "No stock is eligible, so the portfolio is in cash.")
-        targets = Targets({})
-    room = 1 - sum(targets.weights.get(ticker, 0.0) for ticker in frozen)
-    scale = max(1 - sum(frozen.values()), 0) / room if room > 0 else 0.0
-    for ticker in holdings:
-        if ticker not in window.places and ticker not in frozen:
-            window.note("ineligible", "Sold: it is not in the index, or lacks history.", ticker)
-    weights = {name: w * scale for name, w in targets.weights.items() if name in window.places}
-    return targets._replace(
-        weights={name: w for name, w in sorted((weights | frozen).items()) if w}
-    )
+    fund: str = INDEX_TICKER
+
+    @property
+    def label(self) -> str:
+        return "index"
+
+    def targets(self, window: Window, situation: Situation, policy: Policy) -> Targets:
+        if self.fund not in window.places and self.fund not in situation.holdings:
+            raise InputError(f"{self.fund} lacks a price or history on {window.date:%Y-%m-%d}.")
+        return Targets.around_halts({self.fund: 1.0}, situation, policy)
+
+    def prepared(self, market: Market) -> Market:
+        if self.fund != INDEX_TICKER and self.fund not in market.tickers:
+            raise InputError(f"{unknown('fund', self.fund, market.tickers)} Add its prices.")
+        return super().prepared(market).with_fund(self.fund)
+
+    def _record(self) -> dict[str, Any]:
+        return {"fund": self.fund}
 
 
 def checked(weights: Weights, window: Window, held: Mapping[str, float]) -> dict[str, float]:

@@ -1,26 +1,23 @@
 """How much of a strategy to hold, from forecasts. The rest is cash."""
 
 import math
-from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
 from hilotrack import signals
-from hilotrack.accounts.view import AccountView
-from hilotrack.core.errors import InputError, unknown
+from hilotrack.core import notices
+from hilotrack.core.errors import InputError
 from hilotrack.core.settings import Settings, fraction
 from hilotrack.market.frequency import periods_per_month
 from hilotrack.market.market import Market
 from hilotrack.market.table_settings import by_date
 from hilotrack.market.window import Window
-from hilotrack.strategies.strategy import Strategy, Targets
 from hilotrack.strategies.timing_series import read_series
 
 OLDEST_FORECAST = pd.Timedelta(days=62)
-INDEX_TICKER = "INDEX"
 _MOST_EXPOSURE = 5
 _WIDEST_RATIO = 8  # of a given variance to the realised one; a year's is 12 times a month's
 
@@ -95,10 +92,10 @@ class Timing(Settings):
         if known.empty:
             raise InputError(
                 f"The exposure starts on {self.exposure.index[0]:%Y-%m-%d}, after the decision of "
-                f"{window.date:%Y-%m-%d}. Add an earlier row, or give a later --start."
+                f"{window.date:%Y-%m-%d}. Add an earlier row, or start later."
             )
         if window.date - self.exposure.index[-1] > OLDEST_FORECAST:
-            window.note("exposure old", f"The last value, of {known.index[-1]:%Y-%m-%d}, holds.")
+            window.notify(notices.EXPOSURE_OLD, dated=known.index[-1])
         return float(known.iloc[-1])
 
     def _variance(self, window: Window) -> float:
@@ -147,67 +144,6 @@ def _forecast(values: float | pd.Series | None, name: str, date: pd.Timestamp) -
     if known.empty or date - known.index[-1] > OLDEST_FORECAST:
         raise InputError(
             f"There is no {name} forecast from the {OLDEST_FORECAST.days} days up to "
-            f"{date:%Y-%m-%d}. Update the forecasts, or keep --start and --end within them."
+            f"{date:%Y-%m-%d}. Update the forecasts, or keep start and end within them."
         )
     return float(known.iloc[-1])
-
-
-class Timed(Strategy):
-    """A strategy with timing laid over it. The strategy sees only the invested part."""
-
-    strategy: Strategy
-    timing: Timing
-
-    @property
-    def name(self) -> str:
-        return f"timed {self.strategy.name}"
-
-    def targets(
-        self, window: Window, holdings: Mapping[str, float], account: AccountView | None
-    ) -> Targets:
-        frozen = {ticker: holdings[ticker] for ticker in window.halted(holdings)}
-        share, invested = self.timing.share(window), abs(sum(holdings.values())) or 1.0
-        if share and self.strategy.pins_positions:
-            invested = share  # they cannot be scaled, so the rest takes the change of exposure
-        own = {ticker: weight / invested for ticker, weight in holdings.items()}
-        weights, mandate = self.strategy.targets(window, own, account)
-        if mandate is not None:
-            mandate.untimed_sum = sum(weights.values())
-        room = 1 - sum(weights.pop(ticker, 0.0) for ticker in frozen)
-        scale = max(share - sum(frozen.values()), 0) / room if room else 0
-        if mandate is not None and abs(scale - invested) > 1e-3:
-            mandate.untouched = ()  # a change of exposure trades every holding
-        return Targets({ticker: w * scale for ticker, w in weights.items()} | frozen, mandate)
-
-    def prepared(self, market: Market) -> Market:
-        self.timing.check_units(market)
-        return self.strategy.prepared(market)
-
-    def untimed(self) -> tuple[Strategy, dict[str, Any]]:
-        return self.strategy, self.timing.given()
-
-    def described(self) -> dict[str, Any]:
-        timing = {"strategy": self.name, "timing": self.timing.described()}
-        return self.strategy.described() | timing
-
-
-class IndexFund(Strategy):
-    """Hold the index: its own level, or a `fund` that is among the prices."""
-
-    fund: str = INDEX_TICKER
-
-    @property
-    def name(self) -> str:
-        return "index"
-
-    def targets(
-        self, window: Window, holdings: Mapping[str, float], account: AccountView | None
-    ) -> Targets:
-        if self.fund not in window.places and self.fund not in holdings:
-            raise InputError(f"{self.fund} lacks a price or history on {window.date:%Y-%m-%d}.")
-        return Targets({self.fund: 1.0})
-
-    def prepared(self, market: Market) -> Market:
-        if self.fund != INDEX_TICKER and self.fund not in market.tickers:
-            raise InputError(f"{unknown('fund', self.fund, market.tickers)} Add its prices.")
-        return market.with_fund(self.fund)

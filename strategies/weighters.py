@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field
 
+from hilotrack.core import notices
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.errors import InputError, RunError, listed
 from hilotrack.core.settings import fraction
 from hilotrack.market import reading
 from hilotrack.market.window import Window
-from hilotrack.portfolio.quadratic import nearest
-from hilotrack.portfolio.weights import least_squares, minimum_variance
+from hilotrack.portfolio.weights import least_squares, minimum_variance, nearest
 from hilotrack.strategies.problem import RELUCTANCE_UNIT, Problem, Weighter
-from hilotrack.strategies.selectors import interval_rows
 from hilotrack.strategies.strategy import Weights, as_series, checked
 
 _BUDGET_MARGIN = 1.4  # a tilt spends its budget where the risk model errs on the low side
@@ -29,7 +28,7 @@ class MinimumVariance(Weighter):
     uses_risk = True
 
     def weigh(self, problem: Problem, chosen: Ints) -> Floats:
-        matrix, constraints = problem.risk.rows(chosen).take(chosen, axis=1), problem.constraints
+        matrix, constraints = problem.risk_among(chosen), problem.constraints
         price = problem.price(RELUCTANCE_UNIT * self.reluctance)
         return minimum_variance(matrix, chosen, constraints, price)
 
@@ -45,9 +44,9 @@ class MinimumLoss(Weighter):
 
         window, picks = problem.window, problem.stocks_among(chosen)
         stocks, index = (
-            interval_rows(window, picks)
+            problem.interval_rows(picks)
             if self.on_intervals
-            else (window.arrays.returns_of(picks), window.arrays.index_returns)
+            else (problem.returns_of(picks), window.arrays.index_returns)
         )
         active = problem.spread(stocks, chosen) - index
         price = problem.price(RELUCTANCE_UNIT * self.reluctance)
@@ -83,16 +82,18 @@ class Enhanced(Weighter):
     def weigh(self, problem: Problem, chosen: Ints) -> Floats:
         from hilotrack.portfolio.objectives import maximum_return  # loads cvxpy
 
-        window, constraints = problem.window, problem.constraints
-        matrix = problem.risk.rows(chosen).take(chosen, axis=1)
-        most_variance = (self.tracking_budget / _BUDGET_MARGIN) ** 2 / window.periods_per_year
+        window, constraints = problem.window, problem.with_outside_settled(chosen)
+        matrix = problem.risk_among(chosen)
+        budget = self.tracking_budget * problem.exposure
+        most_variance = (budget / _BUDGET_MARGIN) ** 2 / window.periods_per_year
         safest = minimum_variance(matrix, chosen, constraints)
         if safest @ matrix @ safest >= most_variance * 0.999:
-            window.note("budget unreachable", "Held the weights with the least tracking error.")
+            window.notify(notices.BUDGET_UNREACHABLE)
             return safest
-        expected = problem.spread(self._views(window)[problem.stocks_among(chosen)], chosen)
+        views = np.pad(self._views(window), (0, len(constraints.upper) - len(window.names)))
+        expected = views[chosen]
         if missing := window.tickers[chosen[np.isnan(expected)]].tolist():
-            window.note("no expected return", f"Took the mean of the others for {listed(missing)}.")
+            window.notify(notices.NO_EXPECTED_RETURN, tickers=missing)
             known = expected[~np.isnan(expected)]
             expected = np.nan_to_num(expected, nan=known.mean() if len(known) else 0.0)
         if np.ptp(expected) <= 1e-12 * np.abs(expected).max():
@@ -119,14 +120,16 @@ class OwnWeighter(Weighter):
     weighter: Callable[[Window, pd.Series, list[str]], Weights]
 
     def weigh(self, problem: Problem, chosen: Ints) -> Floats:
-        window, constraints = problem.window, problem.constraints
-        tickers = window.tickers[problem.stocks_among(chosen)].tolist()
+        window, constraints = problem.window, problem.with_outside_settled(chosen)
+        is_inside, is_cash = chosen < len(window.names), ~constraints.is_stock[chosen]
+        tickers = window.tickers[chosen[is_inside]].tolist()
         given = checked(self.weighter(window, as_series(problem.holdings), tickers), window, {})
         if strangers := [ticker for ticker in given if given[ticker] and ticker not in tickers]:
             raise RunError(f"the weighter gave weight to {listed(strangers)}, which was not chosen")
-        shares = problem.spread(np.array([given.get(ticker, 0.0) for ticker in tickers]), chosen)
-        shares[~constraints.is_stock[chosen]] = 1 - shares.sum()
-        weights = constraints.budget * shares
+        weights = np.where(is_inside, 0.0, constraints.lower[chosen])
+        budget = constraints.budget - weights.sum()
+        weights[is_inside] = budget * np.array([given.get(ticker, 0.0) for ticker in tickers])
+        weights[is_cash] = constraints.budget - weights.sum()
         return nearest(weights, chosen, constraints) if problem.limited else weights
 
 

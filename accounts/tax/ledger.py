@@ -1,7 +1,9 @@
 """An account's lots under tax: sold in order of tax per dollar, with their results realised."""
 
+from collections.abc import Collection
 from datetime import date
-from functools import cache
+from functools import cache, partial
+from math import isnan
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ import pandas as pd
 
 from hilotrack.accounts.lots import UNDATED, Fills, Lot, Lots, day_numbers, each_trade
 from hilotrack.accounts.tax.opening import check_lots, enter_recent_trades, matched_groups
+from hilotrack.accounts.tax.rules import TaxRules
 from hilotrack.accounts.tax.settings import TaxSettings
 from hilotrack.accounts.tax.washes import DUST, Sale, WashSales
 from hilotrack.accounts.tax.years import TaxYears
@@ -36,17 +39,13 @@ class SaleOrder(NamedTuple):
     places: Ints
     """Each lot's place among those that the ledger has for its stock."""
 
-    @property
-    def washed_stocks(self) -> Ints:
-        """The stocks that have a loss which would be washed."""
-        return np.unique(self.stocks[self.replaced & (self.gains < 0)])
-
 
 class TaxLots(Lots):
     """The lots of an account that starts on `day`. Days are asked about in their order.
 
     `reinvests` says that dividends buy more shares, and so add to the cost. `account` is this
     account's name among the recent trades. `today` dates a live run, whose closes may be older.
+    A lot of a stock that is `never_sold` may lack its cost and its date.
     """
 
     def __init__(
@@ -60,17 +59,16 @@ class TaxLots(Lots):
         reinvests: bool = False,
         account: str = "",
         today: date | None = None,
+        never_sold: Collection[str] = (),
         options: ReadOptions = DEFAULTS,
     ) -> None:
         super().__init__(history, opening, fills)
         self.history, self.settings, self.account = history, settings, account
         self._today = UNDATED if today is None else day_numbers([today])[0]
         if opening is not None:
-            check_lots(opening, self.date(day))
+            check_lots(opening, self.date(day), never_sold)
         rules = settings.tax_rules
-        self._long_term_from = cache(
-            lambda day: rules.long_term_from(date.fromordinal(day + _EPOCH)).toordinal() - _EPOCH
-        )
+        self._long_term_from = cache(partial(_long_term_from, rules))
         self.washes = WashSales(history, rules.wash_days, matched_groups(settings, history))
         self.sales: list[Sale] = []
         """This account's sales, as far as they are booked."""
@@ -82,7 +80,7 @@ class TaxLots(Lots):
             sale.long_term = sale.acquired > UNDATED and self._is_long(sale.acquired, sale.date)
         self.years = TaxYears(settings, self.date(day), self.sales, outside)
         firsts = [self.washes.group(ticker)[0] for ticker in history.names]
-        self._groups = pd.factorize(np.array(firsts, object))[0]
+        self.groups = pd.factorize(np.array(firsts, object))[0]
         self._counted = np.full(len(firsts), day)
         """The day on which each stock's lots were last scaled to its shares."""
         self._rows: dict[int, Floats] = {}
@@ -131,7 +129,7 @@ class TaxLots(Lots):
         for stock in fills.stocks[after < -DUST * fills.shares_before][:1]:
             raise InputError(
                 f"On {np.datetime64(today, 'D')}, {names[stock]} is sold short, which tax does not "
-                "cover. Use long-only weights, or omit --tax."
+                "cover. Use long-only weights, or leave out tax."
             )
         self.washes.forget_before(today)
         selling = fills.shares < 0
@@ -157,6 +155,11 @@ class TaxLots(Lots):
     def _sell(self, stock: int, trade: Lot, before: float) -> None:
         today, ticker, lots = trade.bought, self.history.names[stock], self._lots[stock]
         for lot, proceeds in self._book(lots, trade):
+            if isnan(lot.cost) or lot.acquired == UNDATED:
+                raise InputError(
+                    f"On {np.datetime64(today, 'D')}, {ticker} is sold, but the holdings have no "
+                    "cost or no date of purchase for it. Add them."
+                )
             result = proceeds - lot.cost, self._is_long(lot.acquired, today), self.account
             sale = Sale(today, ticker, lot.acquired, lot.shares, *result, proceeds, lot.bought)
             self.sales.append(sale)
@@ -205,7 +208,7 @@ class TaxLots(Lots):
     def _ranked(self, day: int, held: Ints, shares: Floats) -> SaleOrder:
         today, rates = self.date(day), self.settings.tax_rates
         # Stocks that count as the same are listed too, for their recent purchases.
-        peers = np.setdiff1d(np.isin(self._groups, self._groups[held]).nonzero()[0], held, True)
+        peers = np.setdiff1d(np.isin(self.groups, self.groups[held]).nonzero()[0], held, True)
         listed = np.append(held, peers)
         blocks = [self._rows_of(stock) for stock in listed.tolist()]
         sizes = np.array([len(block) for block in blocks], dtype=int)
@@ -216,6 +219,7 @@ class TaxLots(Lots):
         parts = counts / np.bincount(owners, counts)[owners]
         values = parts * (shares * self.history.quotes[held, day])[owners]
         gains = values - costs - parts * self._reinvested(day, held, shares)[owners]
+        gains[np.isnan(gains)] = 0  # such a lot is never sold
         wait = np.maximum(long_from - today, 0).astype(int)
         taxes = np.where(wait > 0, rates.short, rates.long) * gains * ~(replaced & (gains < 0))
         taxes = np.divide(taxes, values, out=np.zeros(own), where=values > 0)
@@ -227,12 +231,18 @@ class TaxLots(Lots):
 
     def _replaced(self, today: int, stocks: Ints, bought: Floats, unused: Bools) -> Bools:
         """Mark the lots whose group has a recent purchase other than their own."""
-        groups, purchases = self._groups[stocks], bought * len(self._groups) + stocks
+        groups, purchases = self.groups[stocks], bought * len(self.groups) + stocks
         recent = unused & (today - bought <= self.washes.days)
-        first, last = np.full(len(self._groups), np.inf), np.full(len(self._groups), -np.inf)
+        first, last = np.full(len(self.groups), np.inf), np.full(len(self.groups), -np.inf)
         np.minimum.at(first, groups[recent], purchases[recent])
         np.maximum.at(last, groups[recent], purchases[recent])
         for group in self.washes.elsewhere:
             if self.washes.open_purchases(group, today):
-                last[self._groups[self._peers(group)]] = np.inf
+                last[self.groups[self._peers(group)]] = np.inf
         return np.asarray((first[groups] < purchases) | (last[groups] > purchases))
+
+
+def _long_term_from(rules: TaxRules, acquired: int) -> int:
+    if acquired == UNDATED:
+        return UNDATED
+    return rules.long_term_from(date.fromordinal(acquired + _EPOCH)).toordinal() - _EPOCH

@@ -1,7 +1,7 @@
 """What a taxable account starts from: its lots, and the owner's recent trades."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -18,15 +18,17 @@ from hilotrack.market.reading.options import ReadOptions
 from hilotrack.market.reading.tickers import match_tickers
 
 
-def check_lots(lots: pd.DataFrame, start: int) -> None:
+def check_lots(lots: pd.DataFrame, start: int, never_sold: Collection[str]) -> None:
     """Refuse holdings whose tax could only be guessed."""
     first = as_dates([start])[0]
     export = "Give the broker's export by lot, or columns ticker, acquired, shares and cost."
     order = "If a date such as 03/04/2024 can be read both ways, write it as 2024-03-04."
+    may_be_sold = ~lots["ticker"].isin(never_sold)
+    no_cost = (lots["cost"] < 0) | (lots["cost"].isna() & may_be_sold)
     for faulty, fault, remedy in (
         (lots["shares"] < 0, "a short position in", "Tax covers only long positions."),
-        (~(lots["cost"] >= 0), "no cost, or a negative one, for", export),
-        (lots["acquired"].isna(), "no date of purchase for", f"{export} {order}"),
+        (no_cost, "no cost, or a negative one, for", export),
+        (lots["acquired"].isna() & may_be_sold, "no date of purchase for", f"{export} {order}"),
         (
             pd.to_datetime(lots["acquired"]).dt.normalize() > first,
             f"a purchase after {first.astype('M8[D]')} of",
@@ -40,7 +42,9 @@ def check_lots(lots: pd.DataFrame, start: int) -> None:
 
 def matched_groups(settings: TaxSettings, history: History) -> list[list[str]]:
     """Spell the groups of identical stocks as the prices do. Some may be held only elsewhere."""
-    groups = []
+    classes = settings.tax_rules.share_classes
+    known = match_tickers([ticker for group in classes for ticker in group], history.places)
+    groups = [[known.get(t, t) for t in group] for group in classes if known.keys() & group]
     for group in settings.same_stock:
         if not (matches := match_tickers(group, history.places)):
             raise InputError(f"same_stock names {listed(group)}, but the prices have none of them.")

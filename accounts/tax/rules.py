@@ -17,6 +17,8 @@ class TaxRules(ABC):
 
     wash_days: int | None = None
     """A purchase within so many days of a sale, before or after, defers its loss."""
+    share_classes: tuple[tuple[str, ...], ...] = ()
+    """Groups of tickers that wash each other's losses, beside those in `same_stock`."""
 
     @abstractmethod
     def long_term_from(self, acquired: date) -> date:
@@ -34,6 +36,13 @@ class UnitedStates(TaxRules):
     """Federal rules for an individual."""
 
     wash_days = 30
+    share_classes = (
+        *(("BF-A", "BF-B"), ("BIO", "BIO-B"), ("BRK-A", "BRK-B"), ("CMCSA", "CMCSK")),
+        *(("DISCA", "DISCB", "DISCK"), ("FOX", "FOXA"), ("FWONA", "FWONK"), ("GOOG", "GOOGL")),
+        *(("HEI", "HEI-A"), ("LBRDA", "LBRDK"), ("LBTYA", "LBTYB", "LBTYK"), ("LEN", "LEN-B")),
+        *(("MKC", "MKC-V"), ("NWS", "NWSA"), ("PARA", "PARAA"), ("TAP", "TAP-A")),
+        *(("UA", "UAA"), ("UHAL", "UHAL-B"), ("VIA", "VIAB"), ("Z", "ZG")),
+    )
     income_offset = 3000.0
     """The net loss that a year may set against ordinary income, at the short-term rate."""
 

@@ -17,9 +17,25 @@ YEAR_AMOUNTS = (
 )
 
 
+def _is_none(given: Any) -> bool:
+    return isinstance(given, str) and given.strip().lower() == "none"
+
+
+def is_taxed(given: Any) -> bool:
+    """Tell whether a value of the setting `tax` names any rules."""
+    return given is not None and not _is_none(given)
+
+
+def trade_sources(given: Any) -> list[Any]:
+    """Return each file or table in a value of the setting `recent_trades`."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
 def _country(given: Any) -> Any:
     if isinstance(given, str) and given.lower() not in COUNTRIES:
-        raise unknown("tax", given, COUNTRIES)
+        raise unknown("tax", given, [*COUNTRIES, "none"])
     return given.lower() if isinstance(given, str) else given
 
 
@@ -46,7 +62,7 @@ class TaxSettings(Settings):
     same_stock: Annotated[
         tuple[Annotated[tuple[str, ...], Field(min_length=2)], ...], BeforeValidator(_groups)
     ] = ()
-    """Groups of tickers that wash each other's losses."""
+    """Groups of tickers that wash each other's losses, beside the country's share classes."""
     short_term_realised: Money = 0.0
     long_term_realised: Money = 0.0
     short_term_loss_carried: Loss = 0.0
@@ -54,19 +70,28 @@ class TaxSettings(Settings):
     tax_year: Annotated[int, Field(ge=1900, le=2200)] | None = None
     """The year of the four amounts above: that of the first trade, unless given."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _untaxed_has_no_tax_settings(cls, values: Any) -> Any:
+        """An untaxed account in a taxed batch is given the settings that are meant for the rest."""
+        if not _is_none(values.get("tax")):
+            return values
+        others = {name: v for name, v in values.items() if name not in TaxSettings.model_fields}
+        return others | {"tax": None}
+
     @model_validator(mode="after")
     def _require_tax(self) -> Self:
         for name, field in TaxSettings.model_fields.items() if self.tax is None else ():
             value = getattr(self, name)
             if value is not None and (field.default is None or value != field.default):
-                raise InputError(f"{name} has no effect without tax. Add --tax us, or omit it.")
+                raise InputError(f"{name} has no effect without tax. Set tax to us, or omit it.")
         return self
 
     @property
     def tax_rules(self) -> TaxRules:
         """The country's rules."""
         if self.tax is None:
-            raise InputError("This needs a country's tax rules. Add --tax us.")
+            raise InputError("This needs a country's tax rules. Set tax to us.")
         return COUNTRIES[self.tax] if isinstance(self.tax, str) else self.tax
 
     @property
@@ -77,8 +102,7 @@ class TaxSettings(Settings):
     @property
     def trade_sources(self) -> list[Any]:
         """Each file or table in `recent_trades`."""
-        given = self.recent_trades
-        return list(given) if isinstance(given, list | tuple) else [given] * (given is not None)
+        return trade_sources(self.recent_trades)
 
     def continued(self, year: Mapping[str, Any], trades: Any) -> Self:
         """Add what an earlier run left: its figure `tax_carried`, and its table `recent_trades`.

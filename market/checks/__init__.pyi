@@ -1,2 +1,2 @@
-from .reports.html import Check as Check
-from .reports.html import check as check
+from .report import Check as Check
+from .report import check as check

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hilotrack.core.arrays import Floats
+from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.errors import InputError
 from hilotrack.market.benchmark.implied_weights import IndexWeights, estimate_index_weights
 from hilotrack.market.history import midpoint_growth
 from hilotrack.market.window import Window
-from hilotrack.signals.risk.model import ActiveRisk
+from hilotrack.signals.risk.model import ActiveRisk, ExtendedRisk
 from hilotrack.signals.risk.views import HALF_LIFE
 from hilotrack.signals.risk.windowed import RangeRisk, active_risk
 
@@ -62,9 +62,11 @@ class RangeRiskModel(BaseEstimator):
         self.risk_ = active_risk(returns, index_returns, midpoints, mix, self.half_life, cash=False)
         return self
 
-    def on_window(self, window: Window, cash: bool) -> ActiveRisk:
+    def on_window(
+        self, window: Window, cash: bool, outside: Ints | None = None
+    ) -> ActiveRisk | ExtendedRisk:
         """Serve as a tracker's `risk_model`, with the window's ranges and index weights."""
-        return RangeRisk(half_life=self.half_life).on_window(window, cash)
+        return RangeRisk(half_life=self.half_life).on_window(window, cash, outside)
 
     @property
     def covariance_(self) -> pd.DataFrame:

@@ -6,22 +6,30 @@ With weights w that sum to 1, the tracking variance is w′Sw. S is built in thr
 2. S₀ is averaged with its leading principal components plus the remaining diagonal.
 3. The result M is projected, S = (I − 1b′) M (I − b1′), so that the index weights b track exactly.
    Weights that sum to less than 1 leave the rest to the index's own returns; zeros give S = M.
+
+A holding outside the index is added afterwards, on the same days and components, and changes no
+other entry. It is not projected: its risk is that of its own active returns, so a fund on the index
+has almost none.
 """
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
-from hilotrack.core.arrays import Floats, Ints
+from hilotrack.core.arrays import Bools, Floats, Ints
 from hilotrack.core.errors import RunError
 from hilotrack.core.kernels import vectorised
+from hilotrack.signals.risk.views import Weighting
 
 FACTORS = 8
 SHRINKAGE = 0.5
 LEAST_OWN_SHARE = 0.02
 _POWER_STEPS, _SPARE_FACTORS = 2, 4
 _MARGIN = 1e-5
+YOUNG_RISK = 2.0
+"""The own variance of a holding with too little history, as a multiple of the median."""
 
 
 class ActiveRisk:
@@ -30,9 +38,12 @@ class ActiveRisk:
     `loadings` and the `own` variances are the factor model of step 2.
     """
 
-    def __init__(self, days: Floats, index_weights: Floats, assets: int | None = None) -> None:
+    def __init__(
+        self, days: Floats, weighting: Weighting, index_weights: Floats, assets: int | None = None
+    ) -> None:
         """Shrink and project S₀ = days · days′. S is for the first `assets`, by default all."""
-        self._days, self.loadings = days, _leading_components(days)
+        self._days, self.weighting, self._index_weights = days, weighting, index_weights
+        self.loadings, self._components = _leading_components(days)
         self._shift, self.own = np.empty((2, len(days)))
         diagonal = np.empty(len(days))
         index_days = index_weights.astype(days.dtype) @ days
@@ -46,6 +57,53 @@ class ActiveRisk:
         sample = self._days[stocks] @ self._days[held].T
         _combine(rows, sample, stocks, self._shift[held], self.diagonal)
         return rows
+
+    def outside(self, days: Floats, is_young: Bools) -> "OutsideRisk":
+        """Model further holdings, whose `days` have this model's weighting."""
+        basis, axes = self._components
+        loadings = (days @ basis) @ axes
+        total, common = np.square(days, dtype=float).sum(axis=1), (loadings**2).sum(axis=1)
+        own = np.maximum(total - common, LEAST_OWN_SHARE * total)
+        extra = is_young * np.maximum(YOUNG_RISK * np.median(self.own) - own, 0)
+
+        def moments(other_days: Floats, other_loadings: Floats) -> Floats:
+            sample, model = days @ other_days.T, loadings @ other_loadings.T
+            return (1 - SHRINKAGE) * sample + SHRINKAGE * model
+
+        across = moments(self._days, self.loadings)
+        across -= (across @ self._index_weights)[:, None]
+        specific = SHRINKAGE * own + extra + _MARGIN * self.diagonal.mean()
+        among = moments(days, loadings) + np.diag(specific)
+        return OutsideRisk(loadings, own + extra, across[:, : len(self.diagonal)], among)
+
+
+class OutsideRisk(NamedTuple):
+    """The factor model of some holdings outside the index, and their rows of S."""
+
+    loadings: Floats
+    own: Floats
+    across: Floats
+    """With the assets of the model that they were added to."""
+    among: Floats
+
+
+class ExtendedRisk:
+    """S for a model's first `stocks` assets, then holdings outside the index, then its cash."""
+
+    def __init__(self, inside: ActiveRisk, outside: OutsideRisk, stocks: int) -> None:
+        self._inside, self._outside = inside, outside
+        count = len(inside.diagonal)
+        self._order = np.insert(np.arange(count), stocks, count + np.arange(len(outside.own)))
+        self.diagonal: Floats = np.append(inside.diagonal, outside.among.diagonal())[self._order]
+
+    def rows(self, stocks: Ints) -> Floats:
+        """Return the rows of S for some assets."""
+        places, count, outside = self._order[stocks], len(self._inside.diagonal), self._outside
+        inner, outer = places[places < count], places[places >= count] - count
+        rows = np.empty((len(places), len(self._order)))
+        rows[places < count] = np.hstack([self._inside.rows(inner), outside.across.T[inner]])
+        rows[places >= count] = np.hstack([outside.across[outer], outside.among[outer]])
+        return rows[:, self._order]
 
 
 @vectorised
@@ -106,16 +164,20 @@ def _dot(left: Floats, right: Floats) -> float:
     return float(total)
 
 
-def _leading_components(days: Floats) -> Floats:
-    """Give loadings L such that LL′ is XX′ along its leading components, by subspace iteration."""
+def _leading_components(days: Floats) -> tuple[Floats, tuple[Floats, Floats]]:
+    """Return loadings L such that LL′ is XX′ along its leading components, by subspace iteration.
+
+    Also return the two matrices by which X is multiplied to give L.
+    """
     image = days @ _probes(days.shape[1])
     for _ in range(_POWER_STEPS):
-        image = days @ lapack.sorgqr(*lapack.sgeqrf((image.T @ days).T, overwrite_a=True)[:2])[0]
+        basis = lapack.sorgqr(*lapack.sgeqrf((image.T @ days).T, overwrite_a=True)[:2])[0]
+        image = days @ basis
     image = image.astype(float)
     _, axes, status = lapack.dsyev(image.T @ image)
     if status:
         raise RunError("the risk model's factors did not converge")
-    return image @ axes[:, -FACTORS:]
+    return image @ axes[:, -FACTORS:], (basis, axes[:, -FACTORS:])
 
 
 @cache

@@ -4,6 +4,8 @@ They are close to close, previous close to the midpoint of the day's range, and 
 the close. Laid side by side as X, with a row for each stock, they give the second moment S₀ = XX′.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hilotrack.core.arrays import Floats
@@ -15,14 +17,23 @@ VIEW_SHARES = (0.5, 0.2, 0.3)
 CLIP = 3.0
 
 
+class Weighting(NamedTuple):
+    """How the days count, as fitted on the eligible stocks."""
+
+    days: Floats
+    scales: Floats
+    """By view and day."""
+
+
 def active_days(
     returns: Floats,
     index_returns: Floats,
     midpoints: tuple[Floats, Floats] | None,
-    half_life: float,
-) -> Floats:
-    """Give X. `midpoints` has the stocks' and the index's returns up to the midpoints, if known.
+    weighting: Weighting | float,
+) -> tuple[Floats, Weighting]:
+    """Return X, and its weighting: a given one, or one that is fitted at a given half-life.
 
+    `midpoints` has the stocks' and the index's returns up to the midpoints, if they are known.
     X is in single precision, which is twice as quick and far finer than the estimate's own error.
     """
     count, days = returns.shape
@@ -30,8 +41,15 @@ def active_days(
     views = np.empty((count, len(VIEW_SHARES), days), np.float32)
     stocks, index = (np.ascontiguousarray(each, np.float32) for each in (stocks, index))
     _fill(views, returns, stocks, index_returns, index, LEAST_GROWTH - 1)
-    _weigh(views, recency(days, half_life))
-    return views.reshape(count, -1)
+    if isinstance(weighting, Weighting):
+        bounds, _ = _sizes(views, weighting.days)
+    else:
+        weights = _day_weights(views, recency(days, weighting))
+        bounds, sizes = _sizes(views, weights)
+        shares = np.multiply(VIEW_SHARES, max(sizes[0], 1e-30)) / np.maximum(sizes, 1e-30)
+        weighting = Weighting(weights, np.sqrt(shares[:, None] * weights).astype(np.float32))
+    _clip_and_scale(views, bounds, weighting.scales)
+    return views.reshape(count, -1), weighting
 
 
 def _halfway(returns: Floats) -> Floats:
@@ -69,10 +87,9 @@ def _legs(whole: float, first: float, worst: float) -> tuple[np.float32, float, 
 
 
 @vectorised
-def _weigh(views: Floats, recent: Floats) -> None:
-    """Clip each stock's views, bring the three to one size, and weight the days."""
+def _sizes(views: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return where each stock's views are clipped, and each view's total mean square."""
     count, _, days = views.shape
-    weights = _day_weights(views, recent)
     bounds, sizes = np.empty((count, 3), np.float32), np.zeros(3)
     for stock in range(count):
         for view in range(3):
@@ -81,11 +98,12 @@ def _weigh(views: Floats, recent: Floats) -> None:
                 mean_square += weights[day] * views[stock, view, day] * views[stock, view, day]
             bounds[stock, view] = CLIP * np.sqrt(mean_square)
             sizes[view] += mean_square
-    scales = np.empty((3, days), np.float32)
-    for view in range(3):
-        share = VIEW_SHARES[view] * max(sizes[0], 1e-30) / max(sizes[view], 1e-30)
-        for day in range(days):
-            scales[view, day] = np.sqrt(share * weights[day])
+    return bounds, sizes
+
+
+@vectorised
+def _clip_and_scale(views: Floats, bounds: Floats, scales: Floats) -> None:
+    count, _, days = views.shape
     for stock in range(count):
         for view in range(3):
             bound = bounds[stock, view]

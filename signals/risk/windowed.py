@@ -1,13 +1,13 @@
 """The risk model on a window, fitted once however many ask, and the error that it predicts."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from hilotrack.core.arrays import Floats
-from hilotrack.core.events import INDEX_HOLDS_CASH
+from hilotrack.core.arrays import Floats, Ints
+from hilotrack.core.notices import INDEX_HOLDS_CASH
 from hilotrack.core.settings import Settings
 from hilotrack.market.benchmark.implied_weights import (
     IndexWeights,
@@ -15,7 +15,7 @@ from hilotrack.market.benchmark.implied_weights import (
     estimate_index_weights,
 )
 from hilotrack.market.window import Window
-from hilotrack.signals.risk.model import ActiveRisk
+from hilotrack.signals.risk.model import ActiveRisk, ExtendedRisk, OutsideRisk
 from hilotrack.signals.risk.views import HALF_LIFE, active_days
 
 OPTIMISM = 1.15
@@ -28,8 +28,10 @@ _CLOSE_FIT, _FAR_WORSE = 0.05, 4.0
 
 
 class RiskForecast(NamedTuple):
-    """A year's tracking variance, in parts. Arrays are by asset: the window's stocks, then cash."""
+    """A year's tracking variance, in parts. Arrays have an entry for each of `assets`."""
 
+    assets: Ints
+    """Places in the market, and -1 for cash."""
     common: Floats
     specific: Floats
     unexplained: float
@@ -47,46 +49,67 @@ class RangeRisk(Settings):
     half_life: Annotated[float, Field(ge=1)] = HALF_LIFE
     use_ranges: bool = True
 
-    def on_window(self, window: Window, cash: bool) -> ActiveRisk:
-        """Give S for the window's stocks, with cash as one more asset if it is allowed."""
+    def on_window(
+        self, window: Window, cash: bool, outside: Ints | None = None
+    ) -> ActiveRisk | ExtendedRisk:
+        """Return S for the window's stocks, any holdings `outside` them, and cash if allowed."""
         mix = _tracked_mix(window)
         if not cash and (held := 1 - mix.invested) > max(_NOTABLE_CASH, mix.misfit / 3):
-            window.note(
-                INDEX_HOLDS_CASH,
-                f"The index moves like {1 - held:.0%} stocks and {held:.0%} cash, which a fully "
-                f"invested portfolio cannot follow. Set max_cash to {min(held + 0.1, 0.99):.2f}.",
-            )
-        return self._fitted(window, cash)
+            enough = min(held + 0.1, 0.99)
+            window.notify(INDEX_HOLDS_CASH, stocks=1 - held, cash=held, max_cash=enough)
+        risk = self._fitted(window, cash)
+        if outside is None or not len(outside):
+            return risk
+        return ExtendedRisk(risk, self._outside(window, risk, outside), len(window.names))
 
     def _fitted(self, window: Window, cash: bool) -> ActiveRisk:
         def compute() -> ActiveRisk:
-            arrays, mix, midpoints = window.arrays, _tracked_mix(window), None
-            dividends = window.index_includes_dividends
-            if self.use_ranges:
-                midpoints = arrays.midpoint_returns(dividends, mix.invested * mix.weights)
-            returns = arrays.comparable_returns(dividends)
+            arrays, mix = window.arrays, _tracked_mix(window)
+            returns = arrays.comparable_returns(window.index_includes_dividends)
+            midpoints = _midpoints(window) if self.use_ranges else None
             return active_risk(returns, arrays.index_returns, midpoints, mix, self.half_life, cash)
 
         return window.shared(("risk", self.half_life, self.use_ranges, cash), compute)
 
+    def _outside(self, window: Window, risk: ActiveRisk, stocks: Ints) -> OutsideRisk:
+        arrays, dividends = window.outside(stocks), window.index_includes_dividends
+        midpoints = None
+        if self.use_ranges:
+            index = window.shared("index midpoints", lambda: _midpoints(window)[1])
+            midpoints = arrays.midpoints_beside(dividends, index), index
+        returns = arrays.comparable_returns(dividends)
+        days, _ = active_days(returns, arrays.index_returns, midpoints, risk.weighting)
+        return risk.outside(days, arrays.is_young)
+
     def forecast(self, window: Window, weights: Mapping[str, float]) -> RiskForecast:
         """Predict the tracking variance of any weights. What they leave is cash."""
         cash = 1 - sum(weights.values())
-        risk = self._fitted(window, abs(cash) > _NEGLIGIBLE_CASH)
-        index, outside = _tracked_mix(window), 0.0
-        active = np.append(-index.invested * index.weights, cash + index.invested - 1)
-        active = active[: len(risk.own)]
+        risk, index = self._fitted(window, abs(cash) > _NEGLIGIBLE_CASH), _tracked_mix(window)
+        halted = window.halted(weights)
+        others = {t: w for t, w in weights.items() if t not in window.places and t not in halted}
+        # A holding outside the index is measured against the index itself, not against its mix.
+        inside = 1 - sum(others.values())
+        active = np.append(-index.invested * index.weights, index.invested - 1) * inside
+        active[-1] += cash
+        assets = np.append(window.eligible.nonzero()[0], -1)[: len(risk.own)]
+        active, loadings, own = active[: len(risk.own)], risk.loadings, risk.own
         for ticker, weight in weights.items():
             if ticker in window.places:
                 active[window.places[ticker]] += weight
-            else:  # it lacks the history for a risk of its own, so it gets the usual one
-                outside += weight**2 * risk.own.mean()
+        if others:
+            places = np.array([window.market_places[ticker] for ticker in others])
+            outside = self._outside(window, risk, places)
+            assets, active = np.append(assets, places), np.append(active, list(others.values()))
+            loadings, own = np.vstack([loadings, outside.loadings]), np.append(own, outside.own)
+        # A holding without a price has no present risk of its own, so it gets the usual one.
+        unpriced = sum(weights[ticker] ** 2 * risk.own.mean() for ticker in halted)
         year = window.periods_per_year
         dividends = window.shared("dividend variance", lambda: _dividend_variance(window, index))
         return RiskForecast(
-            common=year * OPTIMISM**2 * active * (risk.loadings @ (active @ risk.loadings)),
-            specific=year * OPTIMISM**2 * active**2 * risk.own,
-            unexplained=year * float(index.unexplained + dividends + OPTIMISM**2 * outside),
+            assets=assets,
+            common=year * OPTIMISM**2 * active * (loadings @ (active @ loadings)),
+            specific=year * OPTIMISM**2 * active**2 * own,
+            unexplained=year * float(index.unexplained + dividends + OPTIMISM**2 * unpriced),
         )
 
 
@@ -110,16 +133,18 @@ def _tracked_mix(window: Window) -> IndexWeights:
     """Give the weights that the model takes for the index: market values need correcting."""
 
     def compute() -> IndexWeights:
-        given, inside = index_weights(window), window.in_index
+        given, arrays = index_weights(window), window.arrays
         if given.estimated or not window.weights_from_caps:
             return given
-        returns = window.arrays.comparable_returns(window.index_includes_dividends)[inside]
-        caps = given._replace(weights=given.weights[inside])
-        found, weights = corrected(caps, returns, window.arrays.index_returns), 0 * given.weights
-        weights[inside] = found.weights
-        return found._replace(weights=weights)
+        returns = arrays.comparable_returns(window.index_includes_dividends)
+        return corrected(given, returns, arrays.index_returns)
 
     return window.shared("tracked mix", compute)
+
+
+def _midpoints(window: Window) -> tuple[Floats, Floats]:
+    mix, dividends = _tracked_mix(window), window.index_includes_dividends
+    return window.arrays.midpoint_returns(dividends, mix.invested * mix.weights)
 
 
 def _estimated(window: Window) -> IndexWeights:
@@ -127,17 +152,9 @@ def _estimated(window: Window) -> IndexWeights:
 
 
 def _scored(window: Window, known: Floats | None) -> IndexWeights:
-    arrays, inside = window.arrays, window.in_index
-    rows: Any = slice(None) if inside.all() or not inside.any() else inside
-    found = estimate_index_weights(
-        arrays.comparable_returns(window.index_includes_dividends)[rows],
-        arrays.index_returns,
-        None if arrays.traded_values is None else arrays.traded_values[rows],
-        None if known is None else known[rows],
-    )
-    weights = np.zeros(len(inside))
-    weights[rows] = found.weights
-    return found._replace(weights=weights)
+    arrays = window.arrays
+    returns = arrays.comparable_returns(window.index_includes_dividends)
+    return estimate_index_weights(returns, arrays.index_returns, arrays.traded_values, known)
 
 
 def active_risk(
@@ -154,9 +171,9 @@ def active_risk(
     if midpoints is not None:
         midpoints = with_cash(midpoints[0], modelled), _unlevered(midpoints[1], mix)
     index = _unlevered(index_returns, mix)
-    days = active_days(with_cash(returns, modelled), index, midpoints, half_life)
+    days, weighting = active_days(with_cash(returns, modelled), index, midpoints, half_life)
     weights = np.append(_trust(mix) * mix.invested * mix.weights, 1 - mix.invested)
-    return ActiveRisk(days, weights[: len(days)], len(returns) + cash)
+    return ActiveRisk(days, weighting, weights[: len(days)], len(returns) + cash)
 
 
 def _trust(mix: IndexWeights) -> float:

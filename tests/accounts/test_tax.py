@@ -29,6 +29,10 @@ def daily(prices=100.0, **more):
 FLAT = daily()
 
 
+def washed_stocks(order):
+    return np.unique(order.stocks[order.replaced & (order.gains < 0)])
+
+
 class Books:
     """Trades by day number, on a market that has a close on every day of the calendar."""
 
@@ -95,7 +99,7 @@ def test_days_30_and_31(gap, lost):
     books = Books().trade(0, A=(10, 1100))
     for day, trade in sorted([(100, (-10, 1000)), (100 + gap, (5, 400))]):
         assert bool(books.lots.blocked(day)) == (day == 130)
-        washed = books.lots.sale_order(day, books.shares).washed_stocks
+        washed = washed_stocks(books.lots.sale_order(day, books.shares))
         assert len(washed) == (day == 100 and gap == -30)
         books.trade(day, A=trade)
     assert books.report().disallowed == lost
@@ -188,7 +192,7 @@ def test_a_purchase_elsewhere_disallows_the_loss_here():
 def test_a_listed_purchase_may_be_the_lot_itself(account, washed):
     recent = trades((90, "A", "buy", 10, None, account))
     books = Books(lots=[("A", DATES[90], 10, 1200)], day=100, account="mine", recent_trades=recent)
-    assert len(books.lots.sale_order(100, books.shares).washed_stocks) == washed
+    assert len(washed_stocks(books.lots.sale_order(100, books.shares))) == washed
 
 
 def test_a_sale_of_unknown_result_may_be_a_loss():
@@ -204,7 +208,7 @@ def test_one_account_of_an_owner_tells_the_next():
     theirs = pd.DataFrame({"ticker": ["B"], "acquired": DATES[95], "shares": 5.0, "cost": 600.0})
     lots = [("A", DATES[0], 10, 1200), ("B", DATES[0], 10, 1200)]
     first = Books(lots=lots, day=100, account="one", recent_trades=purchases_in(theirs, "two"))
-    assert first.lots.sale_order(100, first.shares).washed_stocks.tolist() == [1]
+    assert washed_stocks(first.lots.sale_order(100, first.shares)).tolist() == [1]
     report = first.trade(100, A=(-10, 1000)).report()
     settings = TaxSettings(tax="us", gain_budget=0)
     settings = settings.continued(report.tax_carried, report.recent_trades)
@@ -374,7 +378,7 @@ def test_trades_that_heed_the_ledger_make_no_wash_sale(seed):
     for day in rng.integers(1, 20, 45).cumsum().tolist():
         stock, count = rng.integers(3), rng.uniform(-9, 9)
         count, ticker = max(count, -books.shares[stock]), TICKERS[stock]
-        washed = books.lots.sale_order(day, books.shares).washed_stocks
+        washed = washed_stocks(books.lots.sale_order(day, books.shares))
         if count and not (stock in washed if count < 0 else ticker in books.lots.blocked(day)):
             books.trade(day, **{ticker: (count, abs(count) * market.close[ticker].iloc[day])})
     report = books.report()

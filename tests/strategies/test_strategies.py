@@ -99,7 +99,8 @@ def test_timing_follows_its_formulas(small):
         ({"premium": -0.02}, 0),
     ]:
         weights = ht.make_strategy(**timing)(window, NOTHING)
-        np.testing.assert_allclose(weights, exposure * ht.Tracker()(window, NOTHING))
+        whole = ht.Tracker()(window, NOTHING)
+        np.testing.assert_allclose(weights.reindex(whole.index, fill_value=0), exposure * whole)
     with pytest.raises(ht.InputError, match="no premium forecast"):
         ht.make_strategy(premium=premium)(small.window(), NOTHING)
 

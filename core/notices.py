@@ -1,0 +1,174 @@
+"""What a plan has to tell its reader, as data: a kind, a severity and fields.
+
+This file is the catalogue of kinds. A notice becomes a sentence only when a table or a page is
+made of it, and no code reads that sentence.
+"""
+
+from collections.abc import Mapping
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from hilotrack.core.errors import listed
+
+
+class Severity(IntEnum):
+    """How much a notice matters to someone who is about to send the orders."""
+
+    ROUTINE = 0
+    ATTENTION = 1
+    SERIOUS = 2
+
+
+class Kind(NamedTuple):
+    """A kind of notice. `wording` is a format string over the notice's fields."""
+
+    name: str
+    severity: Severity
+    wording: str
+
+
+class Cause(NamedTuple):
+    """A constraint that forced another to be relaxed, and its level in the order of priority."""
+
+    name: str
+    level: int
+
+    def __str__(self) -> str:
+        return f"{self.name} (priority {self.level})"
+
+
+class Notice(NamedTuple):
+    """One thing that a plan reports. `ticker` is empty when it concerns no single stock."""
+
+    date: pd.Timestamp
+    ticker: str
+    about: Kind
+    fields: Mapping[str, Any]
+
+    @property
+    def kind(self) -> str:
+        """The name of its kind."""
+        return self.about.name
+
+    @property
+    def severity(self) -> Severity:
+        """The severity of its kind."""
+        return self.about.severity
+
+    @property
+    def detail(self) -> str:
+        """The notice as a sentence."""
+        values = {
+            name: listed(value) if isinstance(value, list) else value
+            for name, value in self.fields.items()
+        }
+        return self.about.wording.format(**values)
+
+
+# Checks on the data have events of their own, of which these call for no action.
+_SEVERITIES = dict.fromkeys(["splits unchecked", "unmatched weight"], Severity.ROUTINE)
+_SEVERITIES["wash sale"] = Severity.SERIOUS
+
+
+def severity_of(kind: str) -> Severity:
+    """Return the severity of a kind of notice or event. One that is unknown needs attention."""
+    return _SEVERITIES.get(kind, Severity.ATTENTION)
+
+
+def _kind(name: str, severity: Severity, wording: str) -> Kind:
+    _SEVERITIES[name] = severity
+    return Kind(name, severity, wording)
+
+
+_ROUTINE, _ATTENTION, _SERIOUS = Severity
+
+# The choice of stocks and weights
+NO_ELIGIBLE_STOCK = _kind("too few stocks", _ATTENTION, "No stock is eligible, so none is bought.")
+TOO_FEW_STOCKS = _kind("too few stocks", _ATTENTION, "{eligible} eligible, {wanted} wanted.")
+MUST_HOLD_SKIPPED = _kind("must-hold skipped", _ATTENTION, "It is not eligible on this date.")
+UNKNOWN_NAME = _kind("unknown name", _ROUTINE, "{limit} names {names}, which the prices lack.")
+NO_SECTOR = _kind("no sector", _ATTENTION, "It is held outside every sector's band.")
+NO_EXPOSURE = _kind("no exposure", _ATTENTION, "It counts as the index's average.")
+SELECTION_CHANGED = _kind(
+    "selection changed", _ATTENTION, "{kept} of {picks} picks kept, to meet the limits."
+)
+SOLVER_FALLBACK = _kind(
+    "solver fallback",
+    _ATTENTION,
+    "The constraints left almost no choice, so the weights meet them without lowering the error.",
+)
+TARGET_UNREACHABLE = _kind("target unreachable", _ATTENTION, "The predicted error is {error:.2%}.")
+BUDGET_UNREACHABLE = _kind(
+    "budget unreachable", _ATTENTION, "Held the weights with the least tracking error."
+)
+NO_EXPECTED_RETURN = _kind(
+    "no expected return", _ATTENTION, "Took the mean of the others for {tickers}."
+)
+EXPOSURE_OLD = _kind("exposure old", _ATTENTION, "The last value, of {dated:%Y-%m-%d}, holds.")
+INDEX_HOLDS_CASH = _kind(
+    "index holds cash",
+    _ATTENTION,
+    "The index moves like {stocks:.0%} stocks and {cash:.0%} cash, which a fully invested "
+    "portfolio cannot follow. Set max_cash to {max_cash:.2f}.",
+)
+
+# Constraints that were relaxed
+BUFFER_SHORT = _kind("buffer short", _SERIOUS, "By {amount:,.2f}, because of {causes}.")
+EXCLUDED_KEPT = _kind("excluded but kept", _SERIOUS, "{weight:.2%} is left, because of {causes}.")
+WASH_SALE_ALLOWED = _kind(
+    "wash sale allowed",
+    _SERIOUS,
+    "Shares worth {value:,.2f} are sold despite a recent purchase, because of {causes}.",
+)
+GAIN_BUDGET_EXCEEDED = _kind(
+    "gain budget exceeded", _SERIOUS, "By {amount:,.2f}, because of {causes}."
+)
+TOO_MANY_STOCKS = _kind(
+    "too many stocks",
+    _ATTENTION,
+    "{held} are held and stocks is {most}, because of {causes}. No position is opened.",
+)
+LIMIT_BROKEN = _kind("limit broken", _SERIOUS, "{reading}. {reading.explanation}")
+TURNOVER_CAP_EXCEEDED = _kind(
+    "turnover cap exceeded", _ATTENTION, "By {excess:.2%}, because of {causes}."
+)
+UNINVESTED = _kind("idle cash", _ATTENTION, "{share:.2%} stays in cash, because of {causes}.")
+OVERINVESTED = _kind(
+    "above exposure", _ATTENTION, "{share:.2%} more stays invested, because of {causes}."
+)
+NO_BORROWING = _kind("no borrowing", _ATTENTION, "The targets sum to over 1, so less is bought.")
+
+# Orders
+INELIGIBLE = _kind("ineligible", _ATTENTION, "Sold: it is not in the index, or lacks history.")
+FORCED_SALE = _kind("forced sale", _ATTENTION, "Sold, because {limit} excludes it.")
+LARGE_TAX_BILL = _kind(
+    "large tax bill", _SERIOUS, "The sales cost {tax:,.2f} in tax, or {share:.1%} of the account."
+)
+ROUNDED_TO_ZERO = _kind("rounded to zero", _ROUTINE, "Its target was {target:.2%}.")
+UNDERBOUGHT = _kind("idle cash", _ATTENTION, "{share:.0%} less is bought than the targets ask.")
+LARGE_ORDER = _kind(
+    "large order", _ATTENTION, "It is {share:.0%} of the usual volume. See max_participation."
+)
+SHARED_CAP = _kind(
+    "shared cap", _ATTENTION, "Its orders were cut, so that the block meets max_participation."
+)
+USUAL_LOT = _kind("usual lot", _ROUTINE, "The table of lots has no line for {tickers}.")
+CLOSED = _kind("closed", _ATTENTION, "Nothing is held after these orders.")
+NOT_CLOSED = _kind("not closed", _SERIOUS, "Not all of {tickers} can be sold today.")
+PAID_IN_PART = _kind("paid in part", _ATTENTION, "After the fees, {paid:,.2f} can be paid out.")
+
+# Missing prices
+NOT_TRADED = _kind("not traded", _ATTENTION, "It had no price on the day of the trade.")
+HALT_BEGAN = _kind("halt", _ATTENTION, "Held without a price; it keeps its last value.")
+HALTED = _kind(
+    "halt",
+    _ATTENTION,
+    "It has had no price since {since:%Y-%m-%d}, so it is kept at that day's price.",
+)
+DELISTED = _kind("delisting", _ATTENTION, "Turned to cash at {change:+.0%} on its last price.")
+WIPED_OUT = _kind("delisting", _ATTENTION, "Its price fell to zero.")
+REOPENED = _kind(
+    "reopened", _ATTENTION, "It was halted, not delisted. The cash is put right by {amount:+,.2f}."
+)

@@ -1,0 +1,245 @@
+"""A tracker's decision: its one problem, solved for the right number of stocks.
+
+No trial leaves a trace. Each has a window of its own for its notices, and only the one that is
+chosen passes them on.
+"""
+
+from contextlib import suppress
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from hilotrack.core import notices
+from hilotrack.core.arrays import Floats
+from hilotrack.market.window import Window
+from hilotrack.portfolio.combination import combine
+from hilotrack.portfolio.constraints import TOLERANCE, Infeasible
+from hilotrack.portfolio.drift import Drift
+from hilotrack.portfolio.priorities import (
+    Priority,
+    Requirement,
+    allowed_range,
+    relax,
+    shortfalls,
+)
+from hilotrack.portfolio.rules import WeightRange
+from hilotrack.strategies.problem import RELUCTANCE_UNIT, Problem
+from hilotrack.strategies.restrictions import Policy, requirements
+from hilotrack.strategies.situation import Situation
+from hilotrack.strategies.sizing import stocks_for
+
+if TYPE_CHECKING:
+    from hilotrack.strategies.tracker import Tracker
+
+
+class Trial(NamedTuple):
+    """The best weights under one policy."""
+
+    weights: Floats
+    policy: Policy
+    required: list[Requirement]
+    """As they were stated, before any was relaxed."""
+    problem: Problem
+
+    @property
+    def shortfalls(self) -> dict[Priority, float]:
+        """By how much the weights miss each priority, in their order."""
+        return shortfalls(self.required, self.weights)
+
+    def misses_more_than(self, other: "Trial") -> bool:
+        """Tell whether the highest priority at which two trials differ is met worse by this one."""
+        return list(self.shortfalls.values()) > list(other.shortfalls.values())
+
+
+class Optimiser:
+    """Finds a tracker's weights for one account on one date."""
+
+    def __init__(
+        self, tracker: "Tracker", window: Window, situation: Situation, policy: Policy
+    ) -> None:
+        self._tracker, self._window = tracker, window
+        self._situation, self._policy = situation, policy
+
+    def best(self) -> Trial:
+        """Solve for the setting `stocks`."""
+        return self._with_count(self._policy, self._policy.stocks, may_relax=True)
+
+    def for_target(self, target: float, is_met: bool) -> Trial:
+        """Solve for the fewest stocks that meet a target error, which the holdings `is_met`."""
+        if is_met and self._situation.state.tax is not None:
+            found = self._sized(self._policy._replace(no_net_gain=True), target, None)
+            if found and self._error(found) <= target:
+                return found
+        found = self._sized(self._policy, target, None)
+        if found is None:
+            largest = self.best()
+            found = self._sized(self._policy, target, largest) or largest
+        if (error := self._error(found)) > target:
+            found.problem.window.notify(notices.TARGET_UNREACHABLE, error=error)
+        return found
+
+    def _sized(self, policy: Policy, target: float, largest: Trial | None) -> Trial | None:
+        """Try counts that need nothing relaxed, or no more than the `largest` count needs."""
+
+        @cache
+        def trial(count: int) -> Trial | None:
+            with suppress(Infeasible):
+                found = self._with_count(policy, count, may_relax=largest is not None)
+                if largest is None:
+                    return None if found.shortfalls[Priority.INVESTED] else found
+                return None if found.misses_more_than(largest) else found
+            return None
+
+        @cache
+        def predicted(count: int) -> float:
+            return self._error(found) if (found := trial(count)) else np.inf
+
+        held = int(np.count_nonzero(self._situation.held * policy.counted()))
+        halted = int(np.count_nonzero(self._situation.held * ~self._situation.priced))
+        most = int(min(policy.stocks, len(self._window.names) + halted))
+        return trial(stocks_for(target, predicted, held, most))
+
+    def _error(self, trial: Trial) -> float:
+        weights = self._situation.by_ticker(trial.weights / (self._policy.invested or 1.0))
+        return self._tracker.predicted_error(self._window, weights)
+
+    def _with_count(self, policy: Policy, count: float, may_relax: bool) -> Trial:
+        """A count forces no taxable gain, and no cash-only trade.
+
+        An account that it would force either stays above it and opens no position, or sells down
+        to it if that is better by the objective.
+        """
+        within = policy._replace(positions=count)
+        if not self._situation.is_restricted or self._spared <= count:
+            return self._solve(within, may_relax)
+        above = self._solve(policy._replace(positions=self._spared, may_open=False), may_relax)
+        if self._situation.mode == "rebalance":
+            with suppress(Infeasible):
+                other = self._solve(within, may_relax and any(above.shortfalls.values()))
+                if not other.misses_more_than(above) and self._is_better(other, above):
+                    return other
+        return above
+
+    @cached_property
+    def _spared(self) -> int:
+        """Count the positions that the number of stocks does not force to be sold."""
+        situation, held = self._situation, self._situation.held
+        positions = (held != 0) & self._policy.counted()
+        if situation.mode == "cash-only" or np.count_nonzero(positions) <= 1:
+            return int(np.count_nonzero(positions))
+        if (tax := situation.state.tax) is None:
+            return 0
+        if (
+            np.count_nonzero(positions) <= self._policy.stocks
+            and self._tracker.target_error is None
+        ):
+            return 0
+        higher = [e for e in requirements(situation, self._policy) if e.priority < Priority.COUNT]
+        lower, upper = allowed_range(higher, len(held))
+        is_taxable = (tax.taxes(situation.base).cost(held) > 0) | (
+            tax.realised(situation.state.values) > 0
+        )
+        return int(np.count_nonzero(positions & (upper > 0) & (is_taxable | (lower > TOLERANCE))))
+
+    def _is_better(self, trial: Trial, other: Trial) -> bool:
+        theta = RELUCTANCE_UNIT * self._tracker.weighter.reluctance
+        ours, theirs = trial.problem.objectives([trial.weights, other.weights], theta)
+        return ours < theirs
+
+    def _solve(self, policy: Policy, may_relax: bool) -> Trial:
+        situation = self._situation
+        required = requirements(situation, policy)
+        try:
+            if self._drift is not None:
+                aimed = self._optimum(
+                    policy, required, requirements(situation, policy, self._drift)
+                )
+                if not aimed.shortfalls[Priority.INVESTED]:
+                    return aimed
+            return self._optimum(policy, required, required)
+        except Infeasible:
+            if not may_relax:
+                raise
+        relaxed, feasible = relax([*required, self._long_only], situation.held)
+        return self._optimum(policy, required, relaxed, feasible)
+
+    @cached_property
+    def _drift(self) -> Drift | None:
+        situation, lag = self._situation, self._situation.request.lag
+        if (
+            lag
+            and self._policy.limits.stated
+            and situation.mode == "rebalance"
+            and situation.held.any()
+        ):
+            return Drift(situation.history, situation.day, situation.held, lag)
+        return None
+
+    @cached_property
+    def _long_only(self) -> Requirement:
+        held, most = self._situation.held, max(self._policy.invested, 1.0)
+        upper = np.where(self._policy.eligible, most, np.maximum(held, 0))
+        return Requirement("long only", Priority.STRATEGY, WeightRange(np.zeros(len(held)), upper))
+
+    def _optimum(
+        self,
+        policy: Policy,
+        required: list[Requirement],
+        solved_for: list[Requirement],
+        feasible: Floats | None = None,
+    ) -> Trial:
+        situation, tracker = self._situation, self._tracker
+        combination = combine(
+            [*solved_for, self._long_only],
+            situation.held,
+            policy.eligible,
+            situation.priced,
+            feasible,
+        )
+        problem = Problem(
+            window=self._window.without_events(),
+            situation=situation,
+            combination=combination,
+            exposure=policy.invested,
+            limited=situation.is_restricted or tracker.has_limits,
+            risk_model=tracker.risk_model,
+            tracking_aversion=tracker.tracking_aversion,
+        )
+        try:
+            weights = self._weights(problem)
+        except Infeasible:
+            if feasible is None:
+                raise
+            weights = self._weights_near(problem, feasible)
+        return Trial(weights, policy, required, problem)
+
+    def _weights(self, problem: Problem) -> Floats:
+        constraints, tracker = problem.constraints, self._tracker
+        nothing = constraints.required[:0]
+        if constraints.budget <= TOLERANCE:
+            if (
+                len(constraints.required)
+                or min(constraints.gain_room(nothing), constraints.trade_room(nothing)) < -TOLERANCE
+            ):
+                raise Infeasible
+            return problem.combination.fixed
+        chosen = (
+            tracker.selector.choose(problem) if problem.max_positions else constraints.uncounted
+        )
+        if not len(chosen):
+            raise Infeasible
+        return problem.combination.weights(chosen, tracker.weighter.weigh(problem, chosen))
+
+    def _weights_near(self, problem: Problem, feasible: Floats) -> Floats:
+        """Relaxed requirements can leave so little room that only the known stocks meet them."""
+        constraints = problem.constraints
+        chosen = np.union1d(
+            feasible[problem.combination.stocks].nonzero()[0], constraints.uncounted
+        )
+        if len(chosen):
+            with suppress(Infeasible):
+                weights = self._tracker.weighter.weigh(problem, chosen)
+                return problem.combination.weights(chosen, weights)
+        problem.window.notify(notices.SOLVER_FALLBACK)
+        return feasible

@@ -1,0 +1,114 @@
+"""An account on the day of a plan, once the day's money has moved, as weights."""
+
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hilotrack.accounts.account import ruin
+from hilotrack.accounts.state import AccountState
+from hilotrack.accounts.terms import AccountTerms
+from hilotrack.core.arrays import Bools, Floats
+from hilotrack.core.errors import InputError
+
+Mode = Literal["rebalance", "cash-only", "liquidate"]
+_ROUNDED_UP = 1.0  # a value is often typed without its cents
+
+
+class Request(NamedTuple):
+    """Today's instructions."""
+
+    mode: Mode = "rebalance"
+    deposit: float = 0.0
+    withdraw: float = 0.0
+    lag: int = 0
+    """The trading days from the decision to the trade."""
+
+
+class Situation:
+    """What a decision and its orders start from. Arrays have an entry for every stock.
+
+    A withdrawal that only a sale of everything could pay turns the mode to `liquidate`. The money
+    of a liquidation leaves after its sales, and any other leaves before the day's trades.
+    """
+
+    def __init__(self, state: AccountState, terms: AccountTerms, request: Request) -> None:
+        self.history, self.day = state.history, state.day
+        if state.worth < 0:
+            raise ruin(self.date)
+        state = state.after_transfer(request.deposit)
+        if request.withdraw and request.mode != "liquidate":
+            if takes_everything(state, terms, request.withdraw):
+                request = request._replace(mode="liquidate")
+            else:
+                state = state.after_transfer(-request.withdraw)
+        self.state, self.terms, self.request, self.mode = state, terms, request, request.mode
+        self.base = max(state.worth - terms.cash_buffer, 0) or 1.0
+        """What weights are fractions of: the account's value, less its cash buffer."""
+        self.held: Floats = state.values / self.base
+        self.priced: Bools = self.history.priced[:, self.day]
+
+    @property
+    def date(self) -> pd.Timestamp:
+        """The date of the closes."""
+        return self.history.dates[self.day]
+
+    @property
+    def is_short_of_cash(self) -> bool:
+        """Whether something must be sold to pay a withdrawal or to restore the buffer."""
+        return self.state.cash < self.terms.cash_buffer
+
+    @property
+    def is_restricted(self) -> bool:
+        """Whether the mode, the cap on participation or tax bounds any trade."""
+        state, capped = self.state, self.terms.max_participation is not None
+        taxed = state.tax is not None or bool(state.others.blocked)
+        return self.mode == "cash-only" or capped or taxed
+
+    @cached_property
+    def holdings(self) -> dict[str, float]:
+        """The weights of the stocks that are held, by ticker."""
+        return self.by_ticker(self.held)
+
+    def by_ticker(self, weights: Floats) -> dict[str, float]:
+        """Label the weights that are not zero."""
+        stocks = weights.nonzero()[0]
+        return dict(zip(self.history.names[stocks].tolist(), weights[stocks].tolist(), strict=True))
+
+    def marked(self, tickers: frozenset[str]) -> Bools:
+        """Mark some tickers. Those that the market lacks are passed over."""
+        marks, places = np.zeros(len(self.held), dtype=bool), self.history.places
+        marks[[places[ticker] for ticker in tickers if ticker in places]] = True
+        return marks
+
+    def invested_share(self, exposure: float, is_signal: bool) -> float:
+        """Return the share to invest, where timing asks for `exposure`.
+
+        A cash-only trade raises just the cash that is short. It does not act on a timing signal,
+        so under one it invests no more than the day's deposit.
+        """
+        if self.mode != "cash-only":
+            return exposure
+        if self.is_short_of_cash:
+            return 1.0
+        invested = float(self.held.sum())
+        if is_signal and invested:
+            inflow = max(self.request.deposit - self.request.withdraw, 0) / self.base
+            exposure = min(exposure, invested + inflow)
+        return max(exposure, invested)
+
+
+def takes_everything(state: AccountState, terms: AccountTerms, withdrawal: float) -> bool:
+    """Tell whether only a sale of all the holdings could pay a withdrawal. Refuse a larger one."""
+    history, day = state.history, state.day
+    if withdrawal > state.worth + _ROUNDED_UP:
+        raise InputError(
+            f"On {history.dates[day]:%Y-%m-%d}, the account is worth {state.worth:,.2f}, which "
+            f"cannot pay a withdrawal of {withdrawal:,.2f}. Withdraw less, or close it in the mode "
+            "liquidate."
+        )
+    held = np.flatnonzero((state.shares != 0) & history.priced[:, day])
+    tariff = terms.tariff(history, held, day)
+    fees = tariff.bill(-state.shares[held], history.quotes[held, day])[1].sum() / 100
+    return bool(state.worth - withdrawal - fees < terms.cash_buffer + _ROUNDED_UP)
