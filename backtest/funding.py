@@ -1,5 +1,6 @@
 """The money behind a backtest: what its account starts with, and what is paid in or out."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,27 +18,30 @@ from hilotrack.strategies.strategy import Strategy
 _NAME = "The holdings"
 
 
-def opened(
-    market: Market, strategy: Strategy, rules: Rules, day: int, cash: float, events: list[Event]
-) -> tuple[Account, Account]:
-    """Give the account as the first decision sees it, on `day`, and as the first trade finds it."""
-    lots, trade = _starting_lots(market, rules, day, events), day + rules.lag
+def opener(
+    market: Market, strategy: Strategy, rules: Rules, first: int, cash: float, events: list[Event]
+) -> Callable[[int], Account]:
+    """Return a function that gives the account as it is on a day up to its first trade.
+
+    `first` is the day of the first decision.
+    """
+    lots, trade = _starting_lots(market, rules, first, events), first + rules.lag
     options: dict[str, Any] = {
         "fractional": rules.capital is None,
         "not_ours": reading.match_tickers(rules.not_ours, market.history.places).values(),
         "never_sold": strategy.never_sold(market) if rules.tax else (),
     }
 
-    def account_on(day: int, lots: pd.DataFrame | None) -> Account:
-        return Account(market.history, rules, day, cash, lots, **options)
+    def account_on(day: int) -> Account:
+        held = None if lots is None else _after_splits(lots, market, first, day)
+        return Account(market.history, rules, day, cash, held, **options)
 
-    account = account_on(trade, None if lots is None else _after_splits(lots, market, day, trade))
-    if (worth := account.worth()) <= 0:
+    if (worth := account_on(trade).worth()) <= 0:
         raise InputError(
             f"The account is worth {worth:,.2f} at the first trade, on "
             f"{market.dates[trade]:%Y-%m-%d}. Give more --capital, or --start at its first deposit."
         )
-    return account_on(day, lots), account
+    return account_on
 
 
 def _starting_lots(

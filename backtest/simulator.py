@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hilotrack.accounts.custodian import Custodian
 from hilotrack.accounts.state import AccountState
-from hilotrack.backtest.funding import flows_by_day, opened
+from hilotrack.backtest.funding import flows_by_day, opener
 from hilotrack.backtest.rules import Rules
 from hilotrack.core.arrays import Bools
 from hilotrack.core.errors import InputError
@@ -51,9 +51,8 @@ class Run:
         self._flows = flows_by_day(market, rules, self.days[0], events)
         cash = NOMINAL_CAPITAL if rules.capital is None else rules.capital
         cash += self._flows.pop(self.first_trade, 0)
-        self._at_first_decision, self.account = opened(
-            market, strategy, self.rules, self.days[0], cash, events
-        )
+        self._untraded = opener(market, strategy, self.rules, self.days[0], cash, events)
+        self.account = self._untraded(self.first_trade)
         self.capital, self.opening = self.account.worth(), self.account.shares.copy()
         """The value, and the shares of each stock, just before the first trade."""
         self.cash_prices = rules.cash_prices(market, self.first_trade, events)
@@ -87,7 +86,7 @@ class Run:
     def decide(self, day: int, window: Window) -> None:
         """Catch up to the close of `day`, and decide."""
         self._catch_up(day)
-        state = (self._at_first_decision if day == self.days[0] else self.account).state()
+        state = (self._untraded(day) if day < self.first_trade else self.account).state()
         mode = "cash-only" if day in self._flow_decisions else self._mode
         request = self._request(mode, self._announced(day))
         if request.withdraw and self.rules.lag:
@@ -122,7 +121,7 @@ class Run:
         return 0.0
 
     def _request(self, mode: Mode, flow: float) -> Request:
-        return Request(mode, max(flow, 0.0), max(-flow, 0.0), self.rules.lag)
+        return Request(mode, max(0.0, flow), max(0.0, -flow), self.rules.lag)
 
     def _catch_up(self, day: int) -> None:
         while self._waiting and (due := self._waiting[0].day + self.rules.lag) <= day:

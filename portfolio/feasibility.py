@@ -40,5 +40,5 @@ def feasible_set(constraints: Constraints, count: int, preference: Floats) -> In
         rules.append(RealisedGain(held, constraints.gains, most=constraints.most_gain))
     programme = Programme(contenders(rules, held, lower, upper, preference), held, lower, upper)
     programme.require(rules)
-    always = np.append(constraints.required, constraints.uncounted)
-    return np.union1d(programme.favourites(preference), always)
+    programme.include(constraints.required)
+    return np.union1d(programme.favourites(preference), constraints.uncounted)

@@ -129,7 +129,7 @@ def relax(requirements: Sequence[Requirement], held: Floats) -> Relaxation:
     relaxed = []
     for each in requirements:
         margin = _MARGIN if isinstance(each.rule, WeightedSum | Sold | Bought) else 0.0
-        relaxed.append(each._replace(rule=each.rule.relaxed_for(weights, margin)))
+        relaxed.append(each._replace(rule=each.rule.relaxed_for(weights, margin, TOLERANCE / 10)))
         if isinstance(each.rule, PositionCount) and each.rule.excess(weights):
             relaxed.append(each._replace(rule=no_opening(each.rule, held)))
     return Relaxation(relaxed, weights)

@@ -1,6 +1,6 @@
 """Rules as a mixed-integer linear programme, which settles exactly whether they can be met.
 
-SciPy's solver, HiGHS, plays no part in lowering tracking error. It runs only when the stocks in
+The solver, HiGHS, plays no part in lowering tracking error. It runs only when the stocks in
 hand cannot meet the requirements.
 """
 
@@ -25,10 +25,13 @@ from hilotrack.portfolio.rules import (
     WeightRange,
 )
 
-_INFEASIBLE = 2
 _PERCENT = 100.0  # in these units, the solver's tolerance is far below any limit's precision
 _SOLVER_TOLERANCE = 1e-6
-_MOST_NODES = 2000
+_OPTIONS: dict[str, bool | int | float] = {
+    "output_flag": False,
+    "mip_rel_gap": 0.0,
+    "mip_max_nodes": 2000,  # a limit on time would make the result depend on the machine
+}
 _EVENNESS = (
     0.01  # the weight on the largest slack, which spreads a shortfall that could go anywhere
 )
@@ -109,14 +112,24 @@ class Programme:
         """Keep some stocks out of the portfolio from now on."""
         self._most[self._weights[np.isin(self._stocks, stocks)]] = 0
 
+    def include(self, stocks: Ints) -> None:
+        """Count some stocks as positions, whatever their weights."""
+        used = self._used[np.isin(self._stocks, stocks)]
+        self._least[used] = 1
+
     def minimise(self, slack: Slack) -> float:
         """Minimise a slack, and keep it at that amount from now on."""
-        self._solve(*slack)
+        try:
+            self._solve(*slack)
+        except Infeasible:
+            # The last solution is still feasible, though perhaps only to within the tolerance.
+            if not len(self._solution):
+                raise
         shortfall = float(self._solution[slack.variables] @ slack.costs)
         if shortfall < _SOLVER_TOLERANCE:
             self._most[slack.variables] = np.maximum(self._solution[slack.variables], 0)
             return 0.0
-        self._add([(slack.variables, slack.costs[None])], most=shortfall + _SOLVER_TOLERANCE)
+        self._add([(slack.variables, slack.costs[None])], most=shortfall + 5 * _SOLVER_TOLERANCE)
         return shortfall / _PERCENT
 
     def favourites(self, preference: Floats) -> Ints:
@@ -139,7 +152,7 @@ class Programme:
     @cached_property
     def _used(self) -> Ints:
         """Variables that are 1 for each stock that is held."""
-        used = self._variables(len(self._stocks), 0, self._upper > 0, whole=True)
+        used = self._variables(len(self._stocks), self._lower > 0, self._upper > 0, whole=True)
         self._add([(self._weights, 1.0), (used, -np.maximum(self._upper, 0))], most=0)
         return used
 
@@ -212,7 +225,7 @@ class Programme:
         return self._state_sum([(parts, lots.prices[None])], rule)
 
     def _variables(
-        self, count: int, least: Floats | float, most: np.ndarray | float, whole: bool = False
+        self, count: int, least: np.ndarray | float, most: np.ndarray | float, whole: bool = False
     ) -> Ints:
         first, zeros = len(self._least), np.zeros(count)
         self._least = np.append(self._least, zeros + least)
@@ -240,22 +253,27 @@ class Programme:
         self._ceilings = np.append(self._ceilings, np.zeros(height) + most)
 
     def _solve(self, variables: Ints, costs: Floats) -> None:
-        from scipy import optimize, sparse
+        import highspy  # most runs never need it
 
-        objective = np.zeros(len(self._least))
-        objective[variables] = costs
+        count, height = len(self._least), len(self._floors)
         rows, columns, values = (np.concatenate(each) for each in zip(*self._entries, strict=True))
-        matrix = sparse.csc_array((values, (rows, columns)), (len(self._floors), len(objective)))
-        found = optimize.milp(
-            objective,
-            constraints=(matrix, self._floors, self._ceilings),
-            integrality=self._is_whole,
-            bounds=(self._least, self._most),
-            options={"mip_rel_gap": 0, "node_limit": _MOST_NODES},
-        )
-        if found.status == _INFEASIBLE:
+        order = np.argsort(rows, kind="stable")
+        starts = rows[order].searchsorted(np.arange(height))
+        solver = highspy.Highs()
+        for name, value in _OPTIONS.items():
+            solver.setOptionValue(name, value)
+        solver.addVars(count, self._least, self._most)
+        solver.changeColsCost(len(variables), variables, costs)
+        solver.changeColsIntegrality(count, np.arange(count), self._is_whole.astype(np.uint8))
+        matrix = starts, columns[order], values[order]
+        solver.addRows(height, self._floors, self._ceilings, len(values), *matrix)
+        if len(self._solution) == count:
+            solver.setSolution(count, np.arange(count), self._solution)
+        solver.run()
+        status = solver.getModelStatus()
+        if status == highspy.HighsModelStatus.kInfeasible:
             raise Infeasible
-        if found.x is None:
-            reason = found.message
+        if solver.getInfo().primal_solution_status != highspy.kSolutionStatusFeasible:
+            reason = solver.modelStatusToString(status)
             raise RunError(f"the solver could not tell whether the limits can be met ({reason})")
-        self._solution = found.x
+        self._solution = np.array(solver.getSolution().col_value)

@@ -1,8 +1,8 @@
 """Mending rounded trades, a few lots at a time, until they meet the rules that their targets did.
 
-Each step changes one order, or two, so as to lower the excess over the rules in their order of
-priority. Among equal steps it takes the one that stays closest to the targets. Each step lowers
-that ordered list of excesses, so the repair ends.
+Each step changes one order, or two, and lowers the excess over the rules of one priority without
+raising that of a higher one. So the repair ends. It prefers a step that raises no excess at all,
+and then the one that strays least from the targets for the excess that it removes.
 """
 
 from collections.abc import Sequence
@@ -10,14 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hilotrack.core.arrays import Floats, Ints
+from hilotrack.core.arrays import Bools, Floats, Ints
 from hilotrack.portfolio.costs import Tariff, Trading
-from hilotrack.portfolio.rounding import Positions, allowed_trades, fewest_lots
-from hilotrack.portfolio.rules import Invested, Rule
+from hilotrack.portfolio.rounding import Positions, allowed_trades, fewest_lots, order_nuisance
+from hilotrack.portfolio.rules import Rule
 
-_MULTIPLES = np.array([0.3, 1.05, 4, 16])
-"""Of the largest excess: the sizes of step that are tried, beside one lot and two."""
+_MULTIPLES = np.array([[0.3], [1.05], [4], [16]])
+"""Of the excess: the sizes of step that are tried, beside one lot."""
+_LARGEST_EXCESS = 0.01
 _HELPERS, _PARTNERS = 40, 300
+_LEAST_PROGRESS = 0.05
+"""Of what the largest step would remove. Smaller steps would take too many turns."""
 _NOISE = 1e-12
 
 
@@ -35,90 +38,87 @@ CASH = Tier(())
 
 
 class _Steps(NamedTuple):
-    """Changes to single orders, and what each adds to each bounded sum."""
+    """Changes to single orders."""
 
     owners: Ints
     trades: Floats
     moves: Floats
+    """The money that each adds to its position."""
+    errors: Floats
+    """What each adds to the squared distance from the targets."""
     changes: Floats
-    """A row for each sum."""
+    """What each adds to the bounded sums, a row for each sum."""
 
 
-class Repair:
-    """The orders of an account whose weights are `held`, as fractions of `base`.
+class _Sums:
+    """The bounded sums of some tiers, a row for each."""
 
-    `positions` are those of the market's stocks at `places`.
-    """
+    def __init__(self, tiers: Sequence[Tier], spendable: float) -> None:
+        bounds = [
+            [(rule.least - tier.tolerance, rule.most + tier.tolerance) for rule in tier.rules]
+            or [(-np.inf, spendable)]
+            for tier in tiers
+        ]
+        self._starts = np.cumsum([0, *map(len, bounds[:-1])])
+        self._least, self._most = np.concatenate(bounds).T[:, :, None]
 
-    def __init__(
-        self,
-        positions: Positions,
-        places: Ints,
-        held: Floats,
-        base: float,
-        trading: Trading,
-        tariff: Tariff,
-    ) -> None:
-        self._positions, self._places, self._held, self._base = positions, places, held, base
-        self._trading, self._tariff = trading, tariff
+    def excesses(self, sums: Floats) -> Floats:
+        """Return each tier's excess, for each column of sums."""
+        outside = np.maximum(np.maximum(sums - self._most, self._least - sums), 0)
+        return np.add.reduceat(outside, self._starts)
 
-    def mended(
-        self, trades: Floats, tiers: Sequence[Tier], spendable: int, covariance: Floats
-    ) -> Floats:
+
+class Repair(NamedTuple):
+    """The orders for `positions`, which are those of the market's stocks at `places`."""
+
+    positions: Positions
+    places: Ints
+    held: Floats
+    """The weights of every stock of the market, as fractions of `base`."""
+    base: float
+    spendable: int
+    """In cents."""
+    covariance: Floats
+    trading: Trading
+    tariff: Tariff
+
+    def mended(self, trades: Floats, tiers: Sequence[Tier]) -> Floats:
         """Return trades that pass the rules of each tier by as little as the search can find."""
-        sizes = [max(len(tier.rules), 1) for tier in tiers]
-        starts = np.cumsum([0, *sizes[:-1]])
-        tolerances = np.repeat([tier.tolerance for tier in tiers], sizes)
-        least = np.array([r.least for tier in tiers for r in tier.rules or [_NO_FLOOR]])
-        most = np.array([r.most for tier in tiers for r in tier.rules or [_NO_FLOOR]])
-        most[starts[[tier is CASH for tier in tiers]]] = spendable / (100 * self._base)
-        least, most = (least - tolerances)[:, None], (most + tolerances)[:, None]
-
-        def excesses(sums: Floats) -> Floats:
-            """Return each tier's excess, for each column of sums."""
-            outside = np.maximum(np.maximum(sums - most, least - sums), 0)
-            return np.add.reduceat(outside, starts)
-
-        trades = trades.copy()
-        for _ in range(20 * len(trades)):  # this only bounds the time
-            fees = self._tariff.bill(trades, self._positions.prices)[1].sum() / (100 * self._base)
-            sums = self._sums(trades, tiers, 1 - fees)[:, None]
-            now = excesses(sums)
+        bounded, trades = _Sums(tiers, self.spendable / (100 * self.base)), trades.copy()
+        for _ in range(50 + 20 * len(trades)):  # this only bounds the time
+            left = 1 - self.tariff.bill(trades, self.positions.prices)[1].sum() / (100 * self.base)
+            sums = self._sums(trades, tiers, left)[:, None]
+            now = bounded.excesses(sums)
             if now.max() <= _NOISE:
                 break
-            steps = self._steps(trades, tiers, 1 - fees, min(float(now[now > _NOISE][0]), 0.01))
-            pull = covariance @ self._gaps(trades)
-            errors = steps.moves * (
-                2 * pull[steps.owners] + steps.moves * covariance.diagonal()[steps.owners]
-            )
-            after = excesses(sums + steps.changes)
-            taken = np.arange(len(errors))[:, None]
-            best = _best(after, errors, now)
-            if best is None or after[:, best].max() > _NOISE:
-                pairs = _pairs(steps, after, errors, now)
-                after = np.hstack([after, excesses(sums + steps.changes[:, pairs].sum(axis=2))])
-                shared = covariance[*steps.owners[pairs].T] * steps.moves[pairs].prod(axis=1)
-                errors = np.append(errors, errors[pairs].sum(axis=1) + 2 * shared)
-                taken = np.vstack([taken.repeat(2, axis=1), pairs])
-                if (best := _best(after, errors, now)) is None:
-                    break
+            excess = min(float(now[now > _NOISE][0]), _LARGEST_EXCESS) * self.base
+            steps = self._steps(trades, tiers, left, excess)
+            # A fixed price for a step keeps the search from creeping, one tiny lot at a time.
+            stride = excess**2 * self.covariance.diagonal().mean()
+            after, errors = bounded.excesses(sums + steps.changes), steps.errors + stride
+            taken = np.arange(len(errors))[:, None].repeat(2, axis=1)
+            best, is_clean = _best(after, errors, now)
+            if not is_clean:
+                pairs = _pairs(steps, after, now)
+                after = np.hstack([after, bounded.excesses(sums + steps.changes[:, pairs].sum(2))])
+                shared = self.covariance[*steps.owners[pairs].T] * steps.moves[pairs].prod(axis=1)
+                errors = np.append(errors, steps.errors[pairs].sum(axis=1) + 2 * shared + stride)
+                taken = np.vstack([taken, pairs])
+                best, _ = _best(after, errors, now)
+            if best is None:
+                break
             trades[steps.owners[taken[best]]] = steps.trades[taken[best]]
         return trades
 
-    def _gaps(self, trades: Floats) -> Floats:
-        positions = self._positions
-        return (positions.shares + trades) * positions.prices - positions.targets
-
     def _weights(self, trades: Floats) -> Floats:
-        return (self._positions.shares + trades) * self._positions.prices / self._base
+        return (self.positions.shares + trades) * self.positions.prices / self.base
 
     def _outlays(self, trades: Floats) -> Floats:
-        return np.add(*self._tariff.bill(trades, self._positions.prices)) / (100 * self._base)
+        return np.add(*self.tariff.bill(trades, self.positions.prices)) / (100 * self.base)
 
     def _sums(self, trades: Floats, tiers: Sequence[Tier], left: float) -> Floats:
-        weights = self._held.copy()
-        weights[self._places] = self._weights(trades)
-        sums = []
+        weights, sums = self.held.copy(), []
+        weights[self.places] = self._weights(trades)
         for tier in tiers:
             if tier is CASH:
                 sums.append(self._outlays(trades).sum())
@@ -126,56 +126,68 @@ class Repair:
             sums += [rule.value(measured) for rule in tier.rules]
         return np.array(sums)
 
-    def _steps(self, trades: Floats, tiers: Sequence[Tier], left: float, excess: float) -> _Steps:
-        positions = self._positions
-        needed = np.ceil(
-            _MULTIPLES[:, None] * excess * self._base / (positions.lots * positions.prices)
-        )
-        sizes = np.vstack([needed, np.ones(len(trades)), np.full(len(trades), 2)])
-        lots, smallest = np.rint(trades / positions.lots), fewest_lots(positions, self._trading)
-        counts = np.vstack([lots + sizes, lots - sizes, smallest, -smallest, 0 * lots])
+    def _options(self, trades: Floats, excess: float, must_pay: bool) -> Floats:
+        """Return rows of other trades. Where one is not allowed, the present trade stands in."""
+        positions = self.positions
+        sizes = np.ceil(_MULTIPLES * excess / (positions.lots * positions.prices))
+        lots, smallest = np.rint(trades / positions.lots), fewest_lots(positions, self.trading)
+        nearby = [lots + sizes, lots - sizes, lots + 1, lots - 1]
+        counts = np.vstack([*nearby, smallest, -smallest, np.zeros(len(lots))])
         options = np.round(counts * positions.lots, 8) + 0.0
-        is_allowed = allowed_trades(positions, options, self._trading)
-        # A position may be closed if that is its target, or if cash is short.
-        options = np.vstack([trades, np.where(is_allowed, options, trades), -positions.shares])
-        may_close = (positions.shares * positions.prices <= positions.most_sold) & (
-            (positions.targets == 0) | (tiers[0] is CASH)
-        )
-        options[-1] = np.where(may_close & (positions.shares > 0), options[-1], trades)
+        options = np.where(allowed_trades(positions, options, self.trading), options, trades)
+        values = positions.shares * positions.prices
+        may_close = (values > 0) & (values <= positions.most_sold)
+        may_close &= (positions.targets == 0) | must_pay
+        return np.vstack([options, np.where(may_close, -positions.shares, trades)])
 
-        weights, parts = self._weights(options), []
+    def _steps(self, trades: Floats, tiers: Sequence[Tier], left: float, excess: float) -> _Steps:
+        positions = self.positions
+        options = np.sort(self._options(trades, excess, must_pay=tiers[0] is CASH), axis=0)
+        is_new = (np.diff(options, axis=0, prepend=-np.inf) != 0) & (options != trades)
+        rows, owners = is_new.nonzero()
+
+        table, parts = np.vstack([options, trades]), []
+        weights = self._weights(table)
         for tier in tiers:
             if tier is CASH:
-                parts.append(self._outlays(options))
+                parts.append(self._outlays(table))
             measured = weights / left if tier.after_fees else weights
-            parts += [rule.parts(measured, self._places) for rule in tier.rules]
-        ordered = np.sort(options, axis=0), np.argsort(options, axis=0, kind="stable")
-        is_new = np.diff(ordered[0], axis=0, prepend=-np.inf) != 0
-        ranks, owners = np.nonzero(is_new & (ordered[0] != trades))
-        rows, all_parts = ordered[1][ranks, owners], np.array(parts)
-        moves = (options[rows, owners] - trades[owners]) * positions.prices[owners]
-        changes = all_parts[:, rows, owners] - all_parts[:, 0, owners]
-        return _Steps(owners, options[rows, owners], moves, changes)
+            parts += [rule.parts(measured, self.places) for rule in tier.rules]
+        stacked, new = np.array(parts), options[rows, owners]
+        changes = stacked[:, rows, owners] - stacked[:, -1, owners]
+
+        moves = (new - trades[owners]) * positions.prices[owners]
+        pull = self.covariance @ (weights[-1] * self.base - positions.targets)
+        errors = moves * (2 * pull[owners] + moves * self.covariance.diagonal()[owners])
+        more_orders = 1.0 * (new != 0) - (trades[owners] != 0)
+        errors += more_orders * order_nuisance(positions, self.covariance)[owners]
+        return _Steps(owners, new, moves, errors, changes)
 
 
-_NO_FLOOR = Invested()
+def _best(after: Floats, errors: Floats, now: Floats) -> tuple[int | None, bool]:
+    """Return the step that best lowers the highest excess it can, and whether it raises none."""
+    is_worse = after > now + _NOISE
+    is_clean, spares_higher = is_worse.sum(axis=0) == 0, np.ones(len(errors), dtype=bool)
+    for tier, removed in enumerate(now - after):
+        helps: Bools = spares_higher & (removed > _NOISE)
+        helps &= removed >= _LEAST_PROGRESS * removed[helps].max(initial=0)
+        if (helps & is_clean).any():
+            helps &= is_clean
+        elif helps.any():  # do the least harm to the highest of the tiers below
+            for row in after[tier + 1 :] - now[tier + 1 :]:
+                harm = np.maximum(row, 0) / np.maximum(removed, _NOISE)
+                helps &= harm <= 1.5 * harm[helps].min()
+        if helps.any():
+            steps = helps.nonzero()[0]
+            best = int(steps[(errors[steps] / removed[steps]).argmin()])
+            return best, bool(is_clean[best])
+        spares_higher &= ~is_worse[tier]
+    return None, False
 
 
-def _best(excesses: Floats, errors: Floats, now: Floats) -> int | None:
-    """Return the step with the least excesses and then the least error, if it beats `now`."""
-    left, improves = np.arange(len(errors)), False
-    for row, before in zip(excesses, now[:, 0], strict=True):
-        least = row[left].min(initial=np.inf)
-        if not improves and least > before + _NOISE:
-            return None
-        improves |= least < before - _NOISE
-        left = left[row[left] <= least + _NOISE]
-    return int(left[errors[left].argmin()]) if improves else None
-
-
-def _pairs(steps: _Steps, after: Floats, errors: Floats, now: Floats) -> Ints:
+def _pairs(steps: _Steps, after: Floats, now: Floats) -> Ints:
     """Pair the cheapest steps that lower an excess with the cheapest of all, in other stocks."""
-    order = np.argsort(errors, kind="stable")
+    order = np.argsort(steps.errors, kind="stable")
     helps = [order[row[order] < before - _NOISE] for row, before in zip(after, now, strict=True)]
     helpers = np.unique(np.concatenate([each[:_HELPERS] for each in helps]))
     first, second = np.meshgrid(helpers, np.union1d(order[:_PARTNERS], helpers))

@@ -49,7 +49,7 @@ def round_trades(
     options = _options(stocks, start, trading)
     outlays = np.add(*tariff.bill(options.T, stocks.prices)).T
     gaps = (stocks.shares[:, None] + options) * stocks.prices[:, None] - stocks.targets[:, None]
-    nuisance = (options != 0) * (_small_gaps(stocks) ** 2 * covariance.diagonal())[:, None]
+    nuisance = (options != 0) * order_nuisance(stocks, covariance)[:, None]
     rows, choice = np.arange(len(start)), np.zeros(len(start), dtype=int)
     for _ in range(20 * len(start)):  # each step lowers the error; this only bounds the time
         spare = spendable - outlays[rows, choice].sum()
@@ -59,6 +59,11 @@ def round_trades(
             break
         choice[changes // options.shape[1]] = changes % options.shape[1]
     return options[rows, choice]
+
+
+def order_nuisance(stocks: Positions, covariance: Floats) -> Floats:
+    """Return what an order in each stock must gain to be worth placing."""
+    return _small_gaps(stocks) ** 2 * covariance.diagonal()
 
 
 def _small_gaps(stocks: Positions) -> Floats:

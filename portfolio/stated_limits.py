@@ -238,4 +238,4 @@ def _laid_out(limit: Limit, universe: Universe) -> Iterator[Stated]:
 
 def _sort_key(stated: Stated) -> tuple[str, bytes]:
     values = (np.asarray(value).tobytes() for value in stated.condition)
-    return _label(*stated), b"".join(values)
+    return _label(*stated).casefold(), b"".join(values)

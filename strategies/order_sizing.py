@@ -150,16 +150,15 @@ class _WholeLots:
             situation, self._weights, stocks, self._required, Priority.STRATEGY
         )
         positions = positions._replace(most_sold=sales, most_bought=purchases)
-        repair = Repair(
-            positions, stocks, situation.held, situation.base, self._terms, self._tariff
-        )
+        money = situation.held, situation.base, self._spendable
+        repair = Repair(positions, stocks, *money, covariance, self._terms, self._tariff)
         on_tax, on_holdings = self._tiers()
+        if on_tax or on_holdings:  # with cash left for later, most steps change one order
+            trades = repair.mended(trades, [*on_tax, *on_holdings])
         # Smaller purchases can usually pay for smaller sales. Only if not does tax give way.
-        trades = repair.mended(trades, [*on_tax, CASH, *on_holdings], self._spendable, covariance)
-        if not self._is_affordable(trades, positions):
-            trades = repair.mended(
-                trades, [CASH, *on_tax, *on_holdings], self._spendable, covariance
-            )
+        for order in ([*on_tax, CASH, *on_holdings], [CASH, *on_tax, *on_holdings]):
+            if not self._is_affordable(trades, positions):
+                trades = repair.mended(trades, order)
         return trades
 
     def _tiers(self) -> tuple[list[Tier], list[Tier]]:

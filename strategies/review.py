@@ -24,6 +24,7 @@ LARGE_ORDER = 0.1
 """Of a stock's usual volume."""
 _VISIBLE = 5e-5  # a weight that does not round to 0.00%
 _WHOLE_SHARES, _FEES = Cause("whole shares", 1), Cause("the fees", 1)
+_CLOSING = Cause("the mode liquidate", 2)
 _TAX_ON_GAINS = Cause("the tax on their gains", 4)
 _OTHER_LIMITS = Cause("the other limits", 5)
 
@@ -76,7 +77,7 @@ class Review:
         if not situation.state.fractional:
             found += self._on_sizes()
         if situation.mode == "liquidate":
-            return [*found, *self._on_closing(withdrawal)]
+            return [*found, *self._on_tax(), *self._on_closing(withdrawal)]
         found += self._forced_sales()
         if self._required:
             found += [*self._on_obligations(), *self._on_tax(), *self._on_holdings()]
@@ -207,7 +208,7 @@ class Review:
         if tax.budget_left < np.inf:
             gain = tax.realised(sold).sum() - fees[(sold > 0) & ~washed].sum()
             if gain > max(tax.budget_left, 0) + 0.01:
-                causes = self._forcing(Priority.GAIN_BUDGET)
+                causes = self._forcing(Priority.GAIN_BUDGET) or [_CLOSING]
                 amount = gain - tax.budget_left
                 yield self._notice(notices.GAIN_BUDGET_EXCEEDED, amount=amount, causes=causes)
 
