@@ -11,7 +11,8 @@ from hilotrack.core.tables import Table, framed
 from hilotrack.core.threads import one_thread
 from hilotrack.core.workers import map_on_cluster, map_on_this_machine
 from hilotrack.live.households import waits_for
-from hilotrack.live.planning import Owners, plan_account
+from hilotrack.live.opening import Owners
+from hilotrack.live.planning import plan_account
 from hilotrack.live.result import Rebalance
 from hilotrack.live.roster import AccountJob
 from hilotrack.live.tickets import Ticket, contents, input_key

@@ -4,15 +4,12 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hilotrack.accounts.account import Account
-from hilotrack.accounts.holdings import Holdings
-from hilotrack.accounts.state import OtherAccounts
-from hilotrack.accounts.tax.report import TaxReport, tax_report
 from hilotrack.accounts.trade_log import TradeLog
 from hilotrack.core.events import Event, count_events, event_columns
 from hilotrack.core.notices import Notice, severity_of
@@ -20,14 +17,11 @@ from hilotrack.core.results import provenance
 from hilotrack.core.tables import Table
 from hilotrack.core.threads import one_thread
 from hilotrack.live.explanation import doubts, explaining_tables, market_events
-from hilotrack.live.forgotten import refuse_forgotten
-from hilotrack.live.holdings import Export, checked_holdings, read_export
+from hilotrack.live.holdings import Export, read_export
 from hilotrack.live.instructions import Instructions
+from hilotrack.live.opening import Opening, Owners
 from hilotrack.live.refusals import (
     current_market,
-    refuse_nothing_to_invest,
-    refuse_shorts,
-    refuse_unreal_prices,
 )
 from hilotrack.live.result import Rebalance
 from hilotrack.live.trading_day import TradingDay
@@ -36,19 +30,9 @@ from hilotrack.market.market import Market, checked_market
 from hilotrack.portfolio.costs import cents
 from hilotrack.reports.compliance import limit_counts
 from hilotrack.strategies.building import StrategyLike, make_strategy, split_settings
-from hilotrack.strategies.planner import Mandate, Plan, plan
+from hilotrack.strategies.planner import Plan
 from hilotrack.strategies.setting_files import with_files_read
-from hilotrack.strategies.situation import Request
 from hilotrack.strategies.strategy import Strategy
-
-
-class Owners(NamedTuple):
-    """What an account must know of its owner's others, so that no loss is washed."""
-
-    account: str = ""
-    trades: Sequence[pd.DataFrame] = ()
-    blocked: frozenset[str] = frozenset()
-
 
 _ALONE = Owners()
 _AVERSIONS = (1, 4, 10, 25, 60, 150, 400, 1_000, 4_000, 100_000)
@@ -88,19 +72,19 @@ def _transition(
     day: TradingDay, strategy: Strategy, given: Instructions, export: Export
 ) -> dict[str, Table]:
     """Plan the same day with tracking error weighing ever more against tax, and no budget."""
-    rows, given = [], given.changed(gain_budget=None)
+    rows, opening = [], Opening(day, strategy, given.changed(gain_budget=None), export, _ALONE)
     for aversion in _AVERSIONS:
         with one_thread():
-            found = plan_account(
-                day, make_strategy(strategy, tracking_aversion=aversion), given, export, {}
-            ).summary()
+            done = opening.copy().traded(make_strategy(strategy, tracking_aversion=aversion), {})
+            error = strategy.predicted_error(opening.window, done.account.weights())
+        tax = done.tax.figures
         rows.append(
             {
                 "tracking_aversion": float(aversion),
-                "tax": found["tax_on_sales"],
-                "realised_gain": found["realised_short_term"] + found["realised_long_term"],
-                "predicted_tracking_error": found["predicted_tracking_error_after"],
-                "turnover": found["turnover"],
+                "tax": tax["tax_on_sales"],
+                "realised_gain": tax["realised_short_term"] + tax["realised_long_term"],
+                "predicted_tracking_error": error,
+                "turnover": done.turnover,
             }
         )
     return {"transition": pd.DataFrame(rows)}
@@ -115,36 +99,12 @@ def plan_account(
     owners: Owners = _ALONE,
 ) -> Rebalance:
     """Plan one account. `volume_left` is its share of each stock's cap on participation."""
-    market = day.market_for(strategy)
-    given = given.changed(as_of=day.as_of).matched_to(market.history.places)
-    held = checked_holdings(
-        export, market, day.tickers(market), given.not_ours, given.holdings_date
-    )
-    if not given.allow_short:
-        refuse_shorts(held.ours, "The holdings have")
-    window = day.window(market, given.train)
-    refuse_forgotten(strategy, given, export, len(held.ours.keys() & window.places.keys()))
-    account = _opened(market, strategy, given, export, held, owners)
-    value_before, before = account.worth(), account.weights()
-    if given.mode != "liquidate" and not given.withdraw:
-        refuse_nothing_to_invest(value_before + given.deposit, given.cash_buffer)
-
-    state = account.state()._replace(others=OtherAccounts(owners.blocked, volume_left))
-    request = Request(given.mode, given.deposit, given.withdraw)
-    found = plan(state, window, Mandate(strategy, given), request)
-    targets = found.targets
-    refuse_unreal_prices(market, {*before, *targets}, day.as_of)
-    if not given.allow_short:
-        refuse_shorts(targets, "The strategy wants")
-    account.transfer(given.deposit - found.withdrawal)
-    account.fill("rebalance", found.stocks, found.orders, found.situation.state.worth)
-
-    closing = found.situation.mode == "liquidate"
-    value = value_before + given.deposit - (0 if closing else found.withdrawal)
-    tax = TaxReport({}, {}, [])
-    if account.tax_lots is not None:
-        values = pd.Series(value, [window.date])
-        tax = tax_report(account.tax_lots, window.day, account.shares, values)
+    opening = Opening(day, strategy, given, export, owners)
+    market, window, given, held = opening.market, opening.window, opening.given, opening.held
+    value_before, before = opening.account.worth(), opening.account.weights()
+    done = opening.traded(strategy, volume_left)
+    found, account, tax, value = done
+    targets, closing = found.targets, found.situation.mode == "liquidate"
     events = _events(
         [
             *market_events(market, window, {*before, *targets}),
@@ -155,8 +115,6 @@ def plan_account(
         ]
     )
     trade_log, after = TradeLog(account), account.weights()
-    # Purchases with cash, and sales for cash, are no turnover.
-    swapped = min(trade_log.values.clip(min=0).sum(), abs(trade_log.values.clip(max=0).sum()))
     errors = [strategy.predicted_error(window, w) if w else None for w in (before, after)]
     digest = hashlib.sha256(repr((market.fingerprint, held.ours)).encode()).hexdigest()
     figures = {
@@ -169,7 +127,7 @@ def plan_account(
         "cash_left": cents(account.cash) / 100,
         "closed": closing and not after,
         "fees": round(float(trade_log.fees.sum()), 2),
-        "turnover": float(swapped / value) if value > 0 else 0.0,
+        "turnover": done.turnover,
         "orders": len(trade_log.stocks),
         "predicted_tracking_error_before": errors[0],
         "predicted_tracking_error_after": errors[1],
@@ -194,33 +152,6 @@ def plan_account(
     }
     return Rebalance(
         figures, tables, partial(explaining_tables, found, window, strategy, before, after)
-    )
-
-
-def _opened(
-    market: Market,
-    strategy: Strategy,
-    given: Instructions,
-    export: Export,
-    held: Holdings,
-    owners: Owners,
-) -> Account:
-    """Open the account at the last close, with what is known of its owner's year and trades."""
-    terms, never_sold = given, set[str]()
-    if given.tax:
-        terms = given.changed(recent_trades=[*given.trade_sources, *owners.trades])
-        terms = terms.continued(*export.tax_carried) if export.tax_carried else terms
-        never_sold = strategy.never_sold(market)
-    return Account(
-        market.history,
-        terms,
-        len(market.dates) - 1,
-        given.cash,
-        held.lots,
-        not_ours=reading.match_tickers(given.not_ours, market.history.places).values(),
-        account=owners.account or given.account or "",
-        today=given.as_of,
-        never_sold=never_sold,
     )
 
 

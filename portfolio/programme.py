@@ -12,6 +12,7 @@ import numpy as np
 
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.errors import RunError
+from hilotrack.portfolio.compliance import is_group
 from hilotrack.portfolio.constraints import Infeasible
 from hilotrack.portfolio.rules import (
     Bought,
@@ -27,10 +28,17 @@ from hilotrack.portfolio.rules import (
 
 _PERCENT = 100.0  # in these units, the solver's tolerance is far below any limit's precision
 _SOLVER_TOLERANCE = 1e-6
-_OPTIONS: dict[str, bool | int | float] = {
+_OPTIONS: dict[str, bool | int | float | str] = {
     "output_flag": False,
     "mip_rel_gap": 0.0,
     "mip_max_nodes": 2000,  # a limit on time would make the result depend on the machine
+    # On programmes this small, each of these costs several times what it saves.
+    "presolve": "off",
+    "mip_detect_symmetry": False,
+    "mip_heuristic_run_feasibility_jump": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_root_reduced_cost": False,
 }
 _EVENNESS = (
     0.01  # the weight on the largest slack, which spreads a shortfall that could go anywhere
@@ -38,6 +46,10 @@ _EVENNESS = (
 
 Term = tuple[Ints, Floats | float]
 """Variables and their coefficients: a matrix, or else one coefficient in each of as many rows."""
+
+
+class Undecided(Infeasible):
+    """The solver reached its limit on work without finding a solution, though there may be one."""
 
 
 class Slack(NamedTuple):
@@ -89,6 +101,7 @@ class Programme:
         self._least, self._most, self._is_whole = np.zeros((3, 0))
         self._entries: list[tuple[Ints, Ints, Floats]] = []
         self._floors, self._ceilings, self._solution = np.zeros((3, 0))
+        self._groups: set[bytes] = set()
         self._weights = self._variables(len(stocks), self._lower, self._upper)
 
     def require(self, rules: Sequence[Rule]) -> None:
@@ -176,6 +189,7 @@ class Programme:
                 return Slack(slack, np.ones(len(slack)))
             case WeightedSum():
                 exposures = rule.exposures[stocks]
+                self._count_members(exposures)
                 size = np.abs(exposures).max(initial=0) or 1.0
                 return self._state_sum([(weights, exposures[None] / size)], rule, size)
             case Invested():
@@ -192,6 +206,16 @@ class Programme:
             case RealisedGain():
                 return self._state_gain(rule)
         raise TypeError(f"{type(rule).__name__} is not one of the forms in rules.py")
+
+    def _count_members(self, exposures: Floats) -> None:
+        """Give a group a variable for its number of positions, which is quicker to branch on."""
+        if "_used" not in vars(self) or not is_group(exposures):
+            return
+        if exposures.tobytes() not in self._groups and exposures.any():
+            self._groups.add(exposures.tobytes())
+            count, row = self._variables(1, 0, exposures.sum(), whole=True), exposures[None]
+            self._add([(self._used, row), (count, -1.0)], 0, 0)
+            self._add([(self._weights, row), (count, -(exposures * self._upper).max())], most=0)
 
     def _state_range(self, rule: WeightRange) -> Slack:
         lower, upper = _PERCENT * rule.lower[self._stocks], _PERCENT * rule.upper[self._stocks]
@@ -274,6 +298,8 @@ class Programme:
         if status == highspy.HighsModelStatus.kInfeasible:
             raise Infeasible
         if solver.getInfo().primal_solution_status != highspy.kSolutionStatusFeasible:
+            if status == highspy.HighsModelStatus.kSolutionLimit:
+                raise Undecided
             reason = solver.modelStatusToString(status)
             raise RunError(f"the solver could not tell whether the limits can be met ({reason})")
         self._solution = np.array(solver.getSolution().col_value)

@@ -21,7 +21,7 @@ from hilotrack.portfolio.conditions import (
 from hilotrack.portfolio.constraints import Infeasible
 from hilotrack.portfolio.drift import Drift
 from hilotrack.portfolio.priorities import Priority, Requirement
-from hilotrack.portfolio.programme import Programme, contenders
+from hilotrack.portfolio.programme import Programme, Undecided, contenders
 from hilotrack.portfolio.rules import (
     Bought,
     FloorIfHeld,
@@ -128,10 +128,10 @@ class StatedLimits(NamedTuple):
                 if each.limit in limits and isinstance(each.condition, Bounds | Band)
             )
         )
-        rules: list[Rule] = [each.rule for each in some.requirements(nothing, 1.0)]
+        rules: list[Rule] = [PositionCount(eligible, most=stocks)]
+        rules += [each.rule for each in some.requirements(nothing, 1.0)]
         # An allowance loosens the other limits, so it stays when they are left out.
         rules += [Invested(least=1 - self.cash_allowance, most=1)]
-        rules += [PositionCount(eligible, most=stocks)]
         upper, needed = eligible * 1.0, np.zeros(len(eligible), dtype=bool)
         for rule in rules:
             if isinstance(rule, WeightRange):
@@ -142,8 +142,8 @@ class StatedLimits(NamedTuple):
         programme.require(rules)
         try:
             programme.favourites(nothing)
-        except Infeasible:
-            return False
+        except Infeasible as error:
+            return isinstance(error, Undecided)
         return True
 
 

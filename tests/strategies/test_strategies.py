@@ -140,7 +140,8 @@ def test_a_strategy_file_equals_the_same_settings_in_python(tmp_path):
     timed = ht.make_strategy(tmp_path / "s.toml", stocks=8, max_cash=0.01)
     limits = ht.Limits(max_weight=0.3, sector_bands={"Energy": (0, 0.1)}, max_cash=0.01)
     assert (
-        timed.model_copy(update={'timing': None}).described() == ht.Tracker(preset="interval-te", stocks=8, limits=limits).described()
+        timed.model_copy(update={"timing": None}).described()
+        == ht.Tracker(preset="interval-te", stocks=8, limits=limits).described()
     )
     assert timed.timing.premium.tolist() == [0.004, 0.006]
 
