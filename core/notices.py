@@ -116,7 +116,6 @@ INDEX_HOLDS_CASH = _kind(
 
 # Constraints that were relaxed
 BUFFER_SHORT = _kind("buffer short", _SERIOUS, "By {amount:,.2f}, because of {causes}.")
-EXCLUDED_KEPT = _kind("excluded but kept", _SERIOUS, "{weight:.2%} is left, because of {causes}.")
 WASH_SALE_ALLOWED = _kind(
     "wash sale allowed",
     _SERIOUS,

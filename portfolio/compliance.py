@@ -41,7 +41,7 @@ class Reading(NamedTuple):
         return f"The orders pass it because of {listed(self.causes)}."
 
     def __str__(self) -> str:
-        is_trait = isinstance(self.condition, Band) and not is_group(self.condition.exposures)
+        is_trait = isinstance(self.condition, Band) and not self.condition.is_group
         spec = ".5g" if is_trait else ".2%"
         return f"{self.limit} is {self.value:{spec}}, against a bound of {self.bound:{spec}}"
 
@@ -65,11 +65,6 @@ def measure(
         yield _reading(name, condition, turnover, -np.inf, condition.most)
     elif isinstance(condition, CashAllowance):
         yield _reading(name, condition, 1 - weights.sum(), -np.inf, condition.most)
-
-
-def is_group(exposures: Floats) -> bool:
-    """Tell whether a band is on the weight of a group of stocks, such as a sector."""
-    return not (exposures * (1 - exposures)).any()
 
 
 def _reading(name: str, condition: Condition, value: float, least: float, most: float) -> Reading:

@@ -15,6 +15,8 @@ from hilotrack.market.window import Window
 
 ByStock = Any
 """One number for all stocks, a Series or mapping by ticker, or a list in the universe's order."""
+_FUND_RISK = 0.2
+"""The most active risk of a fund on the index, as a share of the median stock's."""
 
 
 class Bounds(NamedTuple):
@@ -32,6 +34,18 @@ class Band(NamedTuple):
     exposures: ByStock
     least: float = -np.inf
     most: float = np.inf
+    is_weight: bool = False
+    """Whether the exposures are shares in a group. Those that are all 0 or 1 are taken to be."""
+
+    @property
+    def is_group(self) -> bool:
+        """Whether it bounds the weight of a group of stocks, such as a sector, and not a trait."""
+        return self.is_weight or is_binary(self.exposures)
+
+
+def is_binary(exposures: Floats) -> bool:
+    """Tell whether every exposure is 0 or 1."""
+    return not (exposures * (1 - exposures)).any()
 
 
 class TradeBounds(NamedTuple):
@@ -75,6 +89,24 @@ class Universe:
         narrower = copy(self)
         narrower.allowed = self.allowed & ~excluded[self._places]
         return narrower
+
+    @cached_property
+    def index_funds(self) -> Bools:
+        """True for a holding outside the index that moves with it, as a fund on the index does."""
+        window, marks = self.window, np.zeros(len(self.tickers), dtype=bool)
+        if len(others := self._places[len(window.names) :]):
+            arrays, index = window.outside(others), window.arrays.index_returns
+            usual = np.median((window.arrays.returns - index).std(axis=1))
+            is_close = (arrays.returns - index).std(axis=1) < _FUND_RISK * usual
+            marks[len(window.names) :] = is_close & ~arrays.is_young
+        return marks
+
+    def sector_shares(self, sector: str) -> Floats:
+        """Return each stock's share in a sector. A fund on the index has the index's."""
+        shares = 1.0 * (self.sectors.to_numpy() == sector)
+        if self.index_funds.any():
+            shares[self.index_funds] = self.index_weights.to_numpy() @ shares
+        return shares
 
     @cached_property
     def sectors(self) -> pd.Series:

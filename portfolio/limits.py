@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
 from hilotrack.core import notices
+from hilotrack.core.arrays import Floats
 from hilotrack.core.errors import InputError, is_misspelt, unknown
 from hilotrack.core.settings import Fraction, Settings, describe, fraction
 from hilotrack.market.reading.mandates import NameList, Traits, read_names, read_traits
@@ -100,7 +101,10 @@ class _Setting(Limit):
     def review(self, universe: Universe, weights: Mapping[str, float]) -> None:
         window = universe.window
         for ticker in weights if self.needs_sectors else ():
-            if window.sector_of(ticker) is None:
+            if (
+                window.sector_of(ticker) is None
+                and not universe.index_funds[universe.tickers.index(ticker)]
+            ):
                 window.notify(notices.NO_SECTOR, ticker)
         if self.may_name_others:
             typed = {name for name in self.value if isinstance(name, str)}
@@ -113,11 +117,20 @@ class _Setting(Limit):
             return float(self.value)
         return next((self.value[n] for n in (*names, DEFAULT) if n in self.value), otherwise)
 
-    def by_stock(self, universe: Universe, otherwise: float) -> float | list[float]:
-        """Give each stock's own value, or else its sector's."""
-        if not isinstance(self.value, dict):
-            return float(self.value)
-        return [self.lookup(*names, otherwise=otherwise) for names in universe.sectors.items()]
+    def by_stock(self, universe: Universe, otherwise: float) -> Floats:
+        """Return each stock's own value, or else its sector's.
+
+        A fund on the index is no single stock, so only a value under its own ticker applies to it.
+        """
+        named = self.value if isinstance(self.value, dict) else {}
+        if named:
+            pairs = universe.sectors.items()
+            values = np.array([self.lookup(*names, otherwise=otherwise) for names in pairs])
+        else:
+            values = np.full(len(universe.tickers), self.lookup(otherwise=otherwise))
+        for fund in universe.index_funds.nonzero()[0].tolist():
+            values[fund] = named.get(universe.tickers[fund], otherwise)
+        return values
 
     def __repr__(self) -> str:
         return f"{self.name} = {describe(self.value)}"
@@ -191,7 +204,10 @@ class MaxActiveWeight(_Setting):
     keys, heeds_exclusions = ("ticker", "sector", DEFAULT), True
 
     def conditions(self, universe: Universe) -> Iterator[Bounds]:
-        index, most = universe.index_weights.to_numpy(), np.array(self.by_stock(universe, 1.0))
+        # A fund on the index already holds its part of each stock.
+        funds = [universe.tickers[each] for each in universe.index_funds.nonzero()[0]]
+        in_stocks = max(1 - sum(universe.holdings[fund] for fund in funds), 0)
+        index, most = in_stocks * universe.index_weights.to_numpy(), self.by_stock(universe, 1.0)
         least = (index - most).clip(0) * universe.allowed
         yield Bounds(least, np.maximum(index + most, _TINY), required=least > 0)
 
@@ -203,7 +219,7 @@ class SectorBands(_Setting):
 
     def conditions(self, universe: Universe) -> Iterator[Band]:
         for sector, (least, most) in self.value.items():
-            yield Band(sector, universe.sectors.to_numpy() == sector, least, most)
+            yield Band(sector, universe.sector_shares(sector), least, most, is_weight=True)
 
 
 class SectorDeviation(_Setting):
@@ -221,8 +237,9 @@ class SectorDeviation(_Setting):
         scale = weights.sum() / (left or 1.0)
         for sector in sorted(present - barred):
             if (deviation := self.lookup(sector, otherwise=1.0)) < 1:
-                in_index = scale * weights[members := sectors == sector].sum()
-                yield Band(sector, members, in_index - deviation, in_index + deviation)
+                in_index = scale * weights[sectors == sector].sum()
+                ends = in_index - deviation, in_index + deviation
+                yield Band(sector, universe.sector_shares(sector), *ends, is_weight=True)
 
 
 class MaxTurnover(_Setting):

@@ -16,9 +16,9 @@ from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.notices import Cause
 from hilotrack.portfolio.constraints import TOLERANCE, Infeasible
 from hilotrack.portfolio.programme import Programme, Slack, contenders
-from hilotrack.portfolio.rules import Bought, PositionCount, Rule, Sold, WeightedSum, WeightRange
+from hilotrack.portfolio.rules import PositionCount, Rule, WeightRange
 
-_MARGIN = 1e-9  # leaves the quadratic solver a region, and not just a point
+_MARGIN = 1e-7  # leaves the quadratic solver a region, and not just a point
 _PROBE = 1e-4
 
 
@@ -128,8 +128,9 @@ def relax(requirements: Sequence[Requirement], held: Floats) -> Relaxation:
 
     relaxed = []
     for each in requirements:
-        margin = _MARGIN if isinstance(each.rule, WeightedSum | Sold | Bought) else 0.0
-        relaxed.append(each._replace(rule=each.rule.relaxed_for(weights, margin, TOLERANCE / 10)))
+        # A bound that is missed only by the solver's own error gets no margin.
+        rule = each.rule.relaxed_for(weights, _MARGIN, tolerance=_MARGIN / 10)
+        relaxed.append(each._replace(rule=rule.relaxed_for(weights, 0.0, TOLERANCE / 10)))
         if isinstance(each.rule, PositionCount) and each.rule.excess(weights):
             relaxed.append(each._replace(rule=no_opening(each.rule, held)))
     return Relaxation(relaxed, weights)

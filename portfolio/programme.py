@@ -12,7 +12,7 @@ import numpy as np
 
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.errors import RunError
-from hilotrack.portfolio.compliance import is_group
+from hilotrack.portfolio.conditions import is_binary
 from hilotrack.portfolio.constraints import Infeasible
 from hilotrack.portfolio.rules import (
     Bought,
@@ -209,7 +209,7 @@ class Programme:
 
     def _count_members(self, exposures: Floats) -> None:
         """Give a group a variable for its number of positions, which is quicker to branch on."""
-        if "_used" not in vars(self) or not is_group(exposures):
+        if "_used" not in vars(self) or not is_binary(exposures):
             return
         if exposures.tobytes() not in self._groups and exposures.any():
             self._groups.add(exposures.tobytes())

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from hilotrack.core.arrays import Bools, Floats
-from hilotrack.portfolio.compliance import Reading, is_group, measure
+from hilotrack.portfolio.compliance import Reading, measure
 from hilotrack.portfolio.conditions import (
     Band,
     Bounds,
@@ -205,7 +205,7 @@ class _Translation:
         if self._drift is not None:
             least, most = self._drift.narrowed_band(exposures, least, most)
         now = [float(exposures @ held)]
-        if is_group(exposures):
+        if band.is_group:
             yield Priority.PURCHASES, WeightedSum(exposures, most=max(most, *now))
         elif held.sum() > 0:  # cash that waits to be invested only dilutes a trait
             now.append(now[0] * self._invested / float(held.sum()))

@@ -39,16 +39,14 @@ class TradingPrice(NamedTuple):
         """Fix κ at the scale of the best weights of the chosen assets, whose S is `matrix`."""
         if not self.theta:
             return self
-        budget = constraints.budget
         if len(constraints.outside):  # a fund on the index would take all the weight
             inside = ~np.isin(chosen, constraints.outside)
             matrix = matrix[np.ix_(inside, inside)]
-            budget = max(budget - constraints.held[constraints.outside].sum(), 0)
         if not len(matrix):
             return self._replace(theta=0.0)
         diagonal = matrix.diagonal()
         best = solver(matrix.copy(), 1e-3 * diagonal.mean() or 1.0)(np.ones(len(matrix))).clip(0)
-        costs = self.of(diagonal @ (best * budget / best.sum()) ** 2)
+        costs = self.of(diagonal @ (best * constraints.budget / best.sum()) ** 2)
         return self._replace(theta=0.0, costs=costs * constraints.is_stock)
 
     def on_set(self, matrix: Floats, chosen: Ints, constraints: Constraints) -> Floats | None:

@@ -170,12 +170,14 @@ class Problem:
         return stocks[is_inside], self.combination.stocks[stocks[~is_inside]]
 
     def with_outside_settled(self, chosen: Ints) -> Constraints:
-        """Fix the holdings outside the window by risk and tax, for a part that sees neither."""
+        """Fix the holdings outside the window by the risk model, for a weighter without one."""
         constraints = self.constraints
         is_other = (chosen >= len(self.window.names)) & constraints.is_stock[chosen]
         if not is_other.any():
             return constraints
-        weights = minimum_variance(self.risk_among(chosen), chosen, constraints, self.price(0.0))
+        weights = minimum_variance(
+            self.risk_among(chosen), chosen, constraints, self.price(SWAP_UNIT)
+        )
         lower, upper = constraints.lower.copy(), constraints.upper.copy()
         lower[chosen[is_other]] = upper[chosen[is_other]] = weights[is_other]
         return replace(constraints, lower=lower, upper=upper)

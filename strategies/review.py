@@ -11,7 +11,7 @@ from hilotrack.core import notices
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.events import Event
 from hilotrack.core.notices import Cause, Kind, Notice
-from hilotrack.portfolio.compliance import Reading, is_group
+from hilotrack.portfolio.compliance import Reading
 from hilotrack.portfolio.conditions import Band, CashAllowance, TurnoverCap
 from hilotrack.portfolio.liquidity import traded_values
 from hilotrack.portfolio.priorities import Priority, Requirement, blocking, forcing, small_moves
@@ -80,7 +80,7 @@ class Review:
             return [*found, *self._on_tax(), *self._on_closing(withdrawal)]
         found += self._forced_sales()
         if self._required:
-            found += [*self._on_obligations(), *self._on_tax(), *self._on_holdings()]
+            found += [*self._on_the_buffer(), *self._on_tax(), *self._on_holdings()]
             found += [self._on_breach(each) for each in readings if not each.met]
         return found
 
@@ -127,7 +127,8 @@ class Review:
             is_planned = wanted > _VISIBLE / 10
             passive = bool(held.any() and before > 0 and after <= before + 1e-12)
             # A group is mended in its own stocks, and a trait by those on the right side of it.
-            helpful = side * (exposures if is_group(exposures) else exposures - reading.value)
+            is_trait = isinstance(condition, Band) and not condition.is_group
+            helpful = side * (exposures - reading.value if is_trait else exposures)
             causes = self._blocking(priority, small_moves(helpful, planned), but=reading.limit)
         if not is_planned:
             causes = [_FEES if self._situation.state.fractional else _WHOLE_SHARES]
@@ -179,19 +180,14 @@ class Review:
             for stock in np.flatnonzero(sold & ~self._policy.outside).tolist():
                 yield self._notice(notices.FORCED_SALE, stock, limit=name)
 
-    def _on_obligations(self) -> Iterator[Notice]:
-        situation, after = self._situation, self._after
+    def _on_the_buffer(self) -> Iterator[Notice]:
+        situation = self._situation
         if (
             not situation.state.fractional
             and (short := situation.terms.cash_buffer - self.cash) > 0.01
         ):
             causes = self._blocking(Priority.PAYMENT, -self._planned) or [_WHOLE_SHARES]
             yield self._notice(notices.BUFFER_SHORT, amount=short, causes=causes)
-        excluded = self._policy.limits.excluded(len(after))
-        for stock in np.flatnonzero(excluded & (after > 0)).tolist():
-            sale = np.where(np.arange(len(after)) == stock, -after, 0)
-            causes = self._blocking(Priority.EXCLUSION, sale) or [_WHOLE_SHARES]
-            yield self._notice(notices.EXCLUDED_KEPT, stock, weight=after[stock], causes=causes)
 
     def _on_tax(self) -> Iterator[Notice]:
         situation, orders = self._situation, self._orders

@@ -66,6 +66,12 @@ class Situation:
         taxed = state.tax is not None or bool(state.others.blocked)
         return self.mode == "cash-only" or capped or taxed
 
+    @property
+    def invested_with_inflow(self) -> float:
+        """The sum of the weights if just the day's deposit were invested."""
+        inflow = max(self.request.deposit - self.request.withdraw, 0)
+        return float(self.held.sum()) + inflow / self.base
+
     @cached_property
     def holdings(self) -> dict[str, float]:
         """The weights of the stocks that are held, by ticker."""
@@ -94,8 +100,7 @@ class Situation:
             return 1.0
         invested = float(self.held.sum())
         if is_signal and invested:
-            inflow = max(self.request.deposit - self.request.withdraw, 0) / self.base
-            exposure = min(exposure, invested + inflow)
+            exposure = min(exposure, self.invested_with_inflow)
         return max(exposure, invested)
 
 

@@ -50,7 +50,7 @@ class MinimumLoss(Weighter):
         )
         active = problem.spread(stocks, chosen) - index
         price = problem.price(RELUCTANCE_UNIT * self.reluctance)
-        return minimum_loss(self.loss, active, chosen, problem.constraints, price)
+        return minimum_loss(self.loss, active, chosen, problem.with_outside_settled(chosen), price)
 
 
 class LeastSquares(MinimumLoss):

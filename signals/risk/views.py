@@ -52,6 +52,18 @@ def active_days(
     return views.reshape(count, -1), weighting
 
 
+def at_own_size(days: Floats) -> Floats:
+    """Bring each row's three views to the size of its own close-to-close view.
+
+    An index's high and low are those of stale prices. A fund on it has the true ones, so its ranges
+    differ from the index's by far more than its closes do.
+    """
+    views = days.reshape(len(days), len(VIEW_SHARES), -1)
+    sizes = np.square(views).sum(axis=2) / VIEW_SHARES
+    factors = np.sqrt(np.divide(sizes[:, :1], sizes, out=np.zeros(sizes.shape), where=sizes > 0))
+    return (views * factors[:, :, None]).astype(days.dtype).reshape(days.shape)
+
+
 def _halfway(returns: Floats) -> Floats:
     growth = np.maximum(1 + returns, LEAST_GROWTH)
     return midpoint_growth(growth, growth) - 1

@@ -16,7 +16,7 @@ from hilotrack.market.benchmark.implied_weights import (
 )
 from hilotrack.market.window import Window
 from hilotrack.signals.risk.model import ActiveRisk, ExtendedRisk, OutsideRisk
-from hilotrack.signals.risk.views import HALF_LIFE, active_days
+from hilotrack.signals.risk.views import HALF_LIFE, active_days, at_own_size
 
 OPTIMISM = 1.15
 """Realised over modelled error: the model clips the tails, and fitted weights flatter it."""
@@ -79,7 +79,7 @@ class RangeRisk(Settings):
             midpoints = arrays.midpoints_beside(dividends, index), index
         returns = arrays.comparable_returns(dividends)
         days, _ = active_days(returns, arrays.index_returns, midpoints, risk.weighting)
-        return risk.outside(days, arrays.is_young)
+        return risk.outside(at_own_size(days), arrays.is_young)
 
     def forecast(self, window: Window, weights: Mapping[str, float]) -> RiskForecast:
         """Predict the tracking variance of any weights. What they leave is cash."""
@@ -109,7 +109,8 @@ class RangeRisk(Settings):
             assets=assets,
             common=year * OPTIMISM**2 * active * (loadings @ (active @ loadings)),
             specific=year * OPTIMISM**2 * active**2 * own,
-            unexplained=year * float(index.unexplained + dividends + OPTIMISM**2 * unpriced),
+            unexplained=year
+            * float(inside**2 * index.unexplained + dividends + OPTIMISM**2 * unpriced),
         )
 
 
