@@ -61,14 +61,14 @@ class Account:
         self.held: Ints = self.shares.nonzero()[0]
         self._dust = DUST * abs(cash)
 
-    def state(self) -> AccountState:
-        """Return a snapshot of the account at today's close."""
+    def state(self, lag: int = 0) -> AccountState:
+        """Return a snapshot at today's close. Tax counts its days to a trade `lag` days later."""
         shares, values, held_values = self.shares.copy(), np.zeros(len(self.shares)), self.values()
         values[self.held] = held_values
         shares.flags.writeable = values.flags.writeable = False
         tax = None
         if self.tax_lots is not None and self.heeds_tax:
-            tax = TaxState.of(self.tax_lots, self.day, shares)
+            tax = TaxState.of(self.tax_lots, self.day, shares, lag)
         return AccountState(
             self.history,
             self.day,

@@ -86,7 +86,9 @@ class Run:
     def decide(self, day: int, window: Window) -> None:
         """Catch up to the close of `day`, and decide."""
         self._catch_up(day)
-        state = (self._untraded(day) if day < self.first_trade else self.account).state()
+        state = (self._untraded(day) if day < self.first_trade else self.account).state(
+            self.rules.lag
+        )
         mode = "cash-only" if day in self._flow_decisions else self._mode
         request = self._request(mode, self._announced(day))
         if request.withdraw and self.rules.lag:

@@ -86,20 +86,26 @@ class TaxLots(Lots):
         self._rows: dict[int, Floats] = {}
         self._dividends = history.dividends_so_far if reinvests else None
 
-    def date(self, day: int) -> int:
-        """Give the date of a day's trades, in days since 1970."""
-        return max(self._dates[day], self._today)
+    def date(self, day: int, lag: int = 0) -> int:
+        """Return the date of a day's trades, in days since 1970.
 
-    def sale_order(self, day: int, shares: Floats) -> SaleOrder:
+        With a `lag`, it is that many weekdays later: the earliest on which they can be made.
+        """
+        today = max(self._dates[day], self._today)
+        if not lag:
+            return today
+        return int(np.busday_offset(np.datetime64(today, "D"), lag, "backward").view(np.int64))
+
+    def sale_order(self, day: int, shares: Floats, lag: int = 0) -> SaleOrder:
         """Give the lots of an account that has `shares`, at a day's closes and before fees."""
         self._catch_up()
         held = shares.nonzero()[0]
-        return self._ranked(day, held, shares[held])
+        return self._ranked(day, held, shares[held], lag)
 
-    def blocked(self, day: int) -> dict[str, int]:
+    def blocked(self, day: int, lag: int = 0) -> dict[str, int]:
         """Give the tickers whose purchase would wash a loss, each with the last such date."""
         self._catch_up()
-        washes, today = self.washes, self.date(day)
+        washes, today = self.washes, self.date(day, lag)
         return {
             ticker: max(sale.date for sale in sales) + washes.days
             for group in washes.losses
@@ -107,11 +113,11 @@ class TaxLots(Lots):
             for ticker in washes.group(group)
         }
 
-    def budget_left(self, day: int) -> float:
+    def budget_left(self, day: int, lag: int = 0) -> float:
         """Give the net gain that this year may still realise. It is negative if overspent."""
         self._catch_up()
         budget = self.settings.gain_budget
-        return np.inf if budget is None else budget - self.years.net_gain(self.date(day))
+        return np.inf if budget is None else budget - self.years.net_gain(self.date(day, lag))
 
     def open_lots(self, day: int, shares: Floats) -> dict[str, list[Lot]]:
         """Give the lots by ticker, brought up to a day on which the account has `shares`."""
@@ -205,8 +211,8 @@ class TaxLots(Lots):
             ).reshape(-1, 5)
         return rows
 
-    def _ranked(self, day: int, held: Ints, shares: Floats) -> SaleOrder:
-        today, rates = self.date(day), self.settings.tax_rates
+    def _ranked(self, day: int, held: Ints, shares: Floats, lag: int = 0) -> SaleOrder:
+        today, rates = self.date(day, lag), self.settings.tax_rates
         # Stocks that count as the same are listed too, for their recent purchases.
         peers = np.setdiff1d(np.isin(self.groups, self.groups[held]).nonzero()[0], held, True)
         listed = np.append(held, peers)

@@ -35,11 +35,11 @@ class TaxState(NamedTuple):
     """The net gain that this year may still realise. It is negative if overspent."""
 
     @classmethod
-    def of(cls, lots: TaxLots, day: int, shares: Floats) -> Self:
-        """Take a snapshot of the lots of an account that has `shares`."""
-        order, places = lots.sale_order(day, shares), lots.history.places
-        blocked = [places[ticker] for ticker in lots.blocked(day) if ticker in places]
-        return cls(order, np.array(blocked, int), lots.groups, lots.budget_left(day))
+    def of(cls, lots: TaxLots, day: int, shares: Floats, lag: int) -> Self:
+        """Take a snapshot of an account that has `shares`, for a trade `lag` days later."""
+        order, places = lots.sale_order(day, shares, lag), lots.history.places
+        blocked = [places[ticker] for ticker in lots.blocked(day, lag) if ticker in places]
+        return cls(order, np.array(blocked, int), lots.groups, lots.budget_left(day, lag))
 
     def taxes(self, unit: float) -> Sales:
         """Return each lot's tax as a decision weighs it, with sizes in multiples of `unit`.
