@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from copy import copy
 from functools import cached_property
 from typing import Any, Protocol, Self, TypeVar
 
@@ -17,6 +16,7 @@ from hilotrack.core.notices import Kind, Notice
 from hilotrack.market.history import History
 
 Shared = TypeVar("Shared")
+_PLACES = "hilotrack", "places"
 
 
 class Windowed(Protocol):
@@ -181,11 +181,17 @@ class Window:
         self._shared: dict[Hashable, Any] = {}
         self.events: list[Event | Notice] = []
         self.names: list[str] = market.history.names[self._stocks].tolist()
-        self.places = dict(zip(self.names, range(len(self.names)), strict=True))
-        """Each eligible ticker's row in `arrays`."""
         self.arrays = WindowArrays(market.history, self._stocks, self._days)
         self.has_ranges: bool = market.history.has_ranges
         self.periods_per_year: int = market.history.periods_per_year
+
+    @property
+    def places(self) -> dict[str, int]:
+        """Each eligible ticker's row in `arrays`."""
+        if _PLACES not in self._shared:
+            self._shared[_PLACES] = dict(zip(self.names, range(len(self.names)), strict=True))
+        places: dict[str, int] = self._shared[_PLACES]
+        return places
 
     @property
     def market_places(self) -> Mapping[str, int]:
@@ -262,7 +268,8 @@ class Window:
     def halted(self, tickers: Iterable[str]) -> list[str]:
         """Pick out those of `tickers` that have no price today, and so cannot be traded."""
         history = self._history
-        others = (name for name in tickers if name not in self.places)
+        places = self.places
+        others = (name for name in tickers if name not in places)
         return [name for name in others if not history.priced[history.places[name], self.day]]
 
     def sector_of(self, ticker: str) -> str | None:
@@ -279,8 +286,8 @@ class Window:
 
     def without_events(self) -> Self:
         """Return a copy that shares this window's models, and has a list of events of its own."""
-        twin = copy(self)
-        twin.events = []
+        twin = object.__new__(type(self))  # several times as quick as copy()
+        vars(twin).update(vars(self), events=[])
         return twin
 
     def outside(self, stocks: Ints) -> OutsideArrays:

@@ -3,14 +3,15 @@
 Bounds on the same weight, or on the same sum, are intersected in order of priority.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hilotrack.core.arrays import Bools, Floats, Ints
 from hilotrack.portfolio.constraints import TOLERANCE, Constraints
-from hilotrack.portfolio.priorities import Priority, Requirement, allowed_range
+from hilotrack.portfolio.priorities import Priority, Requirement, allowed_range, by_priority
 from hilotrack.portfolio.rules import (
     Bought,
     FloorIfHeld,
@@ -19,6 +20,7 @@ from hilotrack.portfolio.rules import (
     RealisedGain,
     Sold,
     WeightedSum,
+    WeightRange,
 )
 
 Interval = tuple[float, float]
@@ -37,8 +39,11 @@ class Combination(NamedTuple):
 
     def weights(self, chosen: Ints, weights: Floats) -> Floats:
         """Return a solution with a weight for every stock of the market."""
-        everything, is_stock = self.fixed.copy(), chosen < len(self.stocks)
-        everything[self.stocks[chosen[is_stock]]] += weights[is_stock]
+        if len(self.constraints.cash):
+            is_stock = self.constraints.is_stock[chosen]
+            chosen, weights = chosen[is_stock], weights[is_stock]
+        everything = self.fixed.copy()
+        everything[self.stocks[chosen]] += weights
         return everything
 
 
@@ -53,115 +58,143 @@ def combine(
 
     A holding that is not `eligible` is an asset too, if it has a price and may be kept.
     """
-    requirements = sorted(requirements, key=lambda each: each.priority)
-    rules = [each.rule for each in requirements]
-    lower, upper = allowed_range(requirements, len(held))
-    is_asset = eligible | (priced & (held > 0) & (upper > 0))
-    stocks = np.append(eligible.nonzero()[0], (is_asset ^ eligible).nonzero()[0])
-    is_free = is_asset & (upper >= 0)
-    fixed = np.where(is_free, 0.0, np.minimum(np.maximum(lower, 0), upper))
-    is_required = (lower > TOLERANCE) & is_free
-    lower, upper = lower * is_free, upper * is_free
+    return _Combiner(requirements, held, eligible, priced).combination(feasible)
 
-    counted, max_positions = is_asset, len(stocks)
-    for rule in rules:
-        if isinstance(rule, FloorIfHeld):
-            upper[(rule.floors > upper) & ~is_required] = 0
-            lower = np.maximum(lower, np.minimum(rule.floors, upper))
-        elif isinstance(rule, PositionCount):
-            counted = rule.counted
-            max_positions = int(min(rule.most, len(held))) - int(np.count_nonzero(fixed * counted))
-    if (required := int(np.count_nonzero(is_required & counted))) > max_positions:
-        higher = [each for each in requirements if each.priority < Priority.COUNT]
-        unsold = allowed_range(higher, len(held))[0] > TOLERANCE
-        max_positions = max(max_positions, min(required, int(np.sum(unsold & is_free & counted))))
 
-    fixed_sum = float(fixed.sum())
-    reach = _reach(lower, upper, is_required, counted, max_positions)
-    least, most = _invested(requirements, (fixed_sum + reach[0], fixed_sum + reach[1]))
-    cash = [most - least] if most - least > TOLERANCE else []
+class _Combiner:
+    """`lower`, `upper` and `held` have an entry for each of `stocks`."""
 
-    def by_asset(values: Floats, for_cash: float = 0.0) -> Floats:
-        return np.append(values[stocks], for_cash) if cash else values[stocks]
+    def __init__(
+        self, requirements: Sequence[Requirement], held: Floats, eligible: Bools, priced: Bools
+    ) -> None:
+        self._of: dict[type, list[Any]] = defaultdict(list)
+        for each in sorted(requirements, key=by_priority):
+            self._of[type(each.rule)].append(each)
+        lower, upper = allowed_range(self._of[WeightRange], len(held))
+        self._stocks, self._fixed = eligible.nonzero()[0], np.zeros(len(held))
 
-    rows, bands = _bands([rule for rule in rules if isinstance(rule, WeightedSum)], fixed, stocks)
-    limit = _gain_limit([rule for rule in rules if isinstance(rule, RealisedGain)], fixed, is_free)
-    budget, assets_held = most - fixed_sum, by_asset(held * is_free)
-    most_sold = np.inf
-    for rule in rules:
-        if isinstance(rule, Sold):
-            most_sold = min(most_sold, rule.most - float(rule.parts(fixed) @ ~is_free))
-        elif isinstance(rule, Bought):
-            net_purchase = least - fixed_sum - assets_held.sum()
-            most_sold = min(
-                most_sold, rule.most - float(rule.parts(fixed) @ ~is_free) - net_purchase
-            )
-    constraints = Constraints(
-        lower=by_asset(lower),
-        upper=by_asset(upper, most - least),
-        held=assets_held,
-        budget=budget,
-        required=is_required[stocks].nonzero()[0],
-        cash=np.arange(len(stocks), len(assets_held)),
-        outside=(~counted[stocks]).nonzero()[0],
-        rows=np.pad(rows, ((0, 0), (0, 1))) if cash else rows,
-        bands=bands,
-        most_traded=2 * most_sold + budget - assets_held.sum(),
-        gains=None if limit is None else limit.lots.among(stocks, len(held)),
-        most_gain=limit.most if limit else np.inf,
-        feasible=None if feasible is None else by_asset(feasible - fixed, most - feasible.sum()),
-    )
-    return Combination(constraints, stocks, fixed, max(max_positions, 0))
+        # A holding is fixed if it is halted, must be sold, or is a short that cannot be covered.
+        self._settled = others = np.logical_and(held, (upper < 0) | ~eligible).nonzero()[0]
+        if len(others):
+            may_be_kept = priced[others] & (held[others] > 0) & (upper[others] > 0)
+            self._stocks = np.append(self._stocks, others[may_be_kept])
+            self._settled = settled = others[~may_be_kept]
+            self._fixed[settled] = np.minimum(np.maximum(lower[settled], 0), upper[settled])
+            lower, upper, held = lower.copy(), upper.copy(), held.copy()
+            lower[settled] = upper[settled] = held[settled] = 0
+        self._fixed_sum = float(self._fixed.sum()) if len(others) else 0.0
+        self._lower, self._upper = lower[self._stocks], upper[self._stocks]
+        self._held, self._required = held[self._stocks], (self._lower > TOLERANCE).nonzero()[0]
+        for _, _, rule in self._of[FloorIfHeld]:
+            floors = rule.floors[self._stocks]
+            self._upper[(floors > self._upper) & ~self._is_required()] = 0
+            self._lower = np.maximum(self._lower, np.minimum(floors, self._upper))
+        self._outside, self._max_positions = self._positions()
+
+    def combination(self, feasible: Floats | None) -> Combination:
+        least, most = self._invested()
+        count, budget = len(self._stocks), most - self._fixed_sum
+        arrays = {"lower": self._lower, "upper": self._upper, "held": self._held}
+        if feasible is not None:
+            arrays["feasible"] = (feasible - self._fixed)[self._stocks]
+        more: dict[str, Any] = self._bands() | self._gains() | self._turnover(least, budget)
+        if most - least > TOLERANCE:
+            idle = 0.0 if feasible is None else most - feasible.sum()
+            for_cash = {"upper": most - least, "feasible": idle}
+            arrays = {name: np.append(a, for_cash.get(name, 0.0)) for name, a in arrays.items()}
+            more["cash"] = np.array([count])
+            if "rows" in more:
+                more["rows"] = np.pad(more["rows"], ((0, 0), (0, 1)))
+        more |= arrays
+        constraints = Constraints(
+            budget=budget, required=self._required, outside=self._outside, **more
+        )
+        return Combination(constraints, self._stocks, self._fixed, self._max_positions)
+
+    def _is_required(self) -> Bools:
+        marks = np.zeros(len(self._stocks), dtype=bool)
+        marks[self._required] = True
+        return marks
+
+    def _positions(self) -> tuple[Ints, int]:
+        """Return the assets that do not count as positions, and how many others may be held."""
+        if not self._of[PositionCount]:
+            return self._stocks[:0], len(self._stocks)
+        rule = self._of[PositionCount][0].rule
+        counted, most = rule.counted[self._stocks], int(min(rule.most, len(self._fixed)))
+        if self._fixed_sum:
+            most -= int(rule.value(self._fixed))
+        if len(self._required) > most:  # the count gives way to positions that cannot be closed
+            higher = [each for each in self._of[WeightRange] if each.priority < Priority.COUNT]
+            lower = allowed_range(higher, len(self._fixed))[0][self._stocks]
+            most = max(most, int(np.count_nonzero((lower > TOLERANCE) & counted)))
+        return (~counted).nonzero()[0], most
+
+    def _invested(self) -> Interval:
+        """Return the least and the most that the weights are to sum to."""
+        interval = _ANYTHING
+        for _, priority, rule in self._of[Invested]:
+            wanted = rule.least, rule.most
+            if priority == Priority.INVESTED:
+                wanted = _intersection(self._reach(rule.most), wanted)
+            interval = _intersection(interval, wanted)
+        return interval
+
+    def _reach(self, enough: float) -> Interval:
+        """Return the sums that the bounds on the weights allow, as far up as is `enough`."""
+        lower, upper, fixed = self._lower, self._upper, self._fixed_sum
+        least, places, most = fixed + np.minimum(lower, 0).sum(), self._max_positions, fixed
+        if len(self._required) or len(self._outside):
+            certain = np.union1d(self._required, self._outside)
+            least += lower[self._required].sum()
+            most += upper[certain].sum()
+            places, upper = places - len(certain) + len(self._outside), np.delete(upper, certain)
+        if places > 0 and len(upper):
+            largest = upper.max()
+            most += largest if most + largest >= enough else np.sort(upper)[-places:].sum()
+        return float(least), float(max(least, most))
+
+    def _bands(self) -> dict[str, Any]:
+        """Return a row of exposures for each sum, scaled to at most 1, and its bounds."""
+        if not self._of[WeightedSum]:
+            return {}
+        intervals: dict[int, Interval] = {}
+        exposures: dict[int, Floats] = {}
+        for _, _, rule in self._of[WeightedSum]:
+            key = id(rule.exposures)
+            intervals[key] = _intersection(intervals.get(key, _ANYTHING), (rule.least, rule.most))
+            exposures[key] = rule.exposures
+        table = np.array(list(exposures.values()))
+        rows, bands = table[:, self._stocks], np.array(list(intervals.values())).T
+        sizes = np.abs(rows).max(axis=1, initial=0)
+        sizes[sizes == 0] = 1
+        return {"rows": rows / sizes[:, None], "bands": (bands - table @ self._fixed) / sizes}
+
+    def _gains(self) -> dict[str, Any]:
+        """Return the tightest cap on gains, less what the fixed weights already realise."""
+        if not self._of[RealisedGain]:
+            return {}
+        rule = min((each.rule for each in self._of[RealisedGain]), key=lambda rule: rule.most)
+        lots = rule.lots.among(self._stocks, len(self._fixed))
+        return {"gains": lots, "most_gain": self._left(rule)}
+
+    def _turnover(self, least_invested: float, budget: float) -> dict[str, Any]:
+        if not self._of[Sold]:
+            return {}
+        held = float(self._held.sum())
+        inflow = least_invested - self._fixed_sum - held
+        sales = [self._left(each.rule) for each in self._of[Sold]]
+        sales += [self._left(each.rule) - inflow for each in self._of[Bought]]
+        return {"most_traded": 2 * min(sales) + budget - held}
+
+    def _left(self, rule: Sold | Bought | RealisedGain) -> float:
+        """Return what a cap leaves once the fixed weights have been traded to."""
+        if not len(self._settled):
+            return rule.most
+        return rule.most - float(rule.parts(self._fixed[self._settled], self._settled).sum())
 
 
 def _intersection(higher: Interval, lower: Interval) -> Interval:
     """Intersect two intervals. If they do not meet, take the nearest end of the `higher`."""
-    least, most = (min(max(end, higher[0]), higher[1]) for end in lower)
-    return least, most
-
-
-def _reach(
-    lower: Floats, upper: Floats, is_required: Bools, counted: Bools, max_positions: int
-) -> Interval:
-    """Return the least and the most that the bounds on the weights allow them to sum to."""
-    certain = is_required | ~counted
-    places = max(max_positions - np.count_nonzero(is_required & counted), 0)
-    largest = np.sort(upper[~certain])[::-1][:places]
-    return float(lower[is_required | (lower < 0)].sum()), float(upper @ certain + largest.sum())
-
-
-def _invested(requirements: Sequence[Requirement], reach: Interval) -> Interval:
-    interval = _ANYTHING
-    for _, priority, rule in requirements:
-        if isinstance(rule, Invested):
-            wanted = rule.least, rule.most
-            if priority == Priority.INVESTED and reach[0] <= reach[1]:
-                wanted = _intersection(reach, wanted)
-            interval = _intersection(interval, wanted)
-    return interval
-
-
-def _bands(rules: Sequence[WeightedSum], fixed: Floats, stocks: Ints) -> tuple[Floats, Floats]:
-    """Return a row of exposures for each sum, scaled to at most 1, and its bounds."""
-    intervals: dict[int, Interval] = {}
-    for rule in rules:
-        key = id(rule.exposures)
-        intervals[key] = _intersection(intervals.get(key, _ANYTHING), (rule.least, rule.most))
-    rows, bands = np.empty((len(intervals), len(stocks))), np.empty((2, len(intervals)))
-    exposures = {id(rule.exposures): rule.exposures for rule in rules}
-    for place, (key, interval) in enumerate(intervals.items()):
-        row = exposures[key][stocks]
-        size = np.abs(row).max(initial=0) or 1.0
-        rows[place] = row / size
-        bands[:, place] = (np.array(interval) - exposures[key] @ fixed) / size
-    return rows, bands
-
-
-def _gain_limit(
-    rules: Sequence[RealisedGain], fixed: Floats, is_free: Bools
-) -> RealisedGain | None:
-    """Return the tightest limit on gains, less what the fixed weights already realise."""
-    if not rules:
-        return None
-    rule = min(rules, key=lambda each: each.most)
-    return RealisedGain(rule.held, rule.lots, most=rule.most - float(rule.parts(fixed) @ ~is_free))
+    least, most = higher
+    return min(max(lower[0], least), most), min(max(lower[1], least), most)

@@ -16,8 +16,7 @@ class Infeasible(Exception):
     """No weights meet the constraints."""
 
 
-def _none() -> Ints:
-    return np.zeros(0, dtype=np.intp)
+_NO_ASSETS, _NO_ROWS, _NO_BANDS = np.zeros(0, dtype=np.intp), np.zeros((0, 0)), np.zeros((2, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +29,14 @@ class Constraints:
     held: Floats
     """Present weights."""
     budget: float = 1.0
-    required: Ints = field(default_factory=_none)
-    cash: Ints = field(default_factory=_none)
+    required: Ints = field(default_factory=lambda: _NO_ASSETS)
+    cash: Ints = field(default_factory=lambda: _NO_ASSETS)
     """The position of cash, if any is allowed. It is always at hand, and is not a stock."""
-    outside: Ints = field(default_factory=_none)
+    outside: Ints = field(default_factory=lambda: _NO_ASSETS)
     """Holdings outside the index. They are always at hand too, and do not count as positions."""
-    rows: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    rows: Floats = field(default_factory=lambda: _NO_ROWS)
     """A row of exposures for each band."""
-    bands: Floats = field(default_factory=lambda: np.zeros((2, 0)))
+    bands: Floats = field(default_factory=lambda: _NO_BANDS)
     """Each row's least sum, and below that its most."""
     most_traded: float = np.inf
     """The cap on Σ |w − held|."""
@@ -47,10 +46,10 @@ class Constraints:
     feasible: Floats | None = None
     """Weights that are known to meet the constraints, if any are."""
 
-    @cached_property
+    @property
     def uncounted(self) -> Ints:
         """The assets that are in every set, without counting as positions."""
-        return np.concatenate([self.outside, self.cash])
+        return np.append(self.outside, self.cash) if len(self.cash) else self.outside
 
     @cached_property
     def is_counted(self) -> Bools:

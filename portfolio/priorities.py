@@ -8,6 +8,7 @@ settles them (`combination.py`). `relax` settles the rest, by lexicographic opti
 from collections.abc import Sequence
 from enum import IntEnum
 from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -79,19 +80,22 @@ class Relaxation(NamedTuple):
     """One portfolio that meets them."""
 
 
+by_priority = attrgetter("priority")
+
+
 def tiers(requirements: Sequence[Requirement]) -> list[tuple[Priority, list[Rule]]]:
     """Group the rules by priority, the highest first."""
-    ordered = sorted(requirements, key=lambda each: each.priority)
-    return [
-        (priority, [each.rule for each in group])
-        for priority, group in groupby(ordered, lambda each: each.priority)
-    ]
+    groups = groupby(sorted(requirements, key=by_priority), by_priority)
+    return [(priority, [each.rule for each in group]) for priority, group in groups]
 
 
 def allowed_range(requirements: Sequence[Requirement], count: int) -> tuple[Floats, Floats]:
     """Intersect the ranges of `count` weights. Where two do not meet, the higher one holds."""
+    ranges = [each for each in requirements if type(each.rule) is WeightRange]
+    if len(ranges) == 1 and isinstance(only := ranges[0].rule, WeightRange):
+        return only.lower, only.upper
     lower, upper = np.full(count, -np.inf), np.full(count, np.inf)
-    for _, rules in tiers([each for each in requirements if type(each.rule) is WeightRange]):
+    for _, rules in tiers(ranges):
         lower, upper = _narrowed(lower, upper, rules)
     return lower, upper
 

@@ -119,12 +119,14 @@ class Search:
             prices = self._price.of(tableau.own_variance() / 2) * self._capped.is_stock
             return self._solve(tableau.chosen, self._capped, prices[tableau.chosen])[0]
 
+        is_within_cap = False
         with suppress(Infeasible):
-            self._cap_price = solve(start).cap_price
+            self._cap_price, is_within_cap = solve(start).cap_price, True
         for swaps in (True, False):
             with suppress(Infeasible):
-                tableau = self._descend(start.copy(), swaps)
-                solve(tableau)
+                tableau = self._descend(start, swaps)
+                if not (is_within_cap and tableau is start):
+                    solve(tableau)
                 return tableau.chosen
         return self._repaired(tableau, self._capped).chosen
 

@@ -5,8 +5,9 @@ chosen passes them on.
 """
 
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -33,7 +34,8 @@ if TYPE_CHECKING:
     from hilotrack.strategies.tracker import Tracker
 
 
-class Trial(NamedTuple):
+@dataclass
+class Trial:
     """The best weights under one policy."""
 
     weights: Floats
@@ -42,7 +44,7 @@ class Trial(NamedTuple):
     """As they were stated, before any was relaxed."""
     problem: Problem
 
-    @property
+    @cached_property
     def shortfalls(self) -> dict[Priority, float]:
         """By how much the weights miss each priority, in their order."""
         return shortfalls(self.required, self.weights)
@@ -60,6 +62,10 @@ class Optimiser:
     ) -> None:
         self._tracker, self._window = tracker, window
         self._situation, self._policy = situation, policy
+        self._drift = self._drift_before_trade()
+        upper = np.where(policy.eligible, max(policy.invested, 1.0), np.maximum(situation.held, 0))
+        long_only = WeightRange(np.zeros(len(upper)), upper)
+        self._long_only = Requirement("long only", Priority.STRATEGY, long_only)
 
     def best(self) -> Trial:
         """Solve for the setting `stocks`."""
@@ -149,38 +155,26 @@ class Optimiser:
 
     def _solve(self, policy: Policy, may_relax: bool) -> Trial:
         situation = self._situation
-        required = requirements(situation, policy)
+        required = requirements(situation, policy, self._drift)
         try:
-            if self._drift is not None:
-                aimed = self._optimum(
-                    policy, required, requirements(situation, policy, self._drift)
-                )
-                if not aimed.shortfalls[Priority.INVESTED]:
-                    return aimed
-            return self._optimum(policy, required, required)
+            found = self._optimum(policy, required, required)
+            if self._drift is not None and found.shortfalls[Priority.INVESTED]:
+                required = requirements(situation, policy)  # the margins leave no cash idle
+                return self._optimum(policy, required, required)
+            return found
         except Infeasible:
             if not may_relax:
                 raise
+        required = requirements(situation, policy)
         relaxed, feasible = relax([*required, self._long_only], situation.held)
         return self._optimum(policy, required, relaxed, feasible)
 
-    @cached_property
-    def _drift(self) -> Drift | None:
+    def _drift_before_trade(self) -> Drift | None:
         situation, lag = self._situation, self._situation.request.lag
-        if (
-            lag
-            and self._policy.limits.stated
-            and situation.mode == "rebalance"
-            and situation.held.any()
-        ):
+        has_limits = self._policy.limits.stated and situation.mode == "rebalance"
+        if lag and has_limits and situation.held.any():
             return Drift(situation.history, situation.day, situation.held, lag)
         return None
-
-    @cached_property
-    def _long_only(self) -> Requirement:
-        held, most = self._situation.held, max(self._policy.invested, 1.0)
-        upper = np.where(self._policy.eligible, most, np.maximum(held, 0))
-        return Requirement("long only", Priority.STRATEGY, WeightRange(np.zeros(len(held)), upper))
 
     def _optimum(
         self,

@@ -4,6 +4,7 @@ It knows nothing of how the orders were found. Orders that fail it are never giv
 """
 
 from collections.abc import Sequence
+from math import isfinite
 
 import numpy as np
 
@@ -22,8 +23,8 @@ def check_orders(
 ) -> list[str]:
     """Name what the orders break, of all that they must not. `most` is the number of stocks."""
     state, faults = situation.state, []
-    outlay = orders.values.sum() + orders.fees.sum()
-    if not np.isfinite(outlay) or not situation.priced[stocks].all():
+    outlay = sum((orders.values + orders.fees).tolist())
+    if not isfinite(outlay) or np.count_nonzero(situation.priced[stocks]) < len(stocks):
         faults.append("the need for a price")
     is_overspent = state.cash - outlay < situation.terms.cash_buffer - 0.011
     if not state.fractional and is_overspent and (orders.shares > 0).any():

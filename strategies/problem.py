@@ -166,12 +166,16 @@ class Problem:
 
     def _split(self, stocks: Ints) -> tuple[Ints, Ints]:
         """Return the window's stocks among some, and the places in the market of the others."""
+        if len(self.combination.stocks) == len(self.window.names):
+            return stocks, stocks[:0]
         is_inside = stocks < len(self.window.names)
         return stocks[is_inside], self.combination.stocks[stocks[~is_inside]]
 
     def with_outside_settled(self, chosen: Ints) -> Constraints:
         """Fix the holdings outside the window by the risk model, for a weighter without one."""
         constraints = self.constraints
+        if not len(self._others):
+            return constraints
         is_other = (chosen >= len(self.window.names)) & constraints.is_stock[chosen]
         if not is_other.any():
             return constraints

@@ -60,7 +60,7 @@ def requirements(
 
 
 def _prices(situation: Situation, policy: Policy) -> Iterator[Requirement]:
-    if (~situation.priced & (policy.eligible | (situation.held != 0))).any():
+    if np.count_nonzero(np.logical_or(policy.eligible, situation.held) > situation.priced):
         reach = np.where(situation.priced, np.inf, 0)
         rule = trade_range(situation.held, reach, reach)
         yield Requirement("a missing price", Priority.POSSIBLE, rule)
@@ -100,8 +100,8 @@ def _not_ours(situation: Situation, _: Policy) -> Iterator[Requirement]:
 
 def _outside_the_index(situation: Situation, policy: Policy) -> Iterator[Requirement]:
     """Such a holding is never added to. Where selling it costs no tax, a rebalance sells it."""
-    outside = policy.outside & (situation.held != 0)
-    if not outside.any():
+    outside = np.logical_and(policy.outside, situation.held)
+    if not np.count_nonzero(outside):
         return
     name = "a holding outside the index"
     yield Requirement(name, Priority.FORBIDDEN, _unbought(situation, outside))

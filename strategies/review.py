@@ -172,9 +172,9 @@ class Review:
 
     def _forced_sales(self) -> Iterator[Notice]:
         stocks, held = self._stocks, self._situation.held
-        leavers = stocks[self._policy.outside[stocks] & (self._planned[stocks] == 0)]
-        for stock in leavers.tolist():
-            yield self._notice(notices.INELIGIBLE, stock)
+        for stock in stocks[self._policy.outside[stocks]].tolist():
+            if not self._planned[stock]:
+                yield self._notice(notices.INELIGIBLE, stock)
         for name, _, rule in self._of(Priority.EXCLUSION):
             sold = rule.parts(self._after) < rule.parts(held)
             for stock in np.flatnonzero(sold & ~self._policy.outside).tolist():

@@ -99,7 +99,7 @@ class OwnSelector(Selector):
 def _made_feasible(stocks: Ints, problem: Problem) -> Ints:
     """Keep as many of the picks as the limits allow; the index's largest stocks fill in."""
     window, constraints = problem.window, problem.constraints
-    chosen = np.sort(np.concatenate([stocks, constraints.uncounted]))
+    chosen = np.union1d(stocks, constraints.uncounted) if len(constraints.uncounted) else stocks
     if len(stocks) and not problem.limited:
         return chosen
     if np.isin(constraints.required, chosen).all():

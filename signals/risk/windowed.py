@@ -85,8 +85,8 @@ class RangeRisk(Settings):
         """Predict the tracking variance of any weights. What they leave is cash."""
         cash = 1 - sum(weights.values())
         risk, index = self._fitted(window, abs(cash) > _NEGLIGIBLE_CASH), _tracked_mix(window)
-        halted = window.halted(weights)
-        others = {t: w for t, w in weights.items() if t not in window.places and t not in halted}
+        halted, rows = window.halted(weights), window.places
+        others = {t: w for t, w in weights.items() if t not in rows and t not in halted}
         # A holding outside the index is measured against the index itself, not against its mix.
         inside = 1 - sum(others.values())
         active = np.append(-index.invested * index.weights, index.invested - 1) * inside
@@ -94,8 +94,8 @@ class RangeRisk(Settings):
         assets = np.append(window.eligible.nonzero()[0], -1)[: len(risk.own)]
         active, loadings, own = active[: len(risk.own)], risk.loadings, risk.own
         for ticker, weight in weights.items():
-            if ticker in window.places:
-                active[window.places[ticker]] += weight
+            if ticker in rows:
+                active[rows[ticker]] += weight
         if others:
             places = np.array([window.market_places[ticker] for ticker in others])
             outside = self._outside(window, risk, places)
