@@ -1,6 +1,7 @@
 """The money behind a backtest: what its account starts with, and what is paid in or out."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ def opener(
         "never_sold": strategy.never_sold(market) if rules.tax else (),
     }
 
+    @cache
     def account_on(day: int) -> Account:
         held = None if lots is None else _after_splits(lots, market, first, day)
         return Account(market.history, rules, day, cash, held, **options)

@@ -107,11 +107,11 @@ class Constraints:
     def could_hold(self, chosen: Ints) -> bool:
         """Screen a set of assets. One that fails is infeasible; one that passes may be."""
         lower, upper = self.lower[chosen], self.upper[chosen]
+        if np.count_nonzero(lower > upper + TOLERANCE):
+            return False
+        if self.most_traded < np.inf and self.trade_room(chosen) < -TOLERANCE:
+            return False
         rows, least, most = self.totals
-        ends = rows[:, chosen] * lower, rows[:, chosen] * upper
-        return bool(
-            (lower <= upper + TOLERANCE).all()
-            and (np.minimum(*ends).sum(axis=1) <= most + TOLERANCE).all()
-            and (np.maximum(*ends).sum(axis=1) >= least - TOLERANCE).all()
-            and self.trade_room(chosen) >= -TOLERANCE
-        )
+        rows = rows.take(chosen, axis=1)
+        middle, reach = rows @ (upper + lower) / 2, np.abs(rows) @ (upper - lower) / 2 + TOLERANCE
+        return not np.count_nonzero((middle - reach > most) | (middle + reach < least))

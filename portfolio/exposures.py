@@ -80,11 +80,11 @@ class ExposureBands(Limit):
             yield Band(name, np.nan_to_num(values, nan=in_index), *band.around(in_index))
 
     def review(self, universe: Universe, weights: Mapping[str, float]) -> None:
-        unknown = self._table(universe).filter(list(self._bands)).isna().any(axis=1)
-        for ticker in unknown.index[unknown].intersection(
-            weights.keys() - universe.holdings.keys()
-        ):
-            universe.window.notify(notices.NO_EXPOSURE, ticker)
+        newcomers = sorted(weights.keys() - universe.holdings.keys())
+        if newcomers and self._traits is not None:
+            traits = traits_on(self._traits, universe.window).filter(list(self._bands))
+            for ticker in np.compress(traits.reindex(newcomers).isna().any(axis=1), newcomers):
+                universe.window.notify(notices.NO_EXPOSURE, str(ticker))
 
     def _table(self, universe: Universe) -> pd.DataFrame:
         return traits_on(self._traits, universe.window).reindex(universe.tickers)

@@ -59,6 +59,9 @@ class Priority(IntEnum):
         return self < Priority.PAYMENT
 
 
+_RELAXABLE = [priority for priority in Priority if not priority.is_fixed]
+
+
 class Requirement(NamedTuple):
     """A rule, the setting or fact that it comes from, and its priority."""
 
@@ -142,10 +145,11 @@ def relax(requirements: Sequence[Requirement], held: Floats) -> Relaxation:
 
 def shortfalls(requirements: Sequence[Requirement], weights: Floats) -> dict[Priority, float]:
     """Return by how much some weights miss each priority, beyond the solvers' tolerance."""
-    totals = dict.fromkeys(Priority, 0.0)
+    totals = dict.fromkeys(_RELAXABLE, 0.0)
     for _, priority, rule in requirements:
-        totals[priority] += rule.excess(weights)
-    return {priority: round(total, 5) for priority, total in totals.items()}
+        if priority in totals and (excess := rule.excess(weights)):
+            totals[priority] = round(totals[priority] + excess, 5)
+    return totals
 
 
 def no_opening(count: PositionCount, held: Floats) -> WeightRange:

@@ -50,8 +50,11 @@ class TaxedSearch:
         search = Search(self._risk, self._uncapped, self._count, self._price)
         holdings = np.sort(search.filled_with(search.largest_holdings()))
         proposal = np.sort(search.improve())
-        is_superset = np.isin(holdings, proposal).all()  # which cannot be worse
-        if is_superset and self._constraints.gains is None and not self._trials:
+        if (
+            not self._trials
+            and self._constraints.gains is None
+            and not self._taxes_a_gain(proposal)
+        ):
             return proposal
         price = self._price.fixed_for(self._block(proposal), proposal, self._constraints)
 
@@ -68,6 +71,11 @@ class TaxedSearch:
         while self._trials and (better := self._best_move(best, price)):
             best = better
         return best.chosen
+
+    def _taxes_a_gain(self, chosen: Ints) -> bool:
+        """Tell whether a set leaves out a holding whose sale costs tax."""
+        assert self._price.sales is not None
+        return bool((np.delete(self._price.sales.cost(self._constraints.held), chosen) > 0).any())
 
     def _frugal_proposals(self, gain_price: float) -> list[Ints]:
         """Propose a set that pays the gain budget's price, and one that closes no gain at all."""

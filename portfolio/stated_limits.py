@@ -180,14 +180,16 @@ class _Translation:
             yield Priority.EXCLUSION, WeightRange(self._no_floor, np.where(excluded, 0, np.inf))
         capped = np.isfinite(bounds.most) & ~excluded
         ceilings = np.multiply(bounds.most, self._scale, out=-self._no_floor, where=capped)
-        floors = np.where(bounds.required, self._required_weights, -np.inf)
+        floors, has_floors = self._no_floor, bounds.required.any()
+        if has_floors:
+            floors = np.where(bounds.required, self._required_weights, floors)
         if self._drift is not None:
             floors, ceilings = self._drift.narrowed_weights(floors, ceilings)
         if capped.any():
             yield Priority.PURCHASES, WeightRange(self._no_floor, np.maximum(ceilings, held))
-        if capped.any() or bounds.required.any():
+        if has_floors or capped.any():
             yield Priority.POSITIONS, WeightRange(floors, ceilings)
-        if (optional := bounds.least * (bounds.required == 0)).any():
+        if bounds.least.any() and (optional := bounds.least * (bounds.required == 0)).any():
             yield Priority.POSITIONS, FloorIfHeld(optional * self._scale)
 
     @cached_property

@@ -77,7 +77,7 @@ def minimum_variance(
     matrix: Floats, chosen: Ints, constraints: Constraints, price: TradingPrice = FREE
 ) -> Floats:
     """Minimise w′Sw + Σ κ_j |w_j − held_j|, where `matrix` is S for the chosen assets."""
-    return optimum(matrix, chosen, constraints, price, trials_for(len(chosen)) - 2).weights
+    return optimum(matrix, chosen, constraints, price, trials_for(len(chosen)) - 4).weights
 
 
 def optimum(

@@ -17,7 +17,9 @@ from hilotrack.portfolio.constraints import TOLERANCE, Infeasible
 
 FIRST_VARIABLES = 48
 _LARGE = 300  # variables: from here on, LAPACK factors a Hessian much faster than DAQP does
-_EQUALITY, _INFEASIBLE = 5, -1
+_EQUALITY, _INFEASIBLE, _CYCLING = 5, -1, -2
+_AGAINST_CYCLING: tuple[dict[str, float], ...] = ({}, {"eps_prox": 1e-4}, {"primal_tol": 1e-8})
+"""Options to try in turn. Where many constraints meet at a point, the active set can cycle."""
 _RIDGE = 1e-5  # on the size of a trade: a rise and a fall together leave the variance flat
 
 
@@ -85,9 +87,13 @@ def _solve(
     if count > _LARGE:  # change variables, so that DAQP has only an identity to factor
         root = inverse_root(hessian).T
         hessian, linear, rows = np.eye(count), linear @ root, np.concatenate([root, rows @ root])
-    solution, _, status, details = daqp.solve(
-        hessian, linear, rows, ceilings, floors, kinds, primal_tol=TOLERANCE, iter_limit=100_000
-    )
+    for remedy in _AGAINST_CYCLING:
+        options = {"primal_tol": TOLERANCE, "iter_limit": 100_000} | remedy
+        solution, _, status, details = daqp.solve(
+            hessian, linear, rows, ceilings, floors, kinds, **options
+        )
+        if status != _CYCLING:
+            break
     if status == _INFEASIBLE:
         return None
     if status < 1:

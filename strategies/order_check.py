@@ -34,9 +34,9 @@ def check_orders(
 
     after = weights_after(situation, stocks, orders)
     for name, priority, rule in required:
+        if isinstance(rule, Invested) or priority > Priority.PURCHASES:
+            continue  # cash is checked above, and a limit that is passed is only reported
         is_broken = rule.excess(after) > _TOLERANCES.get(priority, _ROUNDING_ERROR)
-        if isinstance(rule, Invested):  # cash is checked above, to the cent
-            continue
         if isinstance(rule, PositionCount):
             opens = (rule.counted & (after != 0) & (situation.held == 0)).any()
             is_fault = bool(opens) and rule.value(after) > most

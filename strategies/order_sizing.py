@@ -31,6 +31,8 @@ def size_orders(
     stocks = (np.logical_or(weights, state.shares) & situation.priced).nonzero()[0]
     if not state.worth:
         return stocks[:0], Orders(*np.zeros((3, 0)))
+    if state.fractional:  # without rounding, the limits on holdings hold as they are
+        required = [each for each in required if each.priority <= Priority.GAIN_BUDGET]
     achieved = [_as_achieved(each, weights) for each in required]
     bounds = _bounds(situation, weights, stocks, achieved, Priority.WASH_SALE)
     if left_alone is not None:

@@ -179,8 +179,8 @@ class Tracker(Strategy):
 
     def _refuse_conflict(self, window: Window, found: Trial) -> None:
         """Stop if a limit on holdings is missed because of the others, and not of the account."""
-        missed = found.shortfalls
-        if not any(missed[p] for p in Priority if Priority.COUNT <= p <= Priority.BANDS):
+        missed = [priority for priority, amount in found.shortfalls.items() if amount]
+        if not any(Priority.COUNT <= priority <= Priority.BANDS for priority in missed):
             return
         policy, situation = found.policy, found.problem.situation
         # A halted holding will trade again, so the limits may count on it.

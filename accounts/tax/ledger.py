@@ -214,8 +214,9 @@ class TaxLots(Lots):
     def _ranked(self, day: int, held: Ints, shares: Floats, lag: int = 0) -> SaleOrder:
         today, rates = self.date(day, lag), self.settings.tax_rates
         # Stocks that count as the same are listed too, for their recent purchases.
-        peers = np.setdiff1d(np.isin(self.groups, self.groups[held]).nonzero()[0], held, True)
-        listed = np.append(held, peers)
+        is_peer = np.bincount(self.groups[held], minlength=len(self.groups))[self.groups] > 0
+        is_peer[held] = False
+        listed = np.append(held, is_peer.nonzero()[0])
         blocks = [self._rows_of(stock) for stock in listed.tolist()]
         sizes = np.array([len(block) for block in blocks], dtype=int)
         rows = np.concatenate([np.empty((0, 5)), *blocks])

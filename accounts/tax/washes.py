@@ -78,8 +78,7 @@ class WashSales:
 
     def open_losses(self, group: str, date: int) -> list[Sale]:
         """Give the losses that a purchase on a date would wash."""
-        sales = self.losses.get(group, ())
-        return [s for s in sales if s.replaced < 1 and abs(date - s.date) <= self.days]
+        return [sale for sale in self.losses.get(group, ()) if self._is_open(sale, date)]
 
     def open_purchases(self, group: str, date: int) -> list[Purchase]:
         """Give the purchases in other accounts that would wash a loss on a date."""
@@ -112,9 +111,14 @@ class WashSales:
     def bought(self, ticker: str, lots: list[Lot]) -> None:
         """Match the last of a stock's lots, which is new, to earlier losses."""
         lot = lots[-1]
-        for sale in self.open_losses(self.group(ticker)[0], lot.bought):
-            if lot.shares:
+        for sale in self.losses.get(self.group(ticker)[0], ()):
+            if not lot.shares:
+                break
+            if self._is_open(sale, lot.bought):
                 self._replace(sale, ticker, lot.bought, lots, lot)
+
+    def _is_open(self, sale: Sale, date: int) -> bool:
+        return sale.replaced < 1 and abs(date - sale.date) <= self.days
 
     def _replace(
         self, sale: Sale, ticker: str, counted: int, lots: list[Lot], new: Lot | Purchase
