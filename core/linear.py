@@ -8,6 +8,10 @@ from scipy.linalg import blas, lapack
 from hilotrack.core.arrays import Floats
 from hilotrack.core.errors import RunError
 
+# Centring a column, or subtracting two, magnifies its rounding errors by its level over its spread.
+# NumPy's own cutoff, near 1e-14, then takes those errors for a regressor, with a huge coefficient.
+_RANK_CUTOFF = 1e-8
+
 
 def solver(matrix: Floats, ridge: float) -> Callable[[Floats], Floats]:
     """Factor the positive definite `matrix` + `ridge` · I in place, and give its solver."""
@@ -28,6 +32,19 @@ def inverse(matrix: Floats) -> Floats:
 def inverse_root(matrix: Floats) -> Floats:
     """Give the inverse of a positive definite matrix's Cholesky factor, overwriting the matrix."""
     return lapack.dtrtri(_factor(matrix, clean=True), lower=True, overwrite_c=True)[0]
+
+
+def unit_columns(design: Floats) -> tuple[Floats, Floats]:
+    """Scale each column to length 1, and return the divisors too. A column of zeros stays."""
+    lengths = np.linalg.norm(design, axis=0)
+    lengths[lengths == 0] = 1
+    return design / lengths, lengths
+
+
+def least_squares(design: Floats, target: Floats) -> Floats:
+    """Fit without an added intercept. Collinear columns share their effect, in any units."""
+    columns, lengths = unit_columns(design)
+    return np.linalg.lstsq(columns, target, rcond=_RANK_CUTOFF)[0] / lengths
 
 
 def add_outer(matrix: Floats, left: Floats, right: Floats) -> None:

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from scipy.optimize import nnls
 from sklearn.base import clone
-from sklearn.linear_model import LinearRegression
 
 from hilotrack.core.arrays import Floats
+from hilotrack.core.linear import least_squares, unit_columns
 from hilotrack.signals.interval.base import IntervalEstimator
 from hilotrack.signals.regression.base import standardised
+from hilotrack.signals.regression.linear import LeastSquares
 
 
 class CentreRange(IntervalEstimator):
@@ -28,7 +29,8 @@ class CentreRange(IntervalEstimator):
     def _fit(self, predictors: Floats, target: Floats) -> None:
         centres, widths = _designs(predictors)
         self.centre_coef_ = least_squares(centres, target.mean(axis=1))
-        self.width_coef_ = least_squares(widths, target[:, 1] - target[:, 0], self.constrained)
+        fit_widths = non_negative_least_squares if self.constrained else least_squares
+        self.width_coef_ = fit_widths(widths, target[:, 1] - target[:, 0])
 
     def _predict(self, predictors: Floats) -> Floats:
         centres, widths = _designs(predictors)
@@ -41,12 +43,10 @@ def _designs(predictors: Floats) -> list[Floats]:
     return [np.column_stack([np.ones(len(predictors)), part]) for part in parts]
 
 
-def least_squares(design: Floats, target: Floats, non_negative: bool = False) -> Floats:
-    """Fit without an added intercept, equally well whatever the columns' units."""
-    lengths = np.linalg.norm(design, axis=0)
-    lengths[lengths == 0] = 1
-    solve = nnls if non_negative else np.linalg.lstsq
-    return solve(design / lengths, target)[0] / lengths
+def non_negative_least_squares(design: Floats, target: Floats) -> Floats:
+    """Fit without an added intercept or a coefficient below 0, whatever the columns' units."""
+    columns, lengths = unit_columns(design)
+    return nnls(columns, target)[0] / lengths
 
 
 class BoundByBound(IntervalEstimator):
@@ -63,7 +63,7 @@ class BoundByBound(IntervalEstimator):
         self.estimator = estimator
 
     def _fit(self, predictors: Floats, target: Floats) -> None:
-        estimator = LinearRegression() if self.estimator is None else self.estimator
+        estimator = LeastSquares() if self.estimator is None else self.estimator
         rows, *self._inputs = standardised(predictors.reshape(len(target), -1))
         bounds, self._means, _ = standardised(target)
         self._spreads = target.std(axis=0)

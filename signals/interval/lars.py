@@ -14,6 +14,7 @@ from hilotrack.core.errors import RunError
 from hilotrack.core.kernels import compiled
 
 _TINY = 1e-11
+_TIE = 1e-10  # correlations within this share of the level are equal but for rounding
 
 
 class Path(NamedTuple):
@@ -34,7 +35,8 @@ def lasso_path(
     """Follow the path to its end, or to the first knot with `most_active` or at or below `floor`.
 
     `columns` has a row for each regressor. One that is a combination of the active ones is passed
-    over, and so is one whose scale is zero.
+    over, and so is one whose scale is zero. Of regressors that tie, the first enters: on a few
+    dates many are copies of each other, and rounding must not choose among them.
     """
     room = min(columns.shape) if most_active is None else min(most_active, *columns.shape)
     levels = np.zeros(10 * room + 10)
@@ -77,7 +79,7 @@ def _follow(
     for j in range(count):
         correlation[j] *= scale[j]
         path[0, j] = 0.0
-        if abs(correlation[j]) > level:
+        if abs(correlation[j]) > level * (1 + _TIE):
             entering, level = j, abs(correlation[j])
     levels[0] = level
 
@@ -105,12 +107,13 @@ def _follow(
                 slope[j] += direction[i] * gram[i, j]
 
         step, entering, leaving = level, -1, -1
+        margin = _TIE * level
         for j in range(count):
             if state[j] == free and scale[j] > 0:
                 for sign in (1.0, -1.0):
                     closing = 1 - sign * slope[j]
                     gap = level - sign * correlation[j]
-                    if closing > _TINY and gap < step * closing:
+                    if closing > _TINY and gap + margin < step * closing:
                         step, entering = (gap / closing if gap > 0 else 0.0), j
         for i in range(size):
             to_zero = -path[knot, active[i]] / direction[i]

@@ -20,7 +20,7 @@ from hilotrack.signals.interval.base import (
     read_predictors,
     to_plane,
 )
-from hilotrack.signals.interval.benchmarks import least_squares
+from hilotrack.signals.interval.benchmarks import non_negative_least_squares
 from hilotrack.signals.regression.tree_kernel import forest_output
 from hilotrack.signals.regression.trees import TreeEnsemble
 
@@ -96,7 +96,9 @@ class ConditionalRadius(IntervalEstimator):
         self._floor = 0.05 * radius.mean() or 1.0  # points have no radius, and are left unscaled
         expected = np.full(len(radius), max(radius.mean(), self._floor))
         for _ in range(50):
-            self.radius_coef_ = least_squares(design / expected[:, None], radius / expected, True)
+            self.radius_coef_ = non_negative_least_squares(
+                design / expected[:, None], radius / expected
+            )
             expected, before = np.maximum(design @ self.radius_coef_, self._floor), expected
             if np.abs(expected / before - 1).max() < 1e-7:
                 break

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hilotrack.core.arrays import Floats
-from hilotrack.core.linear import solver
+from hilotrack.core.linear import least_squares, solver
 
 _MOST_CORRECTIONS = 10
 _SETTLED = 1e-4  # a correction of this relative size leaves an error near its square
@@ -17,7 +17,7 @@ def ridge(columns: Floats, target: Floats, strength: float) -> Floats:
     count, rows = columns.shape
     penalty = strength * np.vdot(columns, columns) / count
     if penalty == 0:
-        return np.linalg.lstsq(columns.T, target)[0]
+        return least_squares(columns.T, target)
     # Single precision takes half the time, and serves a well-conditioned system.
     precision = np.float32 if min(count, rows) > 64 and strength >= 0.05 else np.float64
     if count <= rows:

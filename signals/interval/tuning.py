@@ -6,6 +6,7 @@
 import numpy as np
 
 from hilotrack.core.arrays import Floats
+from hilotrack.core.linear import least_squares
 
 
 def within_one_error(losses: Floats, paths: Floats) -> int:
@@ -30,7 +31,7 @@ def least_bic(columns: Floats, target: Floats, paths: Floats, candidates: int) -
     criteria = np.full(len(sets), np.inf)
     for place, kept in enumerate(sets):
         if kept.sum() <= max(dates / 2, sets.sum(axis=1).min()):  # larger sets fit anything
-            left = target - np.linalg.lstsq(columns[kept].T, target)[0] @ columns[kept]
+            left = target - least_squares(columns[kept].T, target) @ columns[kept]
             error = max(left @ left, 1e-20 * target @ target, 1e-300)
             criteria[place] = dates * np.log(error) + kept.sum() * np.log(dates * candidates**2)
     same = np.flatnonzero(set_of == criteria.argmin())

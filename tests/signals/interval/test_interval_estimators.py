@@ -100,6 +100,43 @@ def test_points_give_the_ordinary_adaptive_lasso(regression, kernel):
     assert model.selected_ == ["a", "b"]
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        IntervalRegression(),
+        IntervalLasso(1, 0.01),
+        IntervalLasso(1, 0.01, standardize=False),
+        IntervalLasso(tuning="bic"),
+        CentreRange(),
+        BoundByBound(),
+    ],
+    ids=repr,
+)
+def test_rounding_errors_in_collinear_predictors_are_not_fitted(model):
+    X, y = problem()
+    # Both copies equal the first predictor plus a constant, but the far one is rounded to 1e-11.
+    near, far = (np.concatenate([X, X[:, :1] + level], axis=1) for level in (0, 1e5))
+    expected = model.fit(near, y).predict(near)
+    np.testing.assert_allclose(model.fit(far, y).predict(far), expected, atol=1e-7)
+
+
+def test_the_pilot_keeps_a_predictor_in_tiny_units():
+    X, y = problem()
+    units = np.array([1e-10, 1, 1, 1, 1, 1])
+    model = IntervalLasso(1, 0.01, standardize=False)
+    expected = model.fit(X, y).weights_ * units
+    np.testing.assert_allclose(model.fit(X * units[:, None], y).weights_, expected)
+
+
+@pytest.mark.parametrize("copied", [0, 1])  # the first predictor to enter, and a later one
+def test_rounding_does_not_choose_between_tied_predictors(copied):
+    X, y = problem()
+    for factor in np.linspace(0.1, 3, 20):
+        with_copy = np.concatenate([X, factor * X[:, [copied]]], axis=1)
+        coefficients = IntervalLasso(1, 0.01).fit(with_copy, y).coef_
+        assert coefficients[copied] != 0 and coefficients[-1] == 0
+
+
 def test_validation_refits_everything_in_each_time_ordered_fold():
     X, y = problem(width=12)
     y += [-10, 10]  # no forecast crosses, so none is repaired
