@@ -10,7 +10,7 @@ import pandas as pd
 from hilotrack.core.notices import INDEX_HOLDS_CASH, UNKNOWN_NAME, Notice
 
 _STANDING = {INDEX_HOLDS_CASH.name, UNKNOWN_NAME.name}
-"""Kinds that every window finds anew. Tables and counts have only the first of each."""
+"""Kinds that every window finds anew. Tables have only the first for each ticker."""
 
 
 class Event(NamedTuple):
@@ -34,10 +34,12 @@ def event_columns(events: Iterable[Event | Notice]) -> dict[str, np.ndarray]:
 
 def _reported(events: Iterable[Event | Notice]) -> list[Event]:
     ordered = sorted(Event(each.date, each.ticker, each.kind, each.detail) for each in events)
-    first = {event.kind: place for place, event in reversed(list(enumerate(ordered)))}
-    return [
-        e for place, e in enumerate(ordered) if e.kind not in _STANDING or first[e.kind] == place
-    ]
+    seen, reported = set(), []
+    for event in ordered:
+        if event.kind not in _STANDING or (event.kind, event.ticker) not in seen:
+            seen.add((event.kind, event.ticker))
+            reported.append(event)
+    return reported
 
 
 def event_table(events: Iterable[Event | Notice]) -> pd.DataFrame:

@@ -108,8 +108,8 @@ class _Setting(Limit):
                 window.notify(notices.NO_SECTOR, ticker)
         if self.may_name_others:
             typed = {name for name in self.value if isinstance(name, str)}
-            if strangers := typed - window.market_places.keys() - {*window.market_sectors}:
-                window.notify(notices.UNKNOWN_NAME, limit=self.name, names=sorted(strangers))
+            for name in sorted(typed - window.market_places.keys() - {*window.market_sectors}):
+                window.notify(notices.UNKNOWN_NAME, name, limit=self.name)
 
     def lookup(self, *names: str | None, otherwise: float) -> float:
         """Give the value for the first of `names` that has one."""

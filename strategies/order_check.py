@@ -11,7 +11,8 @@ import numpy as np
 from hilotrack.accounts.orders import Orders
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.portfolio.priorities import Priority, Requirement, forcing
-from hilotrack.portfolio.rules import Invested, PositionCount
+from hilotrack.portfolio.rules import Invested
+from hilotrack.strategies.restrictions import Policy
 from hilotrack.strategies.situation import Situation
 
 _TOLERANCES = {Priority.PURCHASES: 1e-5, Priority.GAIN_BUDGET: 1e-7, Priority.WASH_SALE: 1e-7}
@@ -19,9 +20,13 @@ _ROUNDING_ERROR = 1e-9
 
 
 def check_orders(
-    situation: Situation, required: Sequence[Requirement], stocks: Ints, orders: Orders, most: float
+    situation: Situation,
+    policy: Policy,
+    required: Sequence[Requirement],
+    stocks: Ints,
+    orders: Orders,
 ) -> list[str]:
-    """Name what the orders break, of all that they must not. `most` is the number of stocks."""
+    """Name what the orders for some stocks break, of all that they must not."""
     state, faults = situation.state, []
     outlay = sum((orders.values + orders.fees).tolist())
     if not isfinite(outlay) or np.count_nonzero(situation.priced[stocks]) < len(stocks):
@@ -29,24 +34,32 @@ def check_orders(
     is_overspent = state.cash - outlay < situation.terms.cash_buffer - 0.011
     if not state.fractional and is_overspent and (orders.shares > 0).any():
         faults.append("the cash buffer")
+    if len(stocks) > policy.stocks and _opens_too_many(situation, policy, stocks, orders):
+        faults.append("stocks")
     if not required:
         return faults
 
     after = weights_after(situation, stocks, orders)
     for name, priority, rule in required:
-        if isinstance(rule, Invested) or priority > Priority.PURCHASES:
-            continue  # cash is checked above, and a limit that is passed is only reported
-        is_broken = rule.excess(after) > _TOLERANCES.get(priority, _ROUNDING_ERROR)
-        if isinstance(rule, PositionCount):
-            opens = (rule.counted & (after != 0) & (situation.held == 0)).any()
-            is_fault = bool(opens) and rule.value(after) > most
-        elif priority in (Priority.WASH_SALE, Priority.GAIN_BUDGET):
-            is_fault = is_broken and not _has_to_sell(situation, required)
-        else:
-            is_fault = is_broken and (priority.is_fixed or priority == Priority.PURCHASES)
-        if is_fault:
-            faults.append(name)
+        if isinstance(rule, Invested):  # cash is checked above, to the cent
+            continue
+        must_hold = priority.is_fixed or priority == Priority.PURCHASES
+        is_on_tax = priority in (Priority.WASH_SALE, Priority.GAIN_BUDGET)
+        if must_hold or is_on_tax:
+            is_broken = rule.excess(after) > _TOLERANCES.get(priority, _ROUNDING_ERROR)
+            if is_broken and (must_hold or not _has_to_sell(situation, required)):
+                faults.append(name)
     return faults
+
+
+def _opens_too_many(situation: Situation, policy: Policy, stocks: Ints, orders: Orders) -> bool:
+    """A stock without a price cannot make way, so only those with one are counted."""
+    before = situation.state.shares[stocks]
+    is_held = np.abs(before + orders.shares) > _ROUNDING_ERROR * np.abs(before)
+    if np.count_nonzero(is_held) <= policy.stocks:
+        return False
+    counted = is_held & policy.counted()[stocks]
+    return bool(np.count_nonzero(counted) > policy.stocks and (counted & (before == 0)).any())
 
 
 def weights_after(situation: Situation, stocks: Ints, orders: Orders) -> Floats:

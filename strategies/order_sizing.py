@@ -17,6 +17,7 @@ from hilotrack.strategies.situation import Situation
 
 _COVARIANCE_DAYS = 250
 _OWN_RISK_SHARE = 0.1
+_IDLE_SHARE = 0.001
 _HALF_A_CENT = 0.005
 _NEGLIGIBLE = 1e-6
 """Of the account: a solver's tolerance, and far below the precision of any limit."""
@@ -154,7 +155,7 @@ class _WholeLots:
         positions = positions._replace(most_sold=sales, most_bought=purchases)
         money = situation.held, situation.base, self._spendable
         repair = Repair(positions, stocks, *money, covariance, self._terms, self._tariff)
-        on_tax, on_holdings = self._tiers()
+        on_tax, on_holdings = self._tiers(self._least_invested(trades, positions))
         if on_tax or on_holdings:  # with cash left for later, most steps change one order
             trades = repair.mended(trades, [*on_tax, *on_holdings])
         # Smaller purchases can usually pay for smaller sales. Only if not does tax give way.
@@ -163,17 +164,27 @@ class _WholeLots:
                 trades = repair.mended(trades, order)
         return trades
 
-    def _tiers(self) -> tuple[list[Tier], list[Tier]]:
+    def _least_invested(self, trades: Floats, positions: Positions) -> Invested:
+        """Keep a repair from leaving much more cash idle than the rounding did."""
+        invested = (positions.shares + trades) @ positions.prices - (
+            positions.lots * positions.prices
+        ).max()
+        unpriced = self._situation.held.sum() - self._situation.held[self._stocks].sum()
+        return Invested(least=invested / self._situation.base + unpriced - _IDLE_SHARE)
+
+    def _tiers(self, invested: Invested) -> tuple[list[Tier], list[Tier]]:
+        """Return the rules to repair, in two lists: those that are above level 5, and the rest."""
         on_tax, on_holdings = [], []
         half_a_cent = _HALF_A_CENT / self._situation.base
         for priority, rules in tiers(self._required):
-            rules = [
-                replace(rule, per_sale=half_a_cent) if isinstance(rule, RealisedGain) else rule
-                for rule in rules
-                if not isinstance(rule, Invested)
-            ]
-            if priority.is_fixed or priority == Priority.NO_NEW_BREACH or not rules:
+            if priority.is_fixed or priority in (Priority.PAYMENT, Priority.NO_NEW_BREACH):
                 continue
+            if priority == Priority.INVESTED:
+                rules = [invested]
+            elif priority == Priority.GAIN_BUDGET:
+                rules = [
+                    replace(r, per_sale=half_a_cent) for r in rules if isinstance(r, RealisedGain)
+                ]
             if priority < Priority.COUNT:
                 on_tax.append(Tier(rules))
             else:

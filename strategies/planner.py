@@ -159,7 +159,7 @@ def carry_out(
     )
 
     review = Review(situation, policy, required, weights, stocks, orders)
-    if faults := check_orders(situation, required, stocks, orders, policy.stocks):
+    if faults := check_orders(situation, policy, required, stocks, orders):
         raise RunError(
             f"On {situation.date:%Y-%m-%d}, the orders failed their last check, so none are given: "
             f"they would break {listed(faults)}. Please report this."

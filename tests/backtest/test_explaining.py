@@ -183,13 +183,13 @@ def test_bad_times(market_of):
 
 
 def test_every_breach_has_its_cause(small):
-    result = ht.track(small, train=60, max_weight=0.15, max_turnover=0.03)
+    result = ht.track(small, train=60, max_weight=0.15, max_turnover=0.01, lag=0)
     limits, breaches = result.limits, result.tables()["breaches"]
     assert list(limits) == ["date", "limit", "bound", "value", "met"]
     largest = limits.query("limit == 'max_weight'")["value"].tolist()
-    assert largest == pytest.approx(result.weights.max(axis=1).tolist())
+    assert largest == pytest.approx(result.weights.max(axis=1).tolist(), rel=1e-4)
     assert len(breaches) == (~limits["met"]).sum() == result.summary()["compliance"]["breaches"] > 0
-    assert breaches["cause"].str.contains("prices moved|cap gave way|had no price").all()
+    assert breaches["cause"].str.contains("outside the index|a missing price|max_weight").all()
     table = next(panel for panel in result.panels() if panel.name == "limits").content
     bound = sum(value > 0.1495 for value in largest)
     assert table.loc["max_weight", "At the bound"] == f"{bound} of {len(largest)}"

@@ -58,9 +58,9 @@ def test_withdrawing_everything_closes_the_account(run, less):
     assert closed.summary()["withdrawal"] == sold.cash and closed.summary()["closed"]
 
 
-def test_a_withdrawal_too_large_or_nearly_all_never_asks_for_cash(run):
+def test_a_withdrawal_too_large_is_refused_and_one_of_nearly_all_is_paid(run):
     value = run().summary()["value"]
-    for amount in (2 * value, value - 300):
-        with pytest.raises(ht.InputError, match="--mode liquidate") as refusal:
-            run(withdraw=amount)
-        assert "Add cash" not in str(refusal.value)
+    with pytest.raises(ht.InputError, match="close it in the mode liquidate"):
+        run(withdraw=2 * value)
+    nearly_all = run(withdraw=round(value - 300, 2))
+    assert nearly_all.cash >= 0 and "rounded to zero" in nearly_all.summary()["events"]

@@ -109,8 +109,8 @@ def test_a_rerun_redoes_only_what_failed_and_replaces_no_orders(run, tmp_path, m
     first = run(ROWS | {"Bob": {"cash": "lots"}}, out=tmp_path)
     assert first.accounts["status"].eq("failed").tolist() == [False, True, False, False]
     assert "cash cannot be 'lots'" in str(first) and not (tmp_path / "Bob").exists()
-    before, planned, plan = content(tmp_path), [], batches.plan
-    monkeypatch.setattr(batches, "plan", lambda *a: planned.append(a[2].cash) or plan(*a))
+    before, planned, plan = content(tmp_path), [], batches.plan_account
+    monkeypatch.setattr(batches, "plan_account", lambda *a: planned.append(a[2].cash) or plan(*a))
 
     second = run(out=tmp_path, as_of="2025-01-01")
     after = content(tmp_path)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from hilotrack.portfolio.constraints import Constraints
-from hilotrack.portfolio.harvesting import after_tax
+from hilotrack.portfolio.harvesting import TaxedSet
 from hilotrack.portfolio.sales import Sales
 
 
@@ -38,7 +38,8 @@ def test_the_objective_is_the_best_over_all_choices_of_buy_or_sell(seed):
         best = min(best, problem.solve(cp.CLARABEL))
 
     sales = Sales.of(np.arange(count).repeat(3), sizes.ravel(), taxes.ravel())
-    ours = after_tax(matrix, np.arange(count), limits, 0.0, np.full(count, 0.02), sales)
+    ours = TaxedSet(matrix, np.arange(count), limits, 0.0, np.full(count, 0.02), sales)
+    ours = ours.solve(trials=96).weights
     parts = np.clip((held - ours)[:, None] - (sizes.cumsum(axis=1) - sizes), 0, sizes)
     value = ours @ matrix @ ours + 0.02 * np.abs(ours - held).sum() + (parts * taxes).sum()
     assert value == pytest.approx(best, rel=0.01, abs=1e-5)

@@ -4,7 +4,6 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hilotrack.portfolio.constraints import Infeasible
 from hilotrack.portfolio.costs import Tariff, Trading, cents
 from hilotrack.portfolio.rounding import Positions, round_trades
 
@@ -47,12 +46,10 @@ def test_rounding_ends_within_cash_in_whole_lots(seed, count, cash, lot, trading
     weights = random.dirichlet(np.ones(count)) * (random.random(count) < 0.8)
     lots = np.full(count, lot or 1e-4)
     targets = weights * max(cash + shares @ prices, 0)
-    try:
-        trades = rounded(
-            unbounded(shares, prices, lots, targets), one_factor(count), cents(cash), trading
-        )
-    except Infeasible:
-        assert np.sum(tariff(trading, prices).bill(-shares, prices)) > cents(cash)
+    stocks = unbounded(shares, prices, lots, targets)
+    trades = rounded(stocks, one_factor(count), cents(cash), trading)
+    if np.sum(tariff(trading, prices).bill(-shares, prices)) > cents(cash) and cash < 0:
+        assert trades.tolist() == (-shares).tolist()  # the planner then refuses the withdrawal
         return
     values, fees = tariff(trading, prices).bill(trades, prices)
     assert values.sum() + fees.sum() <= cents(cash)

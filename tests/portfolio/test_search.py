@@ -10,6 +10,7 @@ from scipy.optimize import nnls
 from hilotrack.portfolio.constraints import Constraints, Infeasible
 from hilotrack.portfolio.feasibility import feasible_set
 from hilotrack.portfolio.quadratic import minimise
+from hilotrack.portfolio.sales import Sales
 from hilotrack.portfolio.search import Search
 from hilotrack.portfolio.subset import DenseCovariance, best_subset
 from hilotrack.portfolio.swaps import Tableau
@@ -132,3 +133,23 @@ def test_the_feasible_set_is_the_most_preferred_of_all(seed):
             minimise(np.eye(len(chosen)), chosen, limits)
             best = max(best, preference[chosen].sum())
     assert preference[feasible_set(limits, 3, preference)].sum() == pytest.approx(best)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_search_ends_under_tax(seed, monkeypatch):
+    """A move that dropped a stock on settling once lost that stock's tax unseen, and was undone."""
+    random = np.random.default_rng(seed)
+    active = random.normal(size=(14, 3)) @ random.normal(size=(3, 30))
+    risk = DenseCovariance(np.cov(active + 0.3 * random.normal(size=(14, 30))))
+    held = np.append(random.dirichlet(np.ones(8)), np.zeros(6))
+    taxes = Sales.of(np.arange(8), held[:8], random.normal(0.05, 0.1, 8))
+    visited, single_move = [], Search._single_move
+
+    def watched(search, tableau, scores):
+        assert frozenset(tableau.chosen) not in visited
+        visited.append(frozenset(tableau.chosen))
+        return single_move(search, tableau, scores)
+
+    monkeypatch.setattr(Search, "_single_move", watched)
+    price = TradingPrice(0.0, np.full(14, 1e-3), sales=taxes)
+    assert len(Search(risk, replace(long_only(14), held=held), 10, price).improve()) <= 10

@@ -80,7 +80,8 @@ def test_every_limit_holds_exactly_or_the_conflict_is_named(
         "sector_deviation", 1
     ) + EXACT
     if len(held) and not any(event.kind == "turnover cap exceeded" for event in window.events):
-        turnover = weights.sub(held, fill_value=0).abs().sum() / 2
+        changes = weights.sub(held, fill_value=0)  # raising cash is no turnover
+        turnover = min(changes.clip(lower=0).sum(), -changes.clip(upper=0).sum())
         assert turnover <= limits.get("max_turnover", 1) + EXACT
 
 
@@ -106,7 +107,7 @@ def test_only_the_limits_in_conflict_are_named(small, limits, named, innocent):
 def test_unknown_names_are_refused(small):
     with pytest.raises(ht.InputError, match="Did you mean 'Energy'"):
         ht.track(small, sector_bands={"Enrgy": (0, 0.1)})
-    with pytest.raises(ht.InputError, match="--sectors"):
+    with pytest.raises(ht.InputError, match="Load the market with sectors"):
         ht.track(replace(small, sectors=None), sector_deviation=0.1)
 
 
@@ -117,7 +118,7 @@ def test_a_forced_sale_breaks_the_turnover_cap_by_the_least_amount_and_says_so(s
         window, held
     )
     assert weights.sub(held, fill_value=0).abs().sum() / 2 == pytest.approx(0.2, abs=1e-4)
-    assert [event.kind for event in window.events] == ["turnover cap exceeded"]
+    assert [event.kind for event in window.events] == ["forced sale", "turnover cap exceeded"]
 
 
 def test_the_turnover_cap_holds_through_a_backtest(small):

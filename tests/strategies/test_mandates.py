@@ -84,7 +84,7 @@ def test_a_vendors_dated_exclusion_list(small, tmp_path):
     assert first not in weights and weights[second][:"2024-06"].any()
     assert not weights[second]["2024-07":].any()
     with pytest.raises(ht.InputError, match="Unknown name in never_hold"):
-        ht.track(small, never_hold=[tmp_path / "esg.csv", "ZZZ"])
+        ht.track(small, never_hold=[tmp_path / "esg.csv", "s03"])
     with pytest.raises(ht.InputError, match=r"missing\.csv"):
         ht.track(small, never_hold="missing.csv")
     with pytest.raises(ht.InputError, match="none of the prices' tickers"):
@@ -159,6 +159,6 @@ def test_a_breach_by_a_halt_names_that_cause(small):
     tables = {name: getattr(small, name).copy() for name in ("close", "adjusted")}
     for table in tables.values():
         table.loc[day, largest] = np.nan
-    events = ht.track(replace(small, **tables), **rules).events
-    details = events["detail"][(events["kind"] == "limit broken") & (events["date"] == day)]
-    assert len(details) and details.str.startswith("Since a stock lost its price").all()
+    breaches = ht.track(replace(small, **tables), must_hold=largest, **rules).tables()["breaches"]
+    causes = breaches["cause"][breaches["date"] == day]
+    assert len(causes) and causes.str.contains("a missing price").all()

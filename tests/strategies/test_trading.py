@@ -77,17 +77,16 @@ def test_a_target_error_takes_the_fewest_stocks_and_keeps_the_count_steady(marke
     assert capped["most_stocks"] == 12 and "target unreachable" in capped["events"]
 
 
-def test_a_limit_that_the_lag_or_the_rounding_breaks_is_an_event(market):
+def test_the_lag_breaks_no_limit_and_one_that_rounding_breaks_is_an_event(market):
     market = replace(
         market, members=None, adjusted=market.close.ffill(), close=market.close.ffill()
     )
-    lagged, at_once = (ht.track(market, max_turnover=0.005, lag=lag) for lag in (5, 0))
-    broken = lagged.events.query("kind == 'limit broken'")["date"]
-    over = lagged.windows.query("turnover > 0.0052")["traded"]
-    assert len(over) and set(over) <= set(broken)
-    assert "limit broken" not in at_once.summary()["events"]
+    for lag in (5, 0):
+        result = ht.track(market, max_turnover=0.005, lag=lag)
+        assert 0.003 < result.windows["turnover"].max() < 0.00505
+        assert result.limits["met"].all()
 
-    bands = {"sector_bands": {"Health": (0.3, 0.3001)}}
+    bands = {"sector_bands": {"Health": (0.3, 0.30001)}}
     small = ht.rebalance(market, cash=5000, as_of=LAST, **bands)
     health = (small.holdings * market.close.iloc[-1])[market.sectors == "Health"].sum() / 5000
     assert not 0.2998 < health < 0.3001
