@@ -34,7 +34,7 @@ def check_orders(
     is_overspent = state.cash - outlay < situation.terms.cash_buffer - 0.011
     if not state.fractional and is_overspent and (orders.shares > 0).any():
         faults.append("the cash buffer")
-    if len(stocks) > policy.stocks and _opens_too_many(situation, policy, stocks, orders):
+    if _opens_too_many(situation, policy, stocks, orders):
         faults.append("stocks")
     if not required:
         return faults
@@ -54,11 +54,13 @@ def check_orders(
 
 def _opens_too_many(situation: Situation, policy: Policy, stocks: Ints, orders: Orders) -> bool:
     """A stock without a price cannot make way, so only those with one are counted."""
-    before = situation.state.shares[stocks]
-    is_held = np.abs(before + orders.shares) > _ROUNDING_ERROR * np.abs(before)
-    if np.count_nonzero(is_held) <= policy.stocks:
+    before, after = situation.state.shares, situation.state.shares.copy()
+    after[stocks] += orders.shares
+    if np.count_nonzero(after) <= policy.stocks:
         return False
-    counted = is_held & policy.counted()[stocks]
+    counted = (
+        (np.abs(after) > _ROUNDING_ERROR * np.abs(before)) & situation.priced & policy.counted()
+    )
     return bool(np.count_nonzero(counted) > policy.stocks and (counted & (before == 0)).any())
 
 
