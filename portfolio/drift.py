@@ -1,7 +1,7 @@
 """How far prices may move a portfolio's weights between a decision and its trade.
 
 A decision aims inside each limit by three standard deviations of that move, and by no more than a
-quarter of the limit's range. The margin never forces a trade: a holding that is already within it
+tenth of the limit's range. The margin never forces a trade: a holding that is already within it
 may stay there.
 """
 
@@ -11,7 +11,7 @@ from hilotrack.core.arrays import Floats
 from hilotrack.market.history import History
 
 _DEVIATIONS = 3.0
-_LARGEST_SHARE = 0.25
+_LARGEST_SHARE = 0.1
 _DAYS = 63
 
 

@@ -62,10 +62,13 @@ class _Sums:
         self._starts = np.cumsum([0, *map(len, bounds[:-1])])
         self._least, self._most = np.concatenate(bounds).T[:, :, None]
 
+    def outside(self, sums: Floats) -> Floats:
+        """Return how far each of some columns of sums is outside its bounds."""
+        return np.maximum(np.maximum(sums - self._most, self._least - sums), 0)
+
     def excesses(self, sums: Floats) -> Floats:
         """Return each tier's excess, for each column of sums."""
-        outside = np.maximum(np.maximum(sums - self._most, self._least - sums), 0)
-        return np.add.reduceat(outside, self._starts)
+        return np.add.reduceat(self.outside(sums), self._starts)
 
 
 class Repair(NamedTuple):
@@ -99,7 +102,7 @@ class Repair(NamedTuple):
             taken = np.arange(len(errors))[:, None].repeat(2, axis=1)
             best, is_clean = _best(after, errors, now)
             if not is_clean:
-                pairs = _pairs(steps, after, now)
+                pairs = _pairs(steps, bounded.outside(sums + steps.changes), bounded.outside(sums))
                 after = np.hstack([after, bounded.excesses(sums + steps.changes[:, pairs].sum(2))])
                 shared = self.covariance[*steps.owners[pairs].T] * steps.moves[pairs].prod(axis=1)
                 errors = np.append(errors, steps.errors[pairs].sum(axis=1) + 2 * shared + stride)
@@ -186,7 +189,7 @@ def _best(after: Floats, errors: Floats, now: Floats) -> tuple[int | None, bool]
 
 
 def _pairs(steps: _Steps, after: Floats, now: Floats) -> Ints:
-    """Pair the cheapest steps that lower an excess with the cheapest of all, in other stocks."""
+    """Pair the cheapest steps that help any one sum with the cheapest of all, in other stocks."""
     order = np.argsort(steps.errors, kind="stable")
     helps = [order[row[order] < before - _NOISE] for row, before in zip(after, now, strict=True)]
     helpers = np.unique(np.concatenate([each[:_HELPERS] for each in helps]))
