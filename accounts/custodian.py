@@ -143,7 +143,17 @@ class Custodian:
                 units = value[0] / history.prices[stock, day]
                 self._written_off[stock] = units, value[0] * (1 + change)
             sale = Orders(-shares, -value * (1 + change), 0 * value)
+            left = self._gain_budget_left()
             account.fill("delisting", np.array([stock]), sale)
+            if (now := self._gain_budget_left()) < min(left, 0) - 0.01:
+                causes = [notices.Cause("a delisting", 1)]
+                account.notify(notices.GAIN_BUDGET_EXCEEDED, stock, amount=-now, causes=causes)
+
+    def _gain_budget_left(self) -> float:
+        account = self._account
+        if account.tax_lots is None or not account.heeds_tax:
+            return np.inf
+        return account.tax_lots.budget_left(account.day)
 
     def _settle_reopenings(self) -> None:
         """A stock that trades again was only halted, so it is sold at its first new price."""

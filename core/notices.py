@@ -94,6 +94,7 @@ NO_EXPOSURE = _kind("no exposure", _ATTENTION, "It counts as the index's average
 SELECTION_CHANGED = _kind(
     "selection changed", _ATTENTION, "{kept} of {picks} picks kept, to meet the limits."
 )
+HOLDINGS_KEPT = _kind("holdings kept", _ROUTINE, "The new picks are not worth their tax.")
 SOLVER_FALLBACK = _kind(
     "solver fallback",
     _ATTENTION,

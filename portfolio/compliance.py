@@ -10,7 +10,8 @@ from hilotrack.core.errors import listed
 from hilotrack.core.notices import Cause
 from hilotrack.portfolio.conditions import Band, Bounds, CashAllowance, Condition, TurnoverCap
 
-_UNSEEN = 5e-5  # a breach that rounds to 0.00%
+VISIBLE = 5e-5
+"""Any smaller weight rounds to 0.00%."""
 
 
 class Reading(NamedTuple):
@@ -31,7 +32,7 @@ class Reading(NamedTuple):
     @property
     def met(self) -> bool:
         """Whether the limit holds."""
-        return self.slack > -_UNSEEN * max(abs(self.bound), 1)
+        return self.slack > -VISIBLE * max(abs(self.bound), 1)
 
     @property
     def explanation(self) -> str:
@@ -51,7 +52,7 @@ def measure(
 ) -> Iterator[Reading]:
     """Measure a condition that has an entry for each of `tickers`, if it bounds anything."""
     if isinstance(condition, Bounds):
-        least = np.maximum(condition.least, 2 * _UNSEEN * condition.required)
+        least = np.maximum(condition.least, 2 * VISIBLE * condition.required)
         least = np.where((least > 0) & np.logical_or(weights, condition.required), least, -np.inf)
         slacks = np.minimum(condition.most - weights, weights - least)
         if slacks[stock := int(slacks.argmin())] < np.inf:

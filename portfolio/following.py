@@ -28,8 +28,11 @@ def nearest_allowed(
         return wanted
     involved = priced & ((wanted != 0) | (held != 0))
     ceilings = np.where((wanted > 0) | (held > 0), np.maximum(wanted, 1), 0)
-    same_sides = WeightRange(np.minimum(wanted, 0), ceilings)
-    requirements = [*requirements, Requirement("the targets", Priority.STRATEGY, same_sides)]
+    same_sides = WeightRange(np.minimum(np.minimum(wanted, held), 0), np.maximum(ceilings, held))
+    requirements = [
+        *requirements,
+        Requirement("the strategy's weights", Priority.STRATEGY, same_sides),
+    ]
     with suppress(Infeasible):
         return _nearest(wanted, held, combine(requirements, held, involved, priced))
     relaxed, feasible = relax(requirements, held)
@@ -48,7 +51,7 @@ def _nearest(wanted: Floats, held: Floats, combination: Combination) -> Floats:
         weights = projection(targets[chosen], chosen, constraints, prices[chosen])
         return combination.weights(chosen, weights)
 
-    is_chosen = (targets < 0) | ((targets > 0) & (constraints.upper > 0))
+    is_chosen = (targets < 0) | (constraints.upper < 0) | ((targets > 0) & (constraints.upper > 0))
     is_chosen[constraints.required] = is_chosen[constraints.cash] = True
     if np.count_nonzero(is_chosen & constraints.is_counted) <= combination.max_positions:
         with suppress(Infeasible):

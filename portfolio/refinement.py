@@ -72,6 +72,16 @@ class TaxedSearch:
             best = better
         return best.chosen
 
+    def better_or_holdings(self, proposal: Ints) -> Ints:
+        """Return a set that was chosen without regard to tax, unless the holdings do better."""
+        if not self._taxes_a_gain(proposal):
+            return proposal
+        search = Search(self._risk, self._uncapped, self._count, self._price)
+        holdings = np.sort(search.filled_with(search.largest_holdings()))
+        price = self._price.fixed_for(self._block(proposal), proposal, self._constraints)
+        solved = self._solve_each([proposal, holdings], price)
+        return min(solved, key=lambda each: each.value).chosen if solved else proposal
+
     def _taxes_a_gain(self, chosen: Ints) -> bool:
         """Tell whether a set leaves out a holding whose sale costs tax."""
         assert self._price.sales is not None

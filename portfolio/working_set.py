@@ -80,7 +80,7 @@ def _solve(
     count = len(linear)
     if not count:  # every weight is fixed
         met = floors.max() <= TOLERANCE and ceilings.min() >= -TOLERANCE
-        return (linear, 0 * floors) if met else None
+        return (linear, np.zeros(len(floors))) if met else None
     kinds = np.zeros(len(floors), dtype=np.intc)
     kinds[count] = _EQUALITY
     root = None

@@ -47,7 +47,8 @@ class Trial:
     @cached_property
     def shortfalls(self) -> dict[Priority, float]:
         """By how much the weights miss each priority, in their order."""
-        return shortfalls(self.required, self.weights)
+        # Without any constraint, OLS weights need not sum to the share to invest.
+        return shortfalls(self.required if self.problem.limited else [], self.weights)
 
     def misses_more_than(self, other: "Trial") -> bool:
         """Tell whether the highest priority at which two trials differ is met worse by this one."""

@@ -10,13 +10,16 @@ import numpy as np
 
 from hilotrack.accounts.orders import Orders
 from hilotrack.core.arrays import Floats, Ints
-from hilotrack.portfolio.priorities import Priority, Requirement, forcing
-from hilotrack.portfolio.rules import Invested
+from hilotrack.portfolio.priorities import Priority, Requirement
+from hilotrack.portfolio.rounding import MOST_FEE_SHARE
+from hilotrack.portfolio.rules import Invested, Rule, WeightRange
 from hilotrack.strategies.restrictions import Policy
 from hilotrack.strategies.situation import Situation
 
 _TOLERANCES = {Priority.PURCHASES: 1e-5, Priority.GAIN_BUDGET: 1e-7, Priority.WASH_SALE: 1e-7}
 _ROUNDING_ERROR = 1e-9
+_SMALL_GAPS = 0.01
+"""Of the account: rounding would rather sell a little more than place many tiny orders."""
 
 
 def check_orders(
@@ -41,15 +44,47 @@ def check_orders(
 
     after = weights_after(situation, stocks, orders)
     for name, priority, rule in required:
-        if isinstance(rule, Invested):  # cash is checked above, to the cent
-            continue
-        must_hold = priority.is_fixed or priority == Priority.PURCHASES
-        is_on_tax = priority in (Priority.WASH_SALE, Priority.GAIN_BUDGET)
-        if must_hold or is_on_tax:
-            is_broken = rule.excess(after) > _TOLERANCES.get(priority, _ROUNDING_ERROR)
-            if is_broken and (must_hold or not _has_to_sell(situation, required)):
-                faults.append(name)
+        if isinstance(rule, Invested):  # only the mode's floor: the cash is checked above
+            short = rule.least - after.sum() if priority.is_fixed else 0.0
+            is_fault = short > 0 and short > _slack(situation, stocks, orders)
+        elif priority.is_fixed or priority == Priority.PURCHASES:
+            is_fault = rule.excess(after) > _TOLERANCES.get(priority, _ROUNDING_ERROR)
+        elif priority in (Priority.WASH_SALE, Priority.GAIN_BUDGET):
+            is_fault = rule.excess(after) > _TOLERANCES[priority] and not _is_forced(
+                rule, after, _owed(situation, required), _slack(situation, stocks, orders)
+            )
+        else:  # a limit that is passed is only reported
+            is_fault = False
+        if is_fault:
+            faults.append(name)
     return faults
+
+
+def _is_forced(rule: Rule, after: Floats, owed: float, slack: float) -> bool:
+    """A rule on tax is broken by no purchase, and by no more than the sales that are owed."""
+    excess = rule.excess(after)
+    if isinstance(rule, WeightRange):
+        if (after > rule.upper + _ROUNDING_ERROR).any():
+            return False
+        excess = float(np.maximum(rule.lower - after, 0).sum())
+    return owed > 0 and excess <= owed + slack
+
+
+def _owed(situation: Situation, required: Sequence[Requirement]) -> float:
+    """Return the weight that has to be sold: the cash that is short, and the excluded holdings."""
+    short = max(situation.terms.cash_buffer - situation.state.cash, 0) / situation.base
+    exclusions = [each.rule for each in required if each.priority == Priority.EXCLUSION]
+    excluded = sum(rule.excess(situation.held) for rule in exclusions)
+    return excluded + (short if situation.is_short_of_cash else 0.0)
+
+
+def _slack(situation: Situation, stocks: Ints, orders: Orders) -> float:
+    """Bound the weight by which the fees and the sizes of orders may add to the sales."""
+    terms, sold = situation.terms, stocks[orders.shares < 0]
+    lots = np.array([terms.lot_of(ticker) for ticker in situation.history.names[sold]])
+    smallest = max(terms.min_trade, terms.min_fee / MOST_FEE_SHARE)
+    steps = lots * situation.history.quotes[sold, situation.day] + smallest
+    return float(steps.sum() + orders.fees.sum()) / situation.base + _SMALL_GAPS
 
 
 def _opens_too_many(situation: Situation, policy: Policy, stocks: Ints, orders: Orders) -> bool:
@@ -72,7 +107,3 @@ def weights_after(situation: Situation, stocks: Ints, orders: Orders) -> Floats:
     after = situation.held.copy()
     after[stocks] = shares * prices / situation.base
     return after
-
-
-def _has_to_sell(situation: Situation, required: Sequence[Requirement]) -> bool:
-    return situation.is_short_of_cash or bool(forcing(required, Priority.WASH_SALE, situation.held))

@@ -136,8 +136,12 @@ class _WholeLots:
             most_bought=bounds[1],
         )
         if situation.mode == "rebalance" and not state.shares.any():
+            # A low exposure is a passing state, and does not make the account too small.
+            full = positions.targets / (min(np.abs(weights).sum(), 1) or 1.0)
             try:
-                check_size(positions, tickers, state.worth, terms, self._tariff)
+                check_size(
+                    positions._replace(targets=full), tickers, state.worth, terms, self._tariff
+                )
             except InputError as error:
                 raise InputError(f"On {situation.date:%Y-%m-%d}, {error}") from None
         # The ceilings are to hold on what is left after the fees.

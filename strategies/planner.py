@@ -3,6 +3,10 @@
 `plan` serves backtests, `rebalance` and batches, and changes nothing that it is given. It has two
 halves, between which a backtest lets its lag pass: `decide` sets target weights, and `carry_out`
 turns them into checked orders at the prices of the trade.
+
+Constraints are listed in `restrictions.py`, and their order is `Priority` in
+`portfolio/priorities.py`. Costs are set in `portfolio/costs.py`, and enter the objective in
+`Problem.price` (`problem.py`).
 """
 
 from collections.abc import Mapping
@@ -120,7 +124,7 @@ def decide(state: AccountState, window: Window, mandate: Mandate, request: Reque
             weights = _allowed(weights, situation, policy, requirements(situation, policy))
     left_alone = None
     if is_restricted or targets.holds_still:
-        left_alone = (np.abs(weights - situation.held) < _UNCHANGED) & (weights != 0)
+        left_alone = _unchanged(weights, situation)
     return Decision(state.day, weights, policy, is_restricted, left_alone, tuple(window.events))
 
 
@@ -147,16 +151,16 @@ def carry_out(
     situation = Situation(state, terms, request)
     if situation.mode == "liquidate":
         decision = _liquidation(situation)
-    weights, policy, required = decision.weights, decision.policy, list[Requirement]()
+    weights, policy, left_alone = decision.weights, decision.policy, decision.left_alone
+    required: list[Requirement] = []
     if decision.is_restricted:
         invested = situation.invested_share(policy.invested, policy.is_signal)
         policy = policy._replace(invested=invested)
         required = requirements(situation, policy)
         if decision.day != state.day:
             weights = _allowed(_at_todays_prices(decision, situation), situation, policy, required)
-    stocks, orders = size_orders(
-        situation, weights, required, _left_alone(decision, weights, situation)
-    )
+            left_alone = _unchanged(weights, situation)
+    stocks, orders = size_orders(situation, weights, required, left_alone)
 
     review = Review(situation, policy, required, weights, stocks, orders)
     if faults := check_orders(situation, policy, required, stocks, orders):
@@ -191,7 +195,7 @@ def _allowed(
     """Move weights as little as the requirements need."""
     if not policy.limits.stated:  # money that one stock cannot take is not put into another
         no_more = WeightRange(np.full(len(wanted), -np.inf), np.maximum(wanted, situation.held))
-        required = [*required, Requirement("the targets", Priority.STRATEGY, no_more)]
+        required = [*required, Requirement("the strategy's weights", Priority.STRATEGY, no_more)]
     return nearest_allowed(wanted, situation.held, situation.priced, required)
 
 
@@ -206,8 +210,6 @@ def _at_todays_prices(decision: Decision, situation: Situation) -> Floats:
     return np.where(stays, held, scale * targets)
 
 
-def _left_alone(decision: Decision, weights: Floats, situation: Situation) -> Bools | None:
-    """Mark the holdings that still get no order, once the requirements have had their say."""
-    if decision.left_alone is None or not decision.is_restricted:
-        return decision.left_alone
+def _unchanged(weights: Floats, situation: Situation) -> Bools:
+    """Mark the holdings that some weights leave as they are."""
     return (np.abs(weights - situation.held) < _UNCHANGED) & (weights != 0)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from hilotrack.core.arrays import Floats, Ints
+from hilotrack.core.arrays import Bools, Floats, Ints
 from hilotrack.core.settings import Settings
 from hilotrack.market.window import Window
 from hilotrack.portfolio.combination import Combination
@@ -52,13 +52,27 @@ class OwnRiskModel(Settings):
             assets = [*window.names, *tickers, *([CASH] if cash else [])]
             estimator = deepcopy(self.risk_model)
             estimator.fit(pd.DataFrame(active.T, window.dates, assets))
-            matrix = pd.DataFrame(estimator.covariance_, assets, assets).to_numpy(float, copy=True)
-            young = len(window.names) + np.flatnonzero(others.is_young)
-            usual = YOUNG_RISK * np.median(matrix.diagonal())
-            matrix[young, young] = np.maximum(matrix[young, young], usual)
+            matrix = pd.DataFrame(estimator.covariance_, assets, assets).to_numpy(float)
+            if len(outside):
+                matrix = _with_own_variances(matrix, active, len(window.names), others.is_young)
             return DenseCovariance(matrix)
 
         return window.shared(("risk", id(self.risk_model), cash, outside.tobytes()), compute)
+
+
+def _with_own_variances(matrix: Floats, active: Floats, stocks: int, is_young: Bools) -> Floats:
+    """Scale the rows of the holdings that follow the first `stocks` to their sample variances.
+
+    An estimator that shrinks would give a fund on the index the risk of a stock.
+    """
+    sample, modelled = active.var(axis=1), matrix.diagonal()
+    unit = modelled[:stocks].sum() / (sample[:stocks].sum() or 1.0)
+    others = slice(stocks, stocks + len(is_young))
+    scales, floors = np.ones(len(matrix)), np.zeros(len(matrix))
+    scales[others] = np.sqrt(unit * sample[others] / np.maximum(modelled[others], 1e-300))
+    floors[others] = is_young * YOUNG_RISK * np.median(modelled[:stocks])
+    matrix = matrix * np.outer(scales, scales)
+    return matrix + np.diag(np.maximum(floors - matrix.diagonal(), 0))
 
 
 class KeptRows:

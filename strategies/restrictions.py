@@ -20,6 +20,7 @@ from hilotrack.portfolio.rules import (
 from hilotrack.portfolio.stated_limits import StatedLimits
 from hilotrack.strategies.situation import Situation
 
+OUTSIDE_THE_INDEX = "a holding outside the index"
 _FEE_MARGIN = 2.0
 
 
@@ -103,7 +104,7 @@ def _outside_the_index(situation: Situation, policy: Policy) -> Iterator[Require
     outside = np.logical_and(policy.outside, situation.held)
     if not np.count_nonzero(outside):
         return
-    name = "a holding outside the index"
+    name = OUTSIDE_THE_INDEX
     yield Requirement(name, Priority.FORBIDDEN, _unbought(situation, outside))
     if situation.state.tax is None and situation.mode == "rebalance":
         reach = np.where(outside, 0, np.inf)

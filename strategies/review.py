@@ -11,18 +11,17 @@ from hilotrack.core import notices
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.events import Event
 from hilotrack.core.notices import Cause, Kind, Notice
-from hilotrack.portfolio.compliance import Reading
+from hilotrack.portfolio.compliance import VISIBLE, Reading
 from hilotrack.portfolio.conditions import Band, CashAllowance, TurnoverCap
 from hilotrack.portfolio.liquidity import traded_values
 from hilotrack.portfolio.priorities import Priority, Requirement, blocking, forcing, small_moves
 from hilotrack.portfolio.rules import Bought, PositionCount, Sold
 from hilotrack.strategies.order_check import weights_after
-from hilotrack.strategies.restrictions import Policy
+from hilotrack.strategies.restrictions import OUTSIDE_THE_INDEX, Policy
 from hilotrack.strategies.situation import Situation
 
 LARGE_ORDER = 0.1
 """Of a stock's usual volume."""
-_VISIBLE = 5e-5  # a weight that does not round to 0.00%
 _WHOLE_SHARES, _FEES = Cause("whole shares", 1), Cause("the fees", 1)
 _CLOSING = Cause("the mode liquidate", 2)
 _TAX_ON_GAINS = Cause("the tax on their gains", 4)
@@ -107,10 +106,10 @@ class Review:
         condition, passive = reading.condition, False
         if isinstance(condition, TurnoverCap):
             turnover = min(Sold(held).value(planned), Bought(held).value(planned))
-            is_planned = turnover / limits.exposure > reading.bound + _VISIBLE / 10
+            is_planned = turnover / limits.exposure > reading.bound + VISIBLE / 10
             causes = self._forcing(Priority.TURNOVER)
         elif isinstance(condition, CashAllowance):
-            is_planned = 1 - planned.sum() / limits.exposure > reading.bound + _VISIBLE / 10
+            is_planned = 1 - planned.sum() / limits.exposure > reading.bound + VISIBLE / 10
             causes = self._blocking(Priority.INVESTED, small_moves(np.ones(len(held)), planned))
         else:
             priority, exposures = (
@@ -124,7 +123,7 @@ class Review:
                 side * (reading.bound - exposures @ weights / limits.exposure)
                 for weights in (held, planned, self._after)
             )
-            is_planned = wanted > _VISIBLE / 10
+            is_planned = wanted > VISIBLE / 10
             passive = bool(held.any() and before > 0 and after <= before + 1e-12)
             # A group is mended in its own stocks, and a trait by those on the right side of it.
             is_trait = isinstance(condition, Band) and not condition.is_group
@@ -172,13 +171,15 @@ class Review:
 
     def _forced_sales(self) -> Iterator[Notice]:
         stocks, held = self._stocks, self._situation.held
-        for stock in stocks[self._policy.outside[stocks]].tolist():
-            if not self._planned[stock]:
-                yield self._notice(notices.INELIGIBLE, stock)
+        excluded = set()
         for name, _, rule in self._of(Priority.EXCLUSION):
-            sold = rule.parts(self._after) < rule.parts(held)
-            for stock in np.flatnonzero(sold & ~self._policy.outside).tolist():
-                yield self._notice(notices.FORCED_SALE, stock, limit=name)
+            if name != OUTSIDE_THE_INDEX:
+                for stock in np.flatnonzero(rule.parts(self._after) < rule.parts(held)).tolist():
+                    excluded.add(stock)
+                    yield self._notice(notices.FORCED_SALE, stock, limit=name)
+        for stock in stocks[self._policy.outside[stocks]].tolist():
+            if not self._planned[stock] and stock not in excluded:
+                yield self._notice(notices.INELIGIBLE, stock)
 
     def _on_the_buffer(self) -> Iterator[Notice]:
         situation = self._situation
@@ -220,7 +221,7 @@ class Review:
                 notices.TOO_MANY_STOCKS, held=count, most=policy.stocks, causes=causes
             )
         for _, priority, rule in self._of(Priority.INVESTED):
-            if (excess := rule.excess(planned)) > _VISIBLE:
+            if (excess := rule.excess(planned)) > VISIBLE:
                 is_idle = planned.sum() < rule.least
                 moves = small_moves(np.full(len(planned), 1 if is_idle else -1), planned)
                 causes = self._blocking(priority, moves)

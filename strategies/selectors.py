@@ -51,6 +51,17 @@ class LassoPath(Selector):
     """How adaptive the penalty is: 0 gives the plain LASSO."""
 
     def choose(self, problem: Problem) -> Ints:
+        picks = self._picks(problem)
+        if problem.situation.state.tax is None or not problem.constraints.held.any():
+            return picks
+        # The path knows nothing of tax, so its picks have to be worth what they cost.
+        arguments = problem.risk, problem.constraints, problem.max_positions, problem.price(0.0)
+        chosen = TaxedSearch(*arguments).better_or_holdings(picks)
+        if not np.array_equal(chosen, picks):
+            problem.window.notify(notices.HOLDINGS_KEPT)
+        return chosen
+
+    def _picks(self, problem: Problem) -> Ints:
         window, constraints, count = problem.window, problem.constraints, problem.max_positions
         allowed = (constraints.upper[: len(window.names)] > 0).nonzero()[0]
         required = (

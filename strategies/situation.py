@@ -57,7 +57,8 @@ class Situation:
     @property
     def is_short_of_cash(self) -> bool:
         """Whether something must be sold to pay a withdrawal or to restore the buffer."""
-        return self.state.cash < self.terms.cash_buffer
+        state = self.state  # a fractional account borrows only on purpose
+        return not state.fractional and state.cash < self.terms.cash_buffer
 
     @property
     def is_restricted(self) -> bool:
@@ -68,9 +69,11 @@ class Situation:
 
     @property
     def invested_with_inflow(self) -> float:
-        """The sum of the weights if just the day's deposit were invested."""
-        inflow = max(self.request.deposit - self.request.withdraw, 0)
-        return float(self.held.sum()) + inflow / self.base
+        """The sum of the weights if just the day's deposit were invested; endless if none flows."""
+        request = self.request
+        if not request.deposit and not request.withdraw:
+            return np.inf
+        return float(self.held.sum()) + max(request.deposit - request.withdraw, 0) / self.base
 
     @cached_property
     def holdings(self) -> dict[str, float]:
@@ -91,17 +94,16 @@ class Situation:
     def invested_share(self, exposure: float, is_signal: bool) -> float:
         """Return the share to invest, where timing asks for `exposure`.
 
-        A cash-only trade raises just the cash that is short. It does not act on a timing signal,
-        so under one it invests no more than the day's deposit.
+        A cash-only trade raises just the cash that is short. A flow does not act on a timing
+        signal, so under one no more is invested than the day's deposit.
         """
         if self.mode != "cash-only":
             return exposure
         if self.is_short_of_cash:
             return 1.0
-        invested = float(self.held.sum())
-        if is_signal and invested:
+        if is_signal:
             exposure = min(exposure, self.invested_with_inflow)
-        return max(exposure, invested)
+        return max(exposure, float(self.held.sum()))
 
 
 def takes_everything(state: AccountState, terms: AccountTerms, withdrawal: float) -> bool:

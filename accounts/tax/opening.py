@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-import numpy as np
 import pandas as pd
 
 from hilotrack.accounts.lots import Lot, as_dates, day_numbers
@@ -93,9 +92,3 @@ def enter_recent_trades(
                 purchase.shares, shares = left * (left > DUST * shares + 1e-6), max(-left, 0)
         washes.elsewhere[washes.group(ticker)[0]] += bought
     return losses
-
-
-def purchases_in(lots: pd.DataFrame, account: str) -> pd.DataFrame:
-    """Give an account's lots as recent trades, for the owner's other accounts to heed."""
-    table = lots[["ticker", "shares"]].assign(date=lots["acquired"], side="buy", account=account)
-    return table[table["date"].notna() & np.greater(table["shares"], 0)]

@@ -8,7 +8,6 @@ import pytest
 import hilotrack as ht
 from hilotrack.accounts.lots import Fills
 from hilotrack.accounts.tax.ledger import TaxLots
-from hilotrack.accounts.tax.opening import purchases_in
 from hilotrack.accounts.tax.report import tax_report
 from hilotrack.accounts.tax.rules import TaxRules, Terms, UnitedStates
 from hilotrack.accounts.tax.settings import TaxSettings
@@ -27,6 +26,10 @@ def daily(prices=100.0, **more):
 
 
 FLAT = daily()
+
+
+def purchases_in(lots, account):
+    return lots[["ticker", "shares"]].assign(date=lots["acquired"], side="buy", account=account)
 
 
 def washed_stocks(order):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.covariance import LedoitWolf
 
 import hilotrack as ht
 from hilotrack.portfolio import Bounds, Limit
@@ -78,6 +79,7 @@ def test_a_withdrawal_from_a_fund_sells_only_what_it_needs(with_fund):
         {},
         {"strategy": "interval-lasso"},
         {"objective": "downside"},
+        {"risk_model": LedoitWolf()},
         {"max_weight": 0.15, "sector_deviation": 0.1, "max_active_weight": 0.1},
     ],
 )
@@ -136,8 +138,9 @@ def test_a_cash_only_withdrawal_sells_no_more_than_itself(market, more):
 
 @pytest.mark.parametrize("lag", [0, 1])
 @pytest.mark.parametrize("flow", [1, -1])
-def test_a_flow_does_not_act_on_a_timing_signal(market, lag, flow):
-    exposure = pd.Series([0.5, 1 if flow > 0 else 0.1], market.dates[[0, 305]])
+@pytest.mark.parametrize("shares", [(0.5, 1), (0.5, 0.1), (0, 1)])
+def test_a_flow_does_not_act_on_a_timing_signal(market, lag, flow, shares):
+    exposure = pd.Series(shares, market.dates[[0, 305]])
     rules = {"start": market.dates[300], "end": market.dates[318], "capital": 1e6, "lag": lag}
     trades = ht.track(market, exposure=exposure, flows={market.dates[310]: flow}, **rules).trades
     assert trades.query("reason == 'cash flow'").empty
@@ -328,3 +331,42 @@ def test_the_ticket_has_the_markets_events_that_affect_its_orders(market):
     result = ht.rebalance(ht.load(market.close, market_caps=caps), cash=1e6, as_of=LAST)
     assert market.tickers[0] in details(result, "no market value")
     assert "survivorship" not in result.summary()["events"]
+
+
+def test_unconstrained_weights_meet_a_target_error_with_few_stocks(market):
+    windows = ht.track(market, "interval-lasso", target_error=0.08, start=market.dates[330]).windows
+    assert windows["stocks"].max() < 12 and windows["invested"].max() < 0.99
+
+
+@pytest.mark.parametrize("preset", ["interval-lasso", "point-lasso"])
+def test_a_lasso_preset_pays_no_tax_to_track_worse(market, preset):
+    best = ht.rebalance(market, cash=1e6, as_of=LAST).targets
+    result = rebalance(market, lots(market, (1e6 * best).to_dict(), 0.5), preset, tax="us")
+    assert set(result.holdings.index) == set(best.index) and "holdings kept" in str(result).lower()
+
+
+def test_cash_only_keeps_leverage_and_shorts(market):
+    rules = {"mode": "cash-only", "start": market.dates[330], "lag": 0}
+    levered = ht.track(market, exposure=1.5, max_exposure=1.5, **rules)
+    assert levered.trades["side"].eq("buy").all() and levered.windows["invested"].min() > 1.3
+    long, short = market.tickers[:2]
+    held = lots(market, {long: 1.3e5, short: -3.2e4}, 1)[["ticker", "shares"]]
+    given = {"cash": 2e3, "mode": "cash-only", "allow_short": True}
+    result = rebalance(market, held, lambda *_: {long: 1.3, short: -0.3}, **given)
+    assert result.targets.sum() == pytest.approx(1) and "sell" not in set(result.orders["side"])
+
+
+def test_a_low_exposure_does_not_make_an_account_too_small(market):
+    exposure = pd.Series([1, 0, 0.05], market.dates[[0, 320, 340]])
+    result = ht.track(market, exposure=exposure, capital=1e4, start=market.dates[300])
+    assert result.windows["invested"].iloc[-1] == pytest.approx(0.05)
+
+
+def test_a_delisting_past_the_gain_budget_is_reported(market):
+    held, gone = equal_lots(market, 5, 0.5), market.tickers[0]
+    tables = {name: getattr(market, name).copy() for name in PRICE_TABLES}
+    for table in tables.values():
+        table.loc[market.dates[375] :, gone] = np.nan
+    rules = {"start": market.dates[370], "tax": "us", "gain_budget": 0}
+    result = ht.track(replace(market, **tables), holdings=held, **rules)
+    assert "a delisting" in details(result, "gain budget exceeded")

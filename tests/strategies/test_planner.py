@@ -76,6 +76,8 @@ def test_each_priority_is_relaxed_by_the_least_that_those_above_it_allow(seed):
         ({"max_weight": 0.12}, {0: 1}, "max_weight"),
         ({"tax": "us", "gain_budget": 0}, {0: -1}, "gain_budget"),
         ({"max_participation": 1e-9}, {0: -1}, "max_participation"),
+        ({"mode": "cash-only", "withdraw": 2e4}, {0: -700}, "cash-only"),
+        ({"tax": "us", "gain_budget": 0, "withdraw": 2e4}, {0: -700}, "gain_budget"),
         ({"stocks": 6}, {6: 1}, "stocks"),
         ({}, {0: 1e4}, "the cash buffer"),
     ],
