@@ -200,6 +200,7 @@ class Optimiser:
             limited=situation.is_restricted or tracker.has_limits,
             risk_model=tracker.risk_model,
             tracking_aversion=tracker.tracking_aversion,
+            reluctance=tracker.weighter.reluctance,
         )
         try:
             weights = self._weights(problem)

@@ -113,6 +113,8 @@ class Problem:
     """Whether a limit, the mode, the cap on participation or tax applies."""
     risk_model: RiskModel
     tracking_aversion: float
+    reluctance: float
+    """That of the weighter."""
 
     def __post_init__(self) -> None:
         self.constraints: Constraints = self.combination.constraints

@@ -15,12 +15,13 @@ from hilotrack.market.window import Window
 from hilotrack.portfolio.constraints import Infeasible
 from hilotrack.portfolio.feasibility import feasible_set
 from hilotrack.portfolio.refinement import TaxedSearch
+from hilotrack.portfolio.sales import Sales
 from hilotrack.portfolio.search import Search
 from hilotrack.portfolio.weights import projection
 from hilotrack.signals.interval.distance import centre_rows
 from hilotrack.signals.risk.windowed import index_weights
 from hilotrack.signals.selection import SelectionPath
-from hilotrack.strategies.problem import SWAP_UNIT, Problem, Selector
+from hilotrack.strategies.problem import RELUCTANCE_UNIT, SWAP_UNIT, Problem, Selector
 from hilotrack.strategies.strategy import as_series
 
 
@@ -35,11 +36,26 @@ class SubsetSearch(Selector):
 
     def choose(self, problem: Problem) -> Ints:
         price = problem.price(SWAP_UNIT * self.swap_threshold)
+        if price.sales is not None and price.theta:
+            price = price._replace(
+                sales=self._favouring_harvests(price.sales, price.theta, problem)
+            )
         arguments = problem.risk, problem.constraints, problem.max_positions, price
         if not problem.constraints.held.any():
             return np.sort(Search(*arguments).best(self.restarts))
         search = Search(*arguments) if price.sales is None else TaxedSearch(*arguments)
         return np.sort(search.improve())
+
+    def _favouring_harvests(self, taxes: Sales, theta: float, problem: Problem) -> Sales:
+        """Let a swap that takes a loss pay the lower price of a change of weight, on both legs.
+
+        The higher price guards against noise in the risk model, and a tax saving is certain. The
+        rebate is never more than that saving.
+        """
+        surcharge = 1 - RELUCTANCE_UNIT * problem.reluctance / (SWAP_UNIT * self.swap_threshold)
+        own_variance = problem.risk.diagonal @ problem.constraints.held**2
+        rebate = 2 * max(surcharge, 0) * theta * own_variance
+        return taxes._replace(prices=taxes.prices - np.clip(-taxes.prices, 0, rebate))
 
 
 class LassoPath(Selector):
