@@ -19,6 +19,7 @@ from hilotrack.core.arrays import Bools, Floats, Ints
 from hilotrack.core.errors import InputError
 from hilotrack.market.history import History
 from hilotrack.market.reading.options import DEFAULTS, ReadOptions
+from hilotrack.portfolio.costs import SMALLEST_FRACTION
 
 _EPOCH = date(1970, 1, 1).toordinal()
 
@@ -169,7 +170,8 @@ class TaxLots(Lots):
             result = proceeds - lot.cost, self._is_long(lot.acquired, today), self.account
             sale = Sale(today, ticker, lot.acquired, lot.shares, *result, proceeds, lot.bought)
             self.sales.append(sale)
-        lots[:] = [lot for lot in lots if lot.shares > DUST * before]
+        rounding_error = min(DUST * before, SMALLEST_FRACTION / 2)
+        lots[:] = [lot for lot in lots if lot.shares > rounding_error]
 
     def _peers(self, ticker: str) -> list[int]:
         places = self.history.places

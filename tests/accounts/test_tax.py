@@ -386,3 +386,11 @@ def test_trades_that_heed_the_ledger_make_no_wash_sale(seed):
             books.trade(day, **{ticker: (count, abs(count) * market.close[ticker].iloc[day])})
     report = books.report()
     assert len(report.realised) and not report.events and report.disallowed == 0
+
+
+def test_the_smallest_fraction_of_a_large_lot_stays_in_that_lot():
+    lots = [("A", DATES[0], 4e5, 1e7), ("A", DATES[90], 1e5, 2e7)]
+    left = Books(lots=lots, day=100).trade(100, A=(-99_999.9999, 1e7))
+    assert left.lots.table(left.shares).set_index("acquired")["shares"].to_dict() == pytest.approx(
+        {DATES[0]: 4e5, DATES[90]: 1e-4}, abs=1e-8
+    )
