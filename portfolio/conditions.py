@@ -77,7 +77,8 @@ class Universe:
         self, window: Window, holdings: Mapping[str, float], index_weights: Callable[[], Floats]
     ) -> None:
         self.window, self.holdings, self._index_weights = window, holdings, index_weights
-        self.tickers = window.names + [name for name in holdings if name not in window.places]
+        inside = window.places
+        self.tickers = window.names + [name for name in holdings if name not in inside]
         self.allowed: Bools = np.ones(len(self.tickers), dtype=bool)
         """For a limit that `heeds_exclusions`: False for the stocks that may not be held."""
         self.market_size = len(window.eligible)

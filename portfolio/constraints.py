@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hilotrack.core.arrays import Bools, Floats, Ints
+from hilotrack.core.kernels import compiled
 from hilotrack.portfolio.sales import Sales
 
 TOLERANCE = 1e-10
@@ -88,6 +89,10 @@ class Constraints:
             rows[1:], bounds[:, 1:] = self.rows, self.bands
         return rows, bounds[0], bounds[1]
 
+    @cached_property
+    def _all_held(self) -> float:
+        return float(self.held.sum())
+
     def uncapped(self) -> "Constraints":
         """Drop the turnover cap."""
         return self if self.most_traded == np.inf else replace(self, most_traded=np.inf)
@@ -102,16 +107,27 @@ class Constraints:
 
     def trade_room(self, chosen: Ints) -> float:
         """Give what may be traded among `chosen` once everything else is sold."""
-        return float(self.most_traded - self.held.sum() + self.held[chosen].sum())
+        return float(self.most_traded - self._all_held + self.held[chosen].sum())
 
     def could_hold(self, chosen: Ints) -> bool:
         """Screen a set of assets. One that fails is infeasible; one that passes may be."""
-        lower, upper = self.lower[chosen], self.upper[chosen]
-        if np.count_nonzero(lower > upper + TOLERANCE):
-            return False
         if self.most_traded < np.inf and self.trade_room(chosen) < -TOLERANCE:
             return False
-        rows, least, most = self.totals
-        rows = rows.take(chosen, axis=1)
-        middle, reach = rows @ (upper + lower) / 2, np.abs(rows) @ (upper - lower) / 2 + TOLERANCE
-        return not np.count_nonzero((middle - reach > most) | (middle + reach < least))
+        return _sums_can_be_met(chosen, self.lower, self.upper, *self.totals)
+
+
+@compiled
+def _sums_can_be_met(
+    chosen: Ints, lower: Floats, upper: Floats, rows: Floats, least: Floats, most: Floats
+) -> bool:
+    """Tell whether each sum, on its own, can be within its bounds on the chosen assets."""
+    for row in range(len(rows)):
+        lowest, highest = -TOLERANCE, TOLERANCE
+        for asset in chosen:
+            if lower[asset] > upper[asset] + TOLERANCE:
+                return False
+            ends = rows[row, asset] * lower[asset], rows[row, asset] * upper[asset]
+            lowest, highest = lowest + min(ends), highest + max(ends)
+        if lowest > most[row] or highest < least[row]:
+            return False
+    return True

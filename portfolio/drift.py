@@ -25,11 +25,12 @@ class Drift:
         relative = returns - weights @ returns / max(weights.sum(), 1)
         self._moves = weights[:, None] * relative * _DEVIATIONS * np.sqrt(lag / returns.shape[1])
         """Rows of changes in weight, scaled so that the norm of any sum of them is its margin."""
+        self._squares = np.einsum("sd,sd->s", self._moves, self._moves)
 
     def narrowed_weights(self, floors: Floats, ceilings: Floats) -> tuple[Floats, Floats]:
         """Return each stock's floor and ceiling, with their margins."""
         margins = np.zeros(len(self._held))
-        margins[self._stocks] = np.linalg.norm(self._moves, axis=1)
+        margins[self._stocks] = np.sqrt(self._squares)
         return _narrowed(floors, ceilings, margins, self._held, ceilings - np.maximum(floors, 0))
 
     def narrowed_band(self, exposures: Floats, least: float, most: float) -> tuple[float, float]:
@@ -40,7 +41,7 @@ class Drift:
 
     def narrowed_turnover(self, cap: float) -> float:
         """Return a cap on turnover, less what undoing the drift may add."""
-        return cap - min(float(np.linalg.norm(self._moves)) / 2, _LARGEST_SHARE * cap)
+        return cap - min(float(self._squares.sum()) ** 0.5 / 2, _LARGEST_SHARE * cap)
 
 
 def _narrowed(
@@ -50,7 +51,7 @@ def _narrowed(
     now: Floats,
     width: Floats | float,
 ) -> tuple[Floats, Floats]:
-    margin = np.clip(_LARGEST_SHARE * width, 0, margin)
+    margin = np.minimum(np.maximum(_LARGEST_SHARE * width, 0), margin)
     inner_least, inner_most = least + margin, most - margin
     return (
         np.where(now >= least, np.minimum(inner_least, now), inner_least),

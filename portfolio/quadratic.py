@@ -13,6 +13,8 @@ from hilotrack.portfolio.constraints import TOLERANCE, Constraints, Infeasible
 from hilotrack.portfolio.sales import Sales
 from hilotrack.portfolio.working_set import FIRST_VARIABLES, Moves, best_steps
 
+_RISE_AND_FALL = np.array([1.0, -1.0])
+
 
 class Solution(NamedTuple):
     """The weights of the chosen assets, and what the constraints cost."""
@@ -55,7 +57,7 @@ def minimise(
     else:
         held = constraints.held[chosen]
         rest, assets = np.minimum(np.maximum(held, lower), upper), np.arange(2 * count) % count
-        sides, zeros = np.repeat([1.0, -1.0], count), np.zeros(count)
+        sides, zeros = _RISE_AND_FALL.repeat(count), np.zeros(count)
         low, high = np.concatenate([zeros, lower - rest]), np.concatenate([upper - rest, zeros])
     if lots is not None:  # an asset with lots has a fall for each
         of, low[count + lots.assets], ends = lots.assets, 0, lots.starts + lots.sizes
@@ -73,11 +75,11 @@ def minimise(
         room = constraints.trade_room(chosen) - np.abs(rest - held).sum()
         if room < abs(least[0]) - TOLERANCE:
             raise Infeasible
-        rows, least, most = np.vstack([rows, sides]), np.append(least, -1), np.append(most, room)
+        rows, least, most = _with_row(rows, least, most, sides, -1.0, room)
     if gains is not None:
         room = constraints.gain_room(chosen) - gains.cost(held - rest).sum()
         row = np.append(np.zeros(2 * count), -gains.prices)
-        rows, least, most = np.vstack([rows, row]), np.append(least, -np.inf), np.append(most, room)
+        rows, least, most = _with_row(rows, least, most, row, -np.inf, room)
 
     order = (high > low).nonzero()[0]
     if len(assets) > max(count, FIRST_VARIABLES):
@@ -91,6 +93,17 @@ def minimise(
     cap_price = 2 * float(multipliers[totals]) if capped else 0.0
     gain_price = 0.0 if gains is None else 2 * float(multipliers[-1])
     return Solution(weights, multipliers[:totals], cap_price, gain_price)
+
+
+def _with_row(
+    rows: Floats, least: Floats, most: Floats, row: Floats, floor: float, ceiling: float
+) -> tuple[Floats, Floats, Floats]:
+    """Add one bounded sum to the others."""
+    return (
+        np.concatenate([rows, row[None]]),
+        np.concatenate([least, [floor]]),
+        np.concatenate([most, [ceiling]]),
+    )
 
 
 def trials_for(count: int) -> int:

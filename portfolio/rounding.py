@@ -172,7 +172,7 @@ def _best_change(
     real = np.flatnonzero(moves)
     few = real[np.argsort(effects[real], kind="stable")[:_PAIRED]]
     owners = few // gaps.shape[1]
-    cross = 2 * np.outer(moves[few], moves[few]) * covariance[np.ix_(owners, owners)]
+    cross = 2 * np.outer(moves[few], moves[few]) * covariance[owners].take(owners, axis=1)
     pairs = effects[few, None] + effects[few] + cross
     pairs[(costs[few, None] + costs[few] > spare) | (owners[:, None] == owners)] = np.inf
     if pairs.min(initial=np.inf) < min(single.min(), enough):

@@ -33,7 +33,7 @@ class Rule(ABC):
 
     def value(self, weights: Floats) -> float:
         """Return the sum."""
-        return float(self.parts(weights).sum())
+        return float(np.add.reduce(self.parts(weights)))
 
     def excess(self, weights: Floats) -> float:
         """Return how far the sum is outside its bounds."""

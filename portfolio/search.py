@@ -37,6 +37,8 @@ class Search:
         self._room = min(count + len(constraints.uncounted), len(constraints.upper))
         self._fixed = np.concatenate([constraints.required, constraints.uncounted])
         self._held = np.maximum(constraints.held, 0) * (constraints.upper > 0)
+        self._is_fixed = np.zeros(len(self._held) + 1, dtype=bool)  # the last is an empty slot's
+        self._is_fixed[self._fixed] = True
         self._cap_price = 0.0
         self._taxes = 0 * self._held if price.sales is None else price.sales.cost(self._held)
         """What selling the whole of each position costs."""
@@ -115,20 +117,24 @@ class Search:
     def _within_cap(self, start: Tableau) -> Ints:
         """Swaps compete with changes of weight for the turnover, so they pay its multiplier."""
 
-        def solve(tableau: Tableau) -> Solution:
-            prices = self._price.of(tableau.own_variance() / 2) * self._capped.is_stock
-            return self._solve(tableau.chosen, self._capped, prices[tableau.chosen])[0]
-
         is_within_cap = False
         with suppress(Infeasible):
-            self._cap_price, is_within_cap = solve(start).cap_price, True
+            self._cap_price, is_within_cap = self._multiplier_of_cap(start), True
         for swaps in (True, False):
             with suppress(Infeasible):
                 tableau = self._descend(start, swaps)
                 if not (is_within_cap and tableau is start):
-                    solve(tableau)
+                    self._multiplier_of_cap(tableau)
                 return tableau.chosen
         return self._repaired(tableau, self._capped).chosen
+
+    def _multiplier_of_cap(self, tableau: Tableau) -> float:
+        """Return it for a settled set, or raise `Infeasible` if the set cannot meet the cap."""
+        chosen, weights = tableau.chosen, tableau.weights[tableau.members != NONE]
+        if np.abs(weights - self._capped.held[chosen]).sum() <= self._capped.trade_room(chosen):
+            return 0.0  # the cap does not bind even if trading is free
+        prices = self._price.of(tableau.own_variance() / 2) * self._capped.is_stock
+        return self._solve(chosen, self._capped, prices[chosen])[0].cap_price
 
     def _descend(self, tableau: Tableau, swaps: bool = True) -> Tableau:
         run = 4 * self._room if self._exact else self._room // 10
@@ -178,7 +184,7 @@ class Search:
         for score, slot, asset in hopeful_moves(scores, bar):
             if score >= bar or not trials:
                 break
-            other = np.append(tableau.members, asset)
+            other = np.concatenate([tableau.members, [asset]])
             other[slot if slot != NONE else -2] = NONE
             if self._constraints.could_hold(other := other[other != NONE]):
                 trials -= 1
@@ -206,20 +212,18 @@ class Search:
     def _scores(self, tableau: Tableau, swaps: bool, price: TradingPrice | None = None) -> Floats:
         constraints, held, members = self._constraints, self._held, tableau.members
         prices = (price or self._price).of(tableau.own_variance()) + np.zeros(len(held))
-        sold = held[members]
-        leaving = self._leaving(tableau, prices) if swaps else sold + np.inf
+        leaving = self._leaving(tableau, prices) if swaps else np.full(len(members), np.inf)
         if not self._exact:
+            sold = held[members]
             room = self._capped.most_sold - constraints.held.sum() + held[tableau.chosen].sum()
-            leaving[np.isin(members, self._fixed) | (sold > max(room, 0) + TOLERANCE)] = np.inf
+            leaving[self._is_fixed[members] | (sold > max(room, 0) + TOLERANCE)] = np.inf
         leaving[-1] = 0 if np.count_nonzero(members != NONE) < self._room else np.inf
         return tableau.scores(
             (constraints.lower, constraints.upper), held, prices, leaving, self._taxes
         )
 
     def _leaving(self, tableau: Tableau, prices: Floats) -> Floats:
-        """Give the price of giving up each slot's member. One that is yet to be bought saves it."""
-        sold, prices = self._held[tableau.members], prices[tableau.members]
-        return np.where(sold, (prices + 2 * self._cap_price) * sold, -prices * tableau.weights)
+        return tableau.leaving(self._held, prices, 2 * self._cap_price)
 
     def _paid(self, before: Tableau, after: Ints, weights: Floats, own_variance: float) -> float:
         """Give the price of the stocks that left a set, and of those that entered it."""

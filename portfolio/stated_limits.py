@@ -185,9 +185,9 @@ class _Translation:
             floors = np.where(bounds.required, self._required_weights, floors)
         if self._drift is not None:
             floors, ceilings = self._drift.narrowed_weights(floors, ceilings)
-        if capped.any():
+        if has_ceilings := capped.any():
             yield Priority.PURCHASES, WeightRange(self._no_floor, np.maximum(ceilings, held))
-        if has_floors or capped.any():
+        if has_floors or has_ceilings:
             yield Priority.POSITIONS, WeightRange(floors, ceilings)
         if bounds.least.any() and (optional := bounds.least * (bounds.required == 0)).any():
             yield Priority.POSITIONS, FloorIfHeld(optional * self._scale)

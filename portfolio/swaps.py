@@ -96,6 +96,12 @@ class Tableau:
         _score(scores, *state, *bounds, held, buying, leaving, taxes)
         return scores
 
+    def leaving(self, held: Floats, prices: Floats, surcharge: float) -> Floats:
+        """Give the price of giving up each slot's member. One that is yet to be bought saves it."""
+        costs = np.empty(len(self.members))
+        _price_leaving(costs, self.members, self.weights, held, prices, surcharge)
+        return costs
+
     def move(self, slot: int, asset: int) -> None:
         """Give up the member in `slot`, and take in `asset`. Either may be NONE."""
         if asset != NONE:
@@ -125,6 +131,18 @@ class Tableau:
         add_outer(self._inverse, -column / column[slot], column)
         self.members[slot] = NONE
         self.weights[slot] = self._hedges[slot] = self._inverse[slot] = self._inverse[:, slot] = 0
+
+
+@vectorised
+def _price_leaving(
+    costs: Floats, members: Ints, weights: Floats, held: Floats, prices: Floats, surcharge: float
+) -> None:
+    for slot in range(len(members)):
+        asset = members[slot]
+        if held[asset]:
+            costs[slot] = (prices[asset] + surcharge) * held[asset]
+        else:
+            costs[slot] = -prices[asset] * weights[slot]
 
 
 @vectorised

@@ -43,7 +43,8 @@ def best_steps(
     some, waiting, values = np.sort(order[:first]), order[first:], np.zeros(len(assets))
     linear, sums, may_leave = slopes, np.zeros(len(rows)), np.ones(len(assets), dtype=bool)
     while True:
-        hessian = matrix.take(assets[some], axis=0).take(assets[some], axis=1)
+        owners = assets[some]
+        hessian = matrix.take(owners, axis=0).take(owners, axis=1)
         hessian.ravel()[:: len(some) + 1] += ridge
         floors = np.concatenate([low[some], least - sums])
         ceilings = np.concatenate([high[some], most - sums])

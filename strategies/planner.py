@@ -6,7 +6,7 @@ turns them into checked orders at the prices of the trade.
 
 Constraints are listed in `restrictions.py`, and their order is `Priority` in
 `portfolio/priorities.py`. Costs are set in `portfolio/costs.py`, and enter the objective in
-`Problem.price` (`problem.py`).
+`Problem.costs_and_tax` (`problem.py`).
 """
 
 from collections.abc import Mapping

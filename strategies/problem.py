@@ -127,10 +127,15 @@ class Problem:
         return {t: w / (self.exposure or 1.0) for t, w in self.situation.holdings.items()}
 
     def price(self, theta: float) -> TradingPrice:
-        """Return the price of trading: costs and tax, and `theta` against trading on noise.
+        """Return the price of trading: costs and tax, and `theta` against trading on noise."""
+        if not self.constraints.held.any():
+            return self.costs_and_tax
+        # Variance grows with the square of the exposure, and the size of a trade only in step.
+        return self.costs_and_tax._replace(theta=theta / (self.exposure or 1.0))
 
-        This is the one place in which a cost enters the objective.
-        """
+    @cached_property
+    def costs_and_tax(self) -> TradingPrice:
+        """What trading really costs. This is the one place in which a cost enters the objective."""
         situation, stocks = self.situation, self.combination.stocks
         is_stock, first = self.constraints.is_stock, not self.constraints.held.any()
         costs, impacts = np.zeros((2, len(is_stock)))
@@ -147,9 +152,7 @@ class Problem:
         if situation.state.tax is not None and not first:
             taxes = situation.state.tax.taxes(situation.base).among(stocks, len(situation.held))
             taxes = taxes._replace(prices=taxes.prices / aversion)
-        # Variance grows with the square of the exposure, and the size of a trade only in step.
-        theta = 0.0 if first else theta / (self.exposure or 1.0)
-        return TradingPrice(theta, costs + impacts, curvature, size, taxes)
+        return TradingPrice(0.0, costs + impacts, curvature, size, taxes)
 
     @cached_property
     def risk(self) -> Covariance:

@@ -54,6 +54,8 @@ class NameList(ByTicker):
 class Traits(ByTicker):
     """Numbers by ticker, such as carbon intensity, each known from its `date` on."""
 
+    _latest: tuple[tuple[tuple[str, ...], int], pd.DataFrame] | None = None
+
     @property
     def names(self) -> list[str]:
         """The traits."""
@@ -62,7 +64,12 @@ class Traits(ByTicker):
     def on(self, date: pd.Timestamp, known: tuple[str, ...]) -> pd.DataFrame:
         """Give each stock's latest values by a date."""
         rows = self.among(known)
-        return rows[~(rows["date"] > date)].groupby("ticker")[self.names].last()
+        is_known = ~(rows["date"].to_numpy() > date.to_datetime64())
+        # Rows only ever become known, so their number tells whether any has since the last call.
+        key, latest = (known, int(is_known.sum())), self._latest
+        if latest is None or latest[0] != key:
+            self._latest = latest = key, rows[is_known].groupby("ticker")[self.names].last()
+        return latest[1].copy()
 
 
 def read_names(source: Source, options: ReadOptions = DEFAULTS) -> NameList:
