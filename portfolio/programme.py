@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hilotrack.core.arrays import Floats, Ints
-from hilotrack.core.errors import RunError
 from hilotrack.portfolio.conditions import is_binary
 from hilotrack.portfolio.constraints import Infeasible
+from hilotrack.portfolio.highs import LinearProgramme, solve
 from hilotrack.portfolio.rules import (
     Bought,
     FloorIfHeld,
@@ -28,28 +28,12 @@ from hilotrack.portfolio.rules import (
 
 _PERCENT = 100.0  # in these units, the solver's tolerance is far below any limit's precision
 _SOLVER_TOLERANCE = 1e-6
-_OPTIONS: dict[str, bool | int | float | str] = {
-    "output_flag": False,
-    "mip_rel_gap": 0.0,
-    "mip_max_nodes": 2000,  # a limit on time would make the result depend on the machine
-    # On programmes this small, each of these costs several times what it saves.
-    "presolve": "off",
-    "mip_detect_symmetry": False,
-    "mip_heuristic_run_feasibility_jump": False,
-    "mip_heuristic_run_rens": False,
-    "mip_heuristic_run_rins": False,
-    "mip_heuristic_run_root_reduced_cost": False,
-}
 _EVENNESS = (
     0.01  # the weight on the largest slack, which spreads a shortfall that could go anywhere
 )
 
 Term = tuple[Ints, Floats | float]
 """Variables and their coefficients: a matrix, or else one coefficient in each of as many rows."""
-
-
-class Undecided(Infeasible):
-    """The solver reached its limit on work without finding a solution, though there may be one."""
 
 
 class Slack(NamedTuple):
@@ -100,7 +84,8 @@ class Programme:
         self._held, self._lower, self._upper = (_PERCENT * a[stocks] for a in (held, lower, upper))
         self._least, self._most, self._is_whole = np.zeros((3, 0))
         self._entries: list[tuple[Ints, Ints, Floats]] = []
-        self._floors, self._ceilings, self._solution = np.zeros((3, 0))
+        self._floors, self._ceilings = np.zeros((2, 0))
+        self._solution: Floats = np.zeros(0)
         self._groups: set[bytes] = set()
         self._weights = self._variables(len(stocks), self._lower, self._upper)
 
@@ -277,29 +262,17 @@ class Programme:
         self._ceilings = np.append(self._ceilings, np.zeros(height) + most)
 
     def _solve(self, variables: Ints, costs: Floats) -> None:
-        import highspy  # most runs never need it
-
-        count, height = len(self._least), len(self._floors)
         rows, columns, values = (np.concatenate(each) for each in zip(*self._entries, strict=True))
         order = np.argsort(rows, kind="stable")
-        starts = rows[order].searchsorted(np.arange(height))
-        solver = highspy.Highs()
-        for name, value in _OPTIONS.items():
-            solver.setOptionValue(name, value)
-        solver.addVars(count, self._least, self._most)
-        solver.changeColsCost(len(variables), variables, costs)
-        solver.changeColsIntegrality(count, np.arange(count), self._is_whole.astype(np.uint8))
-        matrix = starts, columns[order], values[order]
-        solver.addRows(height, self._floors, self._ceilings, len(values), *matrix)
-        if len(self._solution) == count:
-            solver.setSolution(count, np.arange(count), self._solution)
-        solver.run()
-        status = solver.getModelStatus()
-        if status == highspy.HighsModelStatus.kInfeasible:
-            raise Infeasible
-        if solver.getInfo().primal_solution_status != highspy.kSolutionStatusFeasible:
-            if status == highspy.HighsModelStatus.kSolutionLimit:
-                raise Undecided
-            reason = solver.modelStatusToString(status)
-            raise RunError(f"the solver could not tell whether the limits can be met ({reason})")
-        self._solution = np.array(solver.getSolution().col_value)
+        starts = rows[order].searchsorted(np.arange(len(self._floors)))
+        arrays = LinearProgramme(
+            least=self._least,
+            most=self._most,
+            is_whole=self._is_whole.astype(np.uint8),
+            objective=(variables, costs),
+            floors=self._floors,
+            ceilings=self._ceilings,
+            matrix=(starts, columns[order], values[order]),
+            start=self._solution,
+        )
+        self._solution = solve(arrays)

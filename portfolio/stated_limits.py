@@ -20,8 +20,9 @@ from hilotrack.portfolio.conditions import (
 )
 from hilotrack.portfolio.constraints import Infeasible
 from hilotrack.portfolio.drift import Drift
+from hilotrack.portfolio.highs import Undecided
 from hilotrack.portfolio.priorities import Priority, Requirement
-from hilotrack.portfolio.programme import Programme, Undecided, contenders
+from hilotrack.portfolio.programme import Programme, contenders
 from hilotrack.portfolio.rules import (
     Bought,
     FloorIfHeld,
