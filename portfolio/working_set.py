@@ -20,6 +20,7 @@ _LARGE = 300  # variables: from here on, LAPACK factors a Hessian much faster th
 _EQUALITY, _INFEASIBLE, _CYCLING = 5, -1, -2
 _AGAINST_CYCLING: tuple[dict[str, float], ...] = ({}, {"eps_prox": 1e-4}, {"primal_tol": 1e-8})
 """Options to try in turn. Where many constraints meet at a point, the active set can cycle."""
+_LARGEST_MISS = 1e-7
 _RIDGE = 1e-5  # on the size of a trade: a rise and a fall together leave the variance flat
 
 
@@ -99,4 +100,8 @@ def _solve(
         return None
     if status < 1:
         raise RunError(f"the quadratic solver, DAQP, failed with status {status}")
+    # DAQP can call a barely infeasible problem solved, with an answer outside its bounds.
+    bounded = rows @ solution if root is not None else np.concatenate([solution, rows @ solution])
+    if np.count_nonzero(np.maximum(bounded - ceilings, floors - bounded) > _LARGEST_MISS):
+        return None
     return solution if root is None else root @ solution, details["lam"][count:]

@@ -1,7 +1,9 @@
 import cvxpy as cp
+import daqp
 import numpy as np
 import pytest
 
+from hilotrack.portfolio.constraints import Infeasible
 from hilotrack.portfolio.working_set import Moves, best_steps
 
 
@@ -24,3 +26,15 @@ def test_equals_cvxpy_for_many_assets_and_for_many_lots(count, lots):
     problem = cp.Problem(cp.Minimize(1e3 * cost), [rows @ values >= least, rows @ values <= most])
     problem.solve(cp.CLARABEL)
     assert ours == pytest.approx(steps.value, abs=1e-5)
+
+
+@pytest.mark.parametrize("answer", [[0.5, 0.5 - 2e-6], [0.6 + 2e-6, 0.4 - 2e-6]])
+def test_an_answer_outside_its_bounds_is_not_a_solution(monkeypatch, answer):
+    moves = Moves(np.arange(2), np.zeros(2), np.zeros(2), np.full(2, 0.6), np.ones((1, 2)))
+    problem = np.eye(2), moves, np.arange(2), np.ones(1), np.ones(1)
+    assert best_steps(*problem)[0] == pytest.approx([0.5, 0.5])
+    monkeypatch.setattr(
+        daqp, "solve", lambda *_, **__: (np.array(answer), 0, 1, {"lam": np.zeros(3)})
+    )
+    with pytest.raises(Infeasible):
+        best_steps(*problem)
