@@ -63,7 +63,8 @@ class Optimiser:
     ) -> None:
         self._tracker, self._window = tracker, window
         self._situation, self._policy = situation, policy
-        self._drift = self._drift_before_trade()
+        self._is_limited = situation.is_restricted or tracker.has_limits
+        self._start, self._drift = self._starting_weights(), self._drift_before_trade()
         upper = np.where(policy.eligible, max(policy.invested, 1.0), np.maximum(situation.held, 0))
         long_only = WeightRange(np.zeros(len(upper)), upper)
         self._long_only = Requirement("long only", Priority.STRATEGY, long_only)
@@ -170,6 +171,18 @@ class Optimiser:
         relaxed, feasible = relax([*required, self._long_only], situation.held)
         return self._optimum(policy, required, relaxed, feasible)
 
+    def _starting_weights(self) -> Floats:
+        """Return the weights from which trades are priced.
+
+        Where no rule tells one holding from another, timing trades them all in proportion,
+        whichever stocks are chosen. Only what is traded beyond that has a price.
+        """
+        held, priced = self._situation.held, self._situation.priced
+        if self._tracker.timing is None or self._is_limited or held[priced].sum() <= 0:
+            return held
+        tradable = max(self._policy.invested - held[~priced].sum(), 0)
+        return np.where(priced, held * tradable / held[priced].sum(), held)
+
     def _drift_before_trade(self) -> Drift | None:
         situation, lag = self._situation, self._situation.request.lag
         has_limits = self._policy.limits.stated and situation.mode == "rebalance"
@@ -187,7 +200,7 @@ class Optimiser:
         situation, tracker = self._situation, self._tracker
         combination = combine(
             [*solved_for, self._long_only],
-            situation.held,
+            self._start,
             policy.eligible,
             situation.priced,
             feasible,
@@ -197,7 +210,7 @@ class Optimiser:
             situation=situation,
             combination=combination,
             exposure=policy.invested,
-            limited=situation.is_restricted or tracker.has_limits,
+            limited=self._is_limited,
             risk_model=tracker.risk_model,
             tracking_aversion=tracker.tracking_aversion,
             reluctance=tracker.weighter.reluctance,

@@ -141,7 +141,8 @@ class Problem:
         costs, impacts = np.zeros((2, len(is_stock)))
         size = (1 if first else 0.5) / max(self.max_positions, 1)
         tariff = situation.terms.tariff(situation.history, stocks, situation.day)
-        aversion = self.tracking_aversion * self.window.periods_per_year
+        # The aversion is that of the invested part, so timing does not change what a cost is worth.
+        aversion = self.tracking_aversion * self.window.periods_per_year / (self.exposure or 1.0)
         impacts[is_stock] = (
             tariff.impacts * (size * max(situation.state.worth, 0)) ** 0.5 / aversion
         )

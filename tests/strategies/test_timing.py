@@ -106,3 +106,13 @@ def test_a_series_that_cannot_be_meant_is_refused(small, timing, message):
     }
     with pytest.raises(ht.InputError, match=message):
         ht.track(small, "index", **timing | dated)
+
+
+@settings(max_examples=5)
+@given(seed=st.integers(0, 999))
+def test_timing_without_tax_or_limits_only_scales_the_targets(small, seed):
+    exposure = pd.Series(np.random.default_rng(seed).uniform(0.1, 1, 400), small.dates)
+    rules = {"stocks": 6, "train": 120, "cost_bps": 30}
+    plain = ht.track(small, **rules).weights
+    timed = ht.track(small, exposure=exposure, **rules).weights
+    pd.testing.assert_frame_equal(timed.div(exposure[timed.index], axis=0), plain, atol=1e-6)
