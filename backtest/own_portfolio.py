@@ -18,7 +18,7 @@ from hilotrack.market.frequency import periods_per_month
 from hilotrack.market.market import Market, checked_market
 from hilotrack.reports import metrics
 from hilotrack.reports.compliance import limits_table
-from hilotrack.reports.explainer import Explainer, Review
+from hilotrack.reports.explainer import Explainer, ReviewDay
 from hilotrack.reports.like_for_like import Returns, basis
 from hilotrack.reports.weight_history import WeightHistory
 from hilotrack.strategies.building import make_strategy
@@ -39,10 +39,7 @@ def explain(market: Market, portfolio: Any, *, train: int = 250, cost_bps: float
             raise InputError("A vectorbt Portfolio has its own fees. Leave out cost_bps.")
         name, holdings = "your portfolio", history_of_portfolio(history, portfolio)
     else:
-        name, holdings = (
-            "your weights",
-            history_of_weights(history, portfolio, rules),
-        )
+        name, holdings = "your weights", history_of_weights(history, portfolio, rules)
     last, per_year = holdings.days.stop - 1, history.periods_per_year
     earliest = max(holdings.first, min(_SHORTEST_WINDOW, rules.train))
     if len(holdings.returns) < 2 or last < earliest:
@@ -76,7 +73,7 @@ def explain(market: Market, portfolio: Any, *, train: int = 250, cost_bps: float
         "events": count_events(event.kind for event in events),
         **provenance("backtest", settings, digest),
     }
-    reviews = [Review(day, day) for day in range(earliest, last, periods_per_month(per_year))]
+    reviews = [ReviewDay(day, day) for day in range(earliest, last, periods_per_month(per_year))]
     explainer = Explainer(
         market, make_strategy("sparse"), rules.train, reviews, lambda: holdings, returns.comparable
     )

@@ -20,7 +20,7 @@ from hilotrack.market.gaps import gap_events
 from hilotrack.market.market import Market
 from hilotrack.reports import metrics
 from hilotrack.reports.compliance import breaches_table, limit_counts, limits_table
-from hilotrack.reports.explainer import Explainer, Review
+from hilotrack.reports.explainer import Explainer, ReviewDay
 from hilotrack.reports.like_for_like import Returns, basis
 from hilotrack.reports.weight_history import weight_history
 
@@ -73,7 +73,7 @@ class Score:
             run.market,
             run.strategy,
             run.rules.train,
-            [Review(day + run.rules.lag, day) for day in run.days],
+            [ReviewDay(day + run.rules.lag, day) for day in run.days],
             partial(
                 weight_history, self._history, run.first_trade, daily, trade_log, run.cash_prices
             ),

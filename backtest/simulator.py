@@ -18,8 +18,9 @@ from hilotrack.market.market import Market
 from hilotrack.market.reading.account_tables import CLOSE
 from hilotrack.market.window import Window
 from hilotrack.portfolio.compliance import Reading
+from hilotrack.portfolio.costs import Mode
 from hilotrack.strategies.planner import Decision, Mandate, carry_out, decide
-from hilotrack.strategies.situation import Mode, Request, takes_everything
+from hilotrack.strategies.situation import Request, takes_everything
 from hilotrack.strategies.strategy import Strategy
 
 NOMINAL_CAPITAL = 1e6
@@ -86,9 +87,8 @@ class Run:
     def decide(self, day: int, window: Window) -> None:
         """Catch up to the close of `day`, and decide."""
         self._catch_up(day)
-        state = (self._untraded(day) if day < self.first_trade else self.account).state(
-            self.rules.lag
-        )
+        account = self._untraded(day) if day < self.first_trade else self.account
+        state = account.state(self.rules.lag)
         mode = "cash-only" if day in self._flow_decisions else self._mode
         request = self._request(mode, self._announced(day))
         if request.withdraw and self.rules.lag:
@@ -96,10 +96,7 @@ class Run:
         decision = decide(state, window, self._mandate, request)
         self.account.events += decision.notices
         if day not in self._flow_decisions:
-            stocks, names = decision.weights.nonzero()[0], self.market.history.names
-            targets = dict(
-                zip(names[stocks].tolist(), decision.weights[stocks].tolist(), strict=True)
-            )
+            targets = self.market.history.by_ticker(decision.weights)
             self.decisions.append(DatedTargets(day, targets))
             if self._predict:
                 self.predictions.append(self.strategy.predicted_error(window, targets))

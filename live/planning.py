@@ -20,9 +20,7 @@ from hilotrack.live.explanation import doubts, explaining_tables, market_events
 from hilotrack.live.holdings import Export, read_export
 from hilotrack.live.instructions import Instructions
 from hilotrack.live.opening import Opening, Owners
-from hilotrack.live.refusals import (
-    current_market,
-)
+from hilotrack.live.refusals import current_market
 from hilotrack.live.result import Rebalance
 from hilotrack.live.trading_day import TradingDay
 from hilotrack.market import reading

@@ -208,6 +208,11 @@ class History:
         laid_out[[self.places[ticker] for ticker in values]] = list(values.values())
         return laid_out
 
+    def by_ticker(self, values: Floats) -> dict[str, float]:
+        """Undo `by_position`: label the entries that are not zero."""
+        stocks = values.nonzero()[0]
+        return dict(zip(self.names[stocks].tolist(), values[stocks].tolist(), strict=True))
+
     def table(self, values: Floats) -> pd.DataFrame:
         """Label an array of returns, blank where there is no price or no earlier one."""
         known = self.priced | (self.prices == 0)

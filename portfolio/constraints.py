@@ -52,6 +52,15 @@ class Constraints:
         """The assets that are in every set, without counting as positions."""
         return np.append(self.outside, self.cash) if len(self.cash) else self.outside
 
+    @property
+    def in_every_set(self) -> Ints:
+        """The assets that no search may leave out."""
+        return np.concatenate([self.required, self.uncounted])
+
+    def most_assets(self, positions: int) -> int:
+        """Return the size of the largest set that has so many positions."""
+        return min(positions + len(self.uncounted), len(self.upper))
+
     @cached_property
     def is_counted(self) -> Bools:
         """True for the assets that count as positions."""

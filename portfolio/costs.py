@@ -16,6 +16,7 @@ from hilotrack.market.table_settings import by_ticker, respelled
 from hilotrack.portfolio.liquidity import known_traded_values, volatilities
 
 Amount = Annotated[float, Field(ge=0, le=1e13)]
+Mode = Literal["rebalance", "cash-only", "liquidate"]
 
 SMALLEST_FRACTION = 1e-4
 BasisPoints = Annotated[float, Field(ge=0, le=1000)]
@@ -46,7 +47,7 @@ def _costs(value: Any) -> Any:
 class Trading(Settings):
     """Lots, fees and minimums. Amounts are in the currency of the prices."""
 
-    mode: Literal["rebalance", "cash-only", "liquidate"] = "rebalance"
+    mode: Mode = "rebalance"
     """`cash-only` invests cash by purchases alone, or raises it by sales alone."""
     cost_bps: BasisPoints = 5.0
     costs: Annotated[dict[str, BasisPoints], BeforeValidator(_costs)] = Field(default_factory=dict)

@@ -28,9 +28,8 @@ from hilotrack.portfolio.rules import (
 
 _PERCENT = 100.0  # in these units, the solver's tolerance is far below any limit's precision
 _SOLVER_TOLERANCE = 1e-6
-_EVENNESS = (
-    0.01  # the weight on the largest slack, which spreads a shortfall that could go anywhere
-)
+_EVENNESS = 0.01
+"""The weight on the largest slack, which spreads a shortfall that could go anywhere."""
 
 Term = tuple[Ints, Floats | float]
 """Variables and their coefficients: a matrix, or else one coefficient in each of as many rows."""

@@ -17,7 +17,7 @@ from hilotrack.portfolio.constraints import Constraints, Infeasible
 from hilotrack.portfolio.feasibility import feasible_set
 from hilotrack.portfolio.quadratic import Solution
 from hilotrack.portfolio.search import Search, hopeful_moves
-from hilotrack.portfolio.swaps import NONE, Covariance, Tableau
+from hilotrack.portfolio.swaps import NONE, Covariance, Tableau, block
 from hilotrack.portfolio.weights import TradingPrice, optimum
 
 _LEAST_GAIN = 1e-5
@@ -42,23 +42,22 @@ class TaxedSearch:
     ) -> None:
         self._risk, self._constraints, self._count, self._price = risk, constraints, count, price
         self._uncapped = replace(constraints, gains=None, most_gain=np.inf)
-        self._room = min(count + len(constraints.uncounted), len(constraints.upper))
+        self._search = Search(risk, self._uncapped, count, price)
+        self._room = constraints.most_assets(count)
         self._trials = min(_WORK // max(self._room, 1) ** 2, _MOST_TRIALS)
 
     def improve(self) -> Ints:
         """Return the assets to hold."""
-        search = Search(self._risk, self._uncapped, self._count, self._price)
-        holdings = np.sort(search.filled_with(search.largest_holdings()))
-        proposal = np.sort(search.improve())
+        proposal = np.sort(self._search.improve())
         if (
             not self._trials
             and self._constraints.gains is None
             and not self._taxes_a_gain(proposal)
         ):
             return proposal
-        price = self._price.fixed_for(self._block(proposal), proposal, self._constraints)
+        price = self._price.fixed_for(block(self._risk, proposal), proposal, self._constraints)
 
-        starts = self._solve_each([proposal, holdings], price)
+        starts = self._solve_each([proposal, self._holdings()], price)
         if self._constraints.gains is not None:
             gain_price = max((each.solution.gain_price for each in starts), default=0.0)
             if gain_price or len(starts) < 2:
@@ -76,11 +75,12 @@ class TaxedSearch:
         """Return a set that was chosen without regard to tax, unless the holdings do better."""
         if not self._taxes_a_gain(proposal):
             return proposal
-        search = Search(self._risk, self._uncapped, self._count, self._price)
-        holdings = np.sort(search.filled_with(search.largest_holdings()))
-        price = self._price.fixed_for(self._block(proposal), proposal, self._constraints)
-        solved = self._solve_each([proposal, holdings], price)
+        price = self._price.fixed_for(block(self._risk, proposal), proposal, self._constraints)
+        solved = self._solve_each([proposal, self._holdings()], price)
         return min(solved, key=lambda each: each.value).chosen if solved else proposal
+
+    def _holdings(self) -> Ints:
+        return np.sort(self._search.filled_with(self._search.largest_holdings()))
 
     def _taxes_a_gain(self, chosen: Ints) -> bool:
         """Tell whether a set leaves out a holding whose sale costs tax."""
@@ -104,8 +104,7 @@ class TaxedSearch:
     def _best_move(self, now: _Solved, price: TradingPrice) -> _Solved | None:
         """Solve the most hopeful moves in full, until the next one's bound cannot win."""
         constraints = self._constraints
-        always = np.append(constraints.required, constraints.uncounted)
-        members = np.union1d(now.weights.nonzero()[0], always)
+        members = np.union1d(now.weights.nonzero()[0], constraints.in_every_set)
         tableau = Tableau(self._risk, members, self._room, constraints.budget)
         tableau.stand_at(now.weights[members], now.solution.multipliers @ constraints.totals[0])
         best, bar, trials = None, -_LEAST_GAIN * now.risk, self._trials
@@ -135,8 +134,7 @@ class TaxedSearch:
         if_kept[tableau.chosen] = price.paid(now.weights, held)[tableau.chosen]
         if_sold = price.paid(np.zeros(len(held)), held)
 
-        always = np.append(constraints.required, constraints.uncounted)
-        leaving = np.where(np.isin(tableau.members, always), np.inf, 0.0)
+        leaving = np.where(np.isin(tableau.members, constraints.in_every_set), np.inf, 0.0)
         leaving[-1] = 0 if len(tableau.chosen) < self._room else np.inf
         limits, buying = (constraints.lower, constraints.upper), price.costs * (held == 0)
         return tableau.scores(limits, held, buying, leaving, if_sold - if_kept)
@@ -145,15 +143,14 @@ class TaxedSearch:
         solved: dict[bytes, _Solved] = {}
         for chosen in sets:
             with suppress(Infeasible):
-                solved[chosen.tobytes()] = solved.get(chosen.tobytes()) or self._solve(
-                    chosen, price
-                )
+                if (key := chosen.tobytes()) not in solved:
+                    solved[key] = self._solve(chosen, price)
         return list(solved.values())
 
     def _solve(self, chosen: Ints, price: TradingPrice, near: Floats | None = None) -> _Solved:
         if not len(chosen):
             raise Infeasible
-        matrix, held = self._block(chosen), self._constraints.held
+        matrix, held = block(self._risk, chosen), self._constraints.held
         near = None if near is None else near[chosen]
         solution = optimum(matrix, chosen, self._constraints, price, near=near)
         weights = np.zeros(len(held))
@@ -161,6 +158,3 @@ class TaxedSearch:
         risk = float(solution.weights @ matrix @ solution.weights)
         value = risk + float(price.paid(weights, held).sum())
         return _Solved(value, risk, chosen, weights, solution)
-
-    def _block(self, chosen: Ints) -> Floats:
-        return self._risk.rows(chosen).take(chosen, axis=1)

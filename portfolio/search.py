@@ -18,7 +18,7 @@ from hilotrack.core.arrays import Floats, Ints
 from hilotrack.portfolio.constraints import TOLERANCE, Constraints, Infeasible
 from hilotrack.portfolio.feasibility import feasible_set
 from hilotrack.portfolio.quadratic import Solution, minimise, trials_for
-from hilotrack.portfolio.swaps import NONE, Covariance, Tableau
+from hilotrack.portfolio.swaps import NONE, Covariance, Tableau, block
 from hilotrack.portfolio.weights import FREE, TradingPrice
 
 _LEAST_GAIN = 1e-9
@@ -34,13 +34,15 @@ class Search:
         self._risk, self._count, self._price = risk, count, price
         self._capped, self._constraints = constraints, constraints.uncapped()
         self._exact = constraints.plain and not len(constraints.uncounted)
-        self._room = min(count + len(constraints.uncounted), len(constraints.upper))
-        self._fixed = np.concatenate([constraints.required, constraints.uncounted])
+        self._room = constraints.most_assets(count)
+        self._fixed = constraints.in_every_set
         self._held = np.maximum(constraints.held, 0) * (constraints.upper > 0)
         self._is_fixed = np.zeros(len(self._held) + 1, dtype=bool)  # the last is an empty slot's
         self._is_fixed[self._fixed] = True
         self._cap_price = 0.0
-        self._taxes = 0 * self._held if price.sales is None else price.sales.cost(self._held)
+        self._taxes = (
+            np.zeros(len(self._held)) if price.sales is None else price.sales.cost(self._held)
+        )
         """What selling the whole of each position costs."""
 
     def largest_holdings(self) -> Ints:
@@ -50,9 +52,8 @@ class Search:
 
     def filled_with(self, wanted: Ints) -> Ints:
         """Return the assets that must be in every set, and as many of `wanted` as fit."""
-        return np.array([*dict.fromkeys([*self._fixed.tolist(), *wanted.tolist()])], int)[
-            : self._room
-        ]
+        assets = dict.fromkeys([*self._fixed.tolist(), *wanted.tolist()])
+        return np.array([*assets], int)[: self._room]
 
     def improve(self) -> Ints:
         """Start from the largest holdings, and give the assets to hold."""
@@ -116,7 +117,6 @@ class Search:
 
     def _within_cap(self, start: Tableau) -> Ints:
         """Swaps compete with changes of weight for the turnover, so they pay its multiplier."""
-
         is_within_cap = False
         with suppress(Infeasible):
             self._cap_price, is_within_cap = self._multiplier_of_cap(start), True
@@ -239,7 +239,7 @@ class Search:
     def _solve(
         self, chosen: Ints, constraints: Constraints, prices: Floats | None = None
     ) -> tuple[Solution, float]:
-        matrix = self._risk.rows(chosen).take(chosen, axis=1)
+        matrix = block(self._risk, chosen)
         solution = minimise(matrix, chosen, constraints, prices=prices)
         return solution, float(solution.weights @ matrix @ solution.weights)
 

@@ -29,6 +29,11 @@ class Covariance(Protocol):
         """Give the rows for some assets."""
 
 
+def block(risk: Covariance, chosen: Ints) -> Floats:
+    """Return S for some assets."""
+    return risk.rows(chosen).take(chosen, axis=1)
+
+
 class Tableau:
     """Each member has a slot, and the budget has the last. An empty slot is all zeros."""
 

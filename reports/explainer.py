@@ -22,7 +22,7 @@ from hilotrack.reports.weight_history import WeightHistory
 from hilotrack.strategies.strategy import Strategy
 
 
-class Review(NamedTuple):
+class ReviewDay(NamedTuple):
     """A day on which the holdings are described, by a window that ends on it or shortly before."""
 
     day: int
@@ -41,7 +41,7 @@ class Explainer:
     market: Market
     strategy: Strategy
     train: int
-    reviews: Sequence[Review]
+    reviews: Sequence[ReviewDay]
     open_holdings: Callable[[], WeightHistory]
     comparable: Floats
     """The portfolio's returns on the index's terms."""
@@ -75,7 +75,7 @@ class Explainer:
         last = holdings.days.stop - 1
         exposures, shares = [], []
         with one_thread():
-            for day, end in [*self._about_monthly(last), Review(last, last)]:
+            for day, end in [*self._about_monthly(last), ReviewDay(last, last)]:
                 window = Window(market, end, min(self.train, end))
                 index.learn(window)
                 ours, theirs = holdings.held(day), np.nan_to_num(index.on([day])[:, 0])
@@ -92,7 +92,7 @@ class Explainer:
         tables["active_share"] = pd.DataFrame(shares, columns=["date", "stocks", "active_share"])
         return _Studied(tables, Attribution(holdings, index, market.index_kind == "price"))
 
-    def _about_monthly(self, last: int) -> Sequence[Review]:
+    def _about_monthly(self, last: int) -> Sequence[ReviewDay]:
         """Thin out frequent decisions, since each review fits the index's weights anew."""
         reviews = [each for each in self.reviews if each.day < last]
         month = periods_per_month(self.market.history.periods_per_year)

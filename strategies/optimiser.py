@@ -109,7 +109,7 @@ class Optimiser:
         return trial(stocks_for(target, predicted, held, most))
 
     def _error(self, trial: Trial) -> float:
-        weights = self._situation.by_ticker(trial.weights / (self._policy.invested or 1.0))
+        weights = self._situation.history.by_ticker(trial.weights / (self._policy.invested or 1.0))
         return self._tracker.predicted_error(self._window, weights)
 
     def _with_count(self, policy: Policy, count: float, may_relax: bool) -> Trial:

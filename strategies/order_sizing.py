@@ -77,10 +77,10 @@ def _bounds(
         return bounds
     held, count = situation.held[stocks], len(weights)
     on_trades = [each for each in required if each.priority != Priority.EXCLUSION]
-    lower = allowed_range([e for e in on_trades if e.priority <= lowest_on_sales], count)[0][stocks]
-    upper = allowed_range([e for e in on_trades if e.priority <= Priority.PURCHASES], count)[1][
-        stocks
-    ]
+    on_sales = [each for each in on_trades if each.priority <= lowest_on_sales]
+    on_purchases = [each for each in on_trades if each.priority <= Priority.PURCHASES]
+    lower = allowed_range(on_sales, count)[0][stocks]
+    upper = allowed_range(on_purchases, count)[1][stocks]
     may_close = (lower <= 0) & (held > 0) & (weights[stocks] >= 0)
     bounds[0] = np.where(may_close, np.inf, (held - lower).clip(0) * situation.base)
     bounds[1] = (upper - held).clip(0) * situation.base
@@ -170,9 +170,8 @@ class _WholeLots:
 
     def _least_invested(self, trades: Floats, positions: Positions) -> Invested:
         """Keep a repair from leaving much more cash idle than the rounding did."""
-        invested = (positions.shares + trades) @ positions.prices - (
-            positions.lots * positions.prices
-        ).max()
+        dearest_lot = (positions.lots * positions.prices).max()
+        invested = (positions.shares + trades) @ positions.prices - dearest_lot
         unpriced = self._situation.held.sum() - self._situation.held[self._stocks].sum()
         return Invested(least=invested / self._situation.base + unpriced - _IDLE_SHARE)
 

@@ -76,7 +76,7 @@ class Plan(NamedTuple):
     @property
     def targets(self) -> dict[str, float]:
         """The target weights by ticker, before rounding."""
-        return self.situation.by_ticker(self.decision.weights)
+        return self.situation.history.by_ticker(self.decision.weights)
 
     @property
     def reasons(self) -> dict[str, str]:
@@ -116,7 +116,7 @@ def decide(state: AccountState, window: Window, mandate: Mandate, request: Reque
     weights, policy = targets.weights, targets.policy
     is_restricted = situation.is_restricted or targets.is_limited
     if not targets.is_optimised:
-        if clash := state.not_ours.intersection(situation.by_ticker(weights)):
+        if clash := state.not_ours.intersection(situation.history.by_ticker(weights)):
             raise InputError(f"The strategy wants {listed(sorted(clash))}, listed in not_ours.")
         if is_restricted:
             invested = situation.invested_share(policy.invested, policy.is_signal)

@@ -17,7 +17,7 @@ from hilotrack.market.window import Window
 from hilotrack.portfolio.combination import Combination
 from hilotrack.portfolio.constraints import CASH, Constraints
 from hilotrack.portfolio.subset import DenseCovariance
-from hilotrack.portfolio.swaps import Covariance
+from hilotrack.portfolio.swaps import Covariance, block
 from hilotrack.portfolio.weights import TradingPrice, minimum_variance
 from hilotrack.signals.interval.distance import Kernel
 from hilotrack.signals.risk.model import YOUNG_RISK
@@ -167,7 +167,7 @@ class Problem:
 
     def risk_among(self, chosen: Ints) -> Floats:
         """Return S for some assets."""
-        return self.risk.rows(chosen).take(chosen, axis=1)
+        return block(self.risk, chosen)
 
     def returns_of(self, stocks: Ints) -> Floats:
         """Return a row of returns for each of some stocks, which are in ascending order."""

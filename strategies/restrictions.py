@@ -130,10 +130,8 @@ def _wash_sales(situation: Situation, _: Policy) -> Iterator[Requirement]:
         yield Requirement(name, Priority.WASH_SALE, rule)
     if state.tax is not None:
         most_sold, harm, blocked = state.tax.wash_bounds(_largest_fee_rates(situation))
-        lower, upper = (
-            situation.held - most_sold / situation.base,
-            _unbought(situation, blocked).upper,
-        )
+        lower = situation.held - most_sold / situation.base
+        upper = _unbought(situation, blocked).upper
         yield Requirement(name, Priority.WASH_SALE, WeightRange(lower, upper, harm))
 
 

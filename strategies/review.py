@@ -112,10 +112,8 @@ class Review:
             is_planned = 1 - planned.sum() / limits.exposure > reading.bound + VISIBLE / 10
             causes = self._blocking(Priority.INVESTED, small_moves(np.ones(len(held)), planned))
         else:
-            priority, exposures = (
-                Priority.POSITIONS,
-                1.0 * (self._situation.history.names == reading.ticker),
-            )
+            priority = Priority.POSITIONS
+            exposures = 1.0 * (self._situation.history.names == reading.ticker)
             if isinstance(condition, Band):
                 priority, exposures = Priority.BANDS, condition.exposures
             side = np.sign(reading.bound - reading.value)
@@ -162,7 +160,7 @@ class Review:
                 yield self._notice(notices.LARGE_ORDER, stocks[place], share=parts[place])
 
     def _on_closing(self, withdrawal: float) -> Iterator[Notice]:
-        if unsold := list(self._situation.by_ticker(self._after)):
+        if unsold := list(self._situation.history.by_ticker(self._after)):
             yield self._notice(notices.NOT_CLOSED, tickers=unsold)
         else:
             yield self._notice(notices.CLOSED)

@@ -1,7 +1,7 @@
 """An account on the day of a plan, once the day's money has moved, as weights."""
 
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,8 @@ from hilotrack.accounts.state import AccountState
 from hilotrack.accounts.terms import AccountTerms
 from hilotrack.core.arrays import Bools, Floats
 from hilotrack.core.errors import InputError
+from hilotrack.portfolio.costs import Mode
 
-Mode = Literal["rebalance", "cash-only", "liquidate"]
 _ROUNDED_UP = 1.0  # a value is often typed without its cents
 
 
@@ -78,12 +78,7 @@ class Situation:
     @cached_property
     def holdings(self) -> dict[str, float]:
         """The weights of the stocks that are held, by ticker."""
-        return self.by_ticker(self.held)
-
-    def by_ticker(self, weights: Floats) -> dict[str, float]:
-        """Label the weights that are not zero."""
-        stocks = weights.nonzero()[0]
-        return dict(zip(self.history.names[stocks].tolist(), weights[stocks].tolist(), strict=True))
+        return self.history.by_ticker(self.held)
 
     def marked(self, tickers: frozenset[str]) -> Bools:
         """Mark some tickers. Those that the market lacks are passed over."""

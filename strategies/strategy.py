@@ -46,11 +46,8 @@ class Targets(NamedTuple):
 
         A holding that is not eligible is sold, or at most kept if its sale would be taxed.
         """
-        weights, held, halted = (
-            situation.history.by_position(wanted),
-            situation.held,
-            ~situation.priced,
-        )
+        weights = situation.history.by_position(wanted)
+        held, halted = situation.held, ~situation.priced
         rest = 1 - weights[halted].sum()
         scale = max(policy.invested - held[halted].sum(), 0) / rest if rest > 0 else 0.0
         kept = np.clip(weights * scale, 0, np.maximum(held, 0)) if situation.state.tax else 0.0

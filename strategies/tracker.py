@@ -142,7 +142,7 @@ class Tracker(Strategy):
             raise RunError(f"On {window.date:%Y-%m-%d}, {error}.") from error
         window.events += found.problem.window.events
         for limit in self._in_force:
-            limit.review(universe, situation.by_ticker(found.weights))
+            limit.review(universe, situation.history.by_ticker(found.weights))
         return Targets(found.weights, found.policy, True, self.has_limits, holds_still)
 
     def _universe(self, window: Window, situation: Situation) -> Universe:
@@ -175,7 +175,7 @@ class Tracker(Strategy):
         if error is None or (invested := situation.held.sum()) <= 0:
             return False
         weights = situation.held * self._invested(window) / invested
-        return self.predicted_error(window, situation.by_ticker(weights)) < error
+        return self.predicted_error(window, situation.history.by_ticker(weights)) < error
 
     def _refuse_conflict(self, window: Window, found: Trial) -> None:
         """Stop if a limit on holdings is missed because of the others, and not of the account."""
