@@ -1,33 +1,54 @@
-"""The one account, for backtests and for live orders: shares, lots and cash, at a day's closes.
+"""One account of a ledger, on a market: its shares and cash at a day's closes.
 
 It only keeps the record. What to trade is for the planner to say, from the account's `state`.
 """
 
-from collections.abc import Collection
-from functools import partial
-from typing import Any
+from collections import deque
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from hilotrack.accounts.lots import Fills, Lots
+from hilotrack.accounts.days import UNDATED, as_date
+from hilotrack.accounts.journal import Entry, Fills, Journal, Payment, Spell
+from hilotrack.accounts.ledger import Ledger
+from hilotrack.accounts.lots import lot_columns, lots_text
 from hilotrack.accounts.orders import Orders
 from hilotrack.accounts.state import AccountState, cash_after
-from hilotrack.accounts.tax.ledger import TaxLots
+from hilotrack.accounts.tax.refusals import refuse_untaxable
+from hilotrack.accounts.tax.sale_order import Holding, SaleOrder, sale_order
 from hilotrack.accounts.tax.trading import TaxState
 from hilotrack.accounts.terms import AccountTerms
+from hilotrack.accounts.transactions import Transaction
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.errors import RunError
 from hilotrack.core.events import Event
 from hilotrack.core.notices import Kind, Notice
+from hilotrack.core.tables import framed
 from hilotrack.market.history import History
 
 DUST = 1e-12
 """Less than this share of an amount is rounding error."""
 
 
+class Start(NamedTuple):
+    """Where an account starts: as a ledger has it, at the close of `day`."""
+
+    ledger: Ledger
+    name: str
+    day: int
+    today: int = UNDATED
+    """The date of a live run's trades, if that is after its closes."""
+    opening: Sequence[Transaction] = ()
+    """Its own transactions that the ledger already has, if they are to be reported."""
+    later: Iterable[Transaction] = ()
+    """The owner's reported trades that a backtest has yet to reach, in their order."""
+
+
 class Account:
-    """A `Custodian` moves it through time. `lots` has the ticker and shares of what it starts with.
+    """Its shares and cash change only by `entries`, and a `Custodian` moves it through time.
 
     A `fractional` account holds any fraction of a share, and may borrow. Any other trades whole
     lots, counts cents, and never spends more than it has.
@@ -37,38 +58,67 @@ class Account:
         self,
         history: History,
         terms: AccountTerms,
-        day: int,
-        cash: float,
-        lots: pd.DataFrame | None = None,
+        start: Start,
         *,
         fractional: bool = False,
         not_ours: Collection[str] = (),
-        **tax_options: Any,
     ) -> None:
-        self.history, self.day, self.cash = history, day, cash
+        self.history, self.terms, self.name, self.day = history, terms, start.name, start.day
         self.fractional, self._not_ours = fractional, frozenset(not_ours)
-        self.fills: list[Fills] = []
-        self.events: list[Event | Notice] = []
-        self.tax_lots = None
-        if terms.tax is not None:
-            self.tax_lots = TaxLots(
-                history, lots, self.fills, terms, day, reinvests=fractional, **tax_options
-            )
-        self.lots = self.tax_lots or Lots(history, lots, self.fills)
-        self.heeds_tax = self.tax_lots is not None and terms.tax_aware
-        opening = {} if lots is None else lots.groupby("ticker")["shares"].sum().round(8).to_dict()
-        self.shares = history.by_position(opening)
+        self.is_taxed = terms.tax is not None
+        self.heeds_tax = self.is_taxed and terms.tax_aware
+        self._ledger, self._later = start.ledger, deque(start.later)
+        balance, places = start.ledger.balance(start.name), history.places
+        ours = {t: n for t, n in balance.shares().items() if t in places and t not in not_ours}
+        self.cash, self.shares = round(balance.cash, 6), history.by_position(ours)
         self.held: Ints = self.shares.nonzero()[0]
-        self._dust = DUST * abs(cash)
+        self._opening = start.opening
+        self.entries: list[Entry] = []
+        self.events: list[Event | Notice] = []
+        self._replayed: list[list[Transaction]] = []
+        """The transactions of each entry that the ledger has seen."""
+        self._journal = Journal(history, start.name, start.today)
+        self._dust = DUST * abs(self.cash)
+
+    @property
+    def ledger(self) -> Ledger:
+        """The owner's ledger, with all that has happened so far."""
+        self.catch_up()
+        return self._ledger
+
+    def catch_up(self) -> None:
+        """Post to the owner's ledger the entries that it has not seen."""
+        for entry in self.entries[len(self._replayed) :]:
+            lots = {}
+            if isinstance(entry, Fills):
+                self._post_reported(entry.day)
+                lots = self._lots_to_sell(entry)
+            self._replayed.append(rows := self._journal.rows(entry, lots))
+            self._ledger.post(rows)
+            if self.is_taxed and isinstance(entry, Fills):
+                refuse_untaxable(self._ledger.balance(self.name), rows)
+        self._post_reported(self.day)
+
+    def transactions(self) -> list[Transaction]:
+        """Return those of its opening, and all that have followed."""
+        self.catch_up()
+        return [row for rows in (self._opening, *self._replayed) for row in rows]
+
+    def date(self, day: int, lag: int = 0) -> int:
+        """Return the date of a day's trades.
+
+        With a `lag`, it is that many weekdays later: the earliest on which they can be made.
+        """
+        today = self._journal.date(day)
+        if not lag:
+            return today
+        return int(np.busday_offset(np.datetime64(today, "D"), lag, "backward").view(np.int64))
 
     def state(self, lag: int = 0) -> AccountState:
         """Return a snapshot at today's close. Tax counts its days to a trade `lag` days later."""
         shares, values, held_values = self.shares.copy(), np.zeros(len(self.shares)), self.values()
         values[self.held] = held_values
         shares.flags.writeable = values.flags.writeable = False
-        tax = None
-        if self.tax_lots is not None and self.heeds_tax:
-            tax = TaxState.of(self.tax_lots, self.day, shares, lag)
         return AccountState(
             self.history,
             self.day,
@@ -77,10 +127,28 @@ class Account:
             shares,
             values,
             self.fractional,
-            partial(self.lots.table, shares),
+            self.open_lots,
             self._not_ours,
-            tax,
+            self._tax_state(lag) if self.heeds_tax else None,
         )
+
+    def open_lots(self) -> pd.DataFrame:
+        """Return the lots of the stocks that are ours."""
+        lots, ours = self.ledger.balance(self.name).open_lots(), set(self.history.names[self.held])
+        return framed(lot_columns([lot for lot in lots if lot.ticker in ours]))
+
+    def sale_order(self, lag: int = 0) -> SaleOrder:
+        """Rank the lots for a sale, at today's closes."""
+        held = Holding(self.held, self.history.names[self.held].tolist(), self.values())
+        date = self.date(self.day, lag)
+        return sale_order(self.ledger, self.name, held, date, self.terms.tax_rates)
+
+    def budget_left(self, lag: int = 0) -> float:
+        """Return the net gain that this year may still realise. It is negative if overspent."""
+        if (budget := self.terms.gain_budget) is None:
+            return np.inf
+        year = as_date(self.date(self.day, lag)).year
+        return budget - self.ledger.balance(self.name).years.net_gain(year)
 
     def values(self) -> Floats:
         """Return the value of each of the stocks `held`."""
@@ -97,7 +165,25 @@ class Account:
 
     def transfer(self, amount: float) -> None:
         """Pay money in, or take it out."""
-        self.cash = cash_after(self.cash, amount)
+        cash = cash_after(self.cash, amount)
+        if change := round(cash - self.cash, 6):
+            self.entries.append(Payment(self.day, change))
+        self.cash = cash
+
+    def receive(self, stock: int, amount: float) -> None:
+        """Book cash from a stock that is no longer held."""
+        self.entries.append(
+            Payment(self.day, amount, ("dividend", "fee"), self.history.names[stock])
+        )
+        self.cash += amount
+
+    def hold(self, until: int, shares: Floats, cash: float, dividends: Floats | None) -> None:
+        """Move to a later close, by which the stocks `held` have become `shares`."""
+        held, income = self.held, cash - self.cash
+        self.entries.append(
+            Spell(self.day, until, held, self.shares[held], shares, dividends, income)
+        )
+        self.day, self.shares[held], self.cash = until, shares, cash
 
     def fill(self, reason: str, stocks: Ints, orders: Orders, worth: float = 1.0) -> None:
         """Book orders that were carried out."""
@@ -105,7 +191,7 @@ class Account:
         if np.count_nonzero(real := np.abs(orders.shares) > DUST * np.abs(before)) < len(real):
             stocks, before, orders = stocks[real], before[real], Orders(*(a[real] for a in orders))
         if len(stocks):
-            self.fills.append(Fills(self.day, reason, worth, stocks, before, *orders))
+            self.entries.append(Fills(self.day, reason, worth, stocks, before, *orders))
             after = before + orders.shares
             self.shares[stocks] = after if self.fractional else after.round(8)
             self.cash -= sum((orders.values + orders.fees).tolist())
@@ -115,6 +201,34 @@ class Account:
         """Record something that happened to a stock today."""
         date, ticker = self.history.dates[self.day], self.history.names[stock]
         self.events.append(Notice(date, ticker, kind, fields))
+
+    @cached_property
+    def _groups(self) -> Ints:
+        firsts = [self._ledger.washes.group(ticker)[0] for ticker in self.history.names]
+        return np.asarray(pd.factorize(np.array(firsts, object))[0])
+
+    def _tax_state(self, lag: int) -> TaxState:
+        order, places = self.sale_order(lag), self.history.places
+        blocked = self._ledger.washes.blocked(self.date(self.day, lag))
+        recent_losses = np.array([places[ticker] for ticker in blocked if ticker in places], int)
+        return TaxState(order, recent_losses, self._groups, self.budget_left(lag))
+
+    def _lots_to_sell(self, fills: Fills) -> dict[int, str]:
+        """Name, for each sale of a taxed account, the lots that cost the least tax."""
+        if not self.is_taxed or not (selling := fills.shares < 0).any():
+            return {}
+        stocks, history = fills.stocks[selling], self.history
+        values = fills.shares_before[selling] * history.quotes[stocks, fills.day]
+        held = Holding(stocks, history.names[stocks].tolist(), values)
+        order = sale_order(
+            self._ledger, self.name, held, self.date(fills.day), self.terms.tax_rates
+        )
+        sales = zip(stocks.tolist(), (-fills.shares[selling]).tolist(), strict=True)
+        return {stock: lots_text(order.lots_for(stock, shares)) for stock, shares in sales}
+
+    def _post_reported(self, day: int) -> None:
+        while self._later and self._later[0].date <= self.date(day):
+            self._ledger.post([self._later.popleft()])
 
     def _worth(self, values: Floats) -> float:
         worth = sum(values.tolist(), self.cash)

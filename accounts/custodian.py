@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hilotrack.accounts.account import DUST, Account, ruin
+from hilotrack.accounts.journal import LARGE_PAYOUT
 from hilotrack.accounts.orders import Orders
 from hilotrack.core import notices
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.kernels import compiled
+from hilotrack.core.notices import Notice
 
 
 class DailyRecord(NamedTuple):
@@ -82,18 +84,9 @@ class Custodian:
         for row in np.flatnonzero(value < -DUST * value[0])[:1]:
             raise ruin(self._history.dates[first + row])
         value *= value > DUST * value[0]
-        # A deposit arrives before the day's trades and a withdrawal leaves after them, so their
-        # costs fall on the larger of the two sums.
-        flows, earned = np.zeros(len(value)), value.copy()
-        for day, (amount, worth) in self._transfers.items():
-            row = day - first
-            flows[row] = amount
-            earned[row] = (
-                value[row] * worth / (worth + amount) if amount > 0 else value[row] - amount
-            )
-        before = np.append(self._capital, value[1:-1])
-        growth = np.divide(earned[1:], before, out=np.ones(len(before)), where=before > 0)
-        return DailyRecord(stocks, positions, income, cash, value, growth - 1, flows)
+        transfers = {day - first: each for day, each in self._transfers.items()}
+        flows, returns = time_weighted(value, self._capital, transfers)
+        return DailyRecord(stocks, positions, income, cash, value, returns, flows)
 
     def _next_event(self, until: int) -> int | None:
         """Find the first day on which a holding has no price or splits, or a stock reopens."""
@@ -115,17 +108,24 @@ class Custodian:
         account, history, held = self._account, self._history, self._account.held
         start, span = account.day, slice(account.day, day + 1)
         growth, cash = self._cash_prices[span], account.cash / self._cash_prices[start]
+        shares, paid = account.shares[held], None
         if account.fractional:
-            values = _reinvest(account.shares, held, history.prices, history.quotes, start, day)
+            values = _reinvest(shares, held, history.prices, history.quotes, start, day)
         else:
-            values = history.quotes[held, span] * account.shares[held, None]
-            paid = (values[:, :-1] * history.dividend_yields[held, start + 1 : day + 1]).round(2)
+            values = history.quotes[held, span] * shares[:, None]
+            yields = history.dividend_yields[held, start + 1 : day + 1]
+            paid = (values[:, :-1] * yields).round(2)
             self._income.append((start + 1, held, paid))
             cash = cash + np.append(0, paid.sum(axis=0) / growth[1:]).cumsum()
-            account.shares[held] *= [history.split_ratios.get((s, day), 1) for s in held.tolist()]
+            if history.split_ratios:
+                shares *= [history.split_ratios.get((stock, day), 1) for stock in held.tolist()]
+            for row, column in zip(*(yields > LARGE_PAYOUT).nonzero(), strict=True):
+                fields = {"share": yields[row, column], "amount": paid[row, column]}
+                date, ticker = history.dates[start + 1 + column], history.names[held[row]]
+                account.events.append(Notice(date, ticker, notices.LARGE_PAYOUT, fields))
         self._spells.append((start, held, values[:, :-1]))
         self._cash[span] = cash * growth
-        account.day, account.cash = day, float(self._cash[day])
+        account.hold(day, shares, float(self._cash[day]), paid)
 
     def _handle_missing_prices(self) -> None:
         account, history, day = self._account, self._history, self._account.day
@@ -151,9 +151,7 @@ class Custodian:
 
     def _gain_budget_left(self) -> float:
         account = self._account
-        if account.tax_lots is None or not account.heeds_tax:
-            return np.inf
-        return account.tax_lots.budget_left(account.day)
+        return account.budget_left() if account.heeds_tax else np.inf
 
     def _settle_reopenings(self) -> None:
         """A stock that trades again was only halted, so it is sold at its first new price."""
@@ -162,21 +160,38 @@ class Custodian:
             if history.priced[stock, day] or history.prices[stock, day] == 0:
                 del self._written_off[stock]
                 difference = units * history.prices[stock, day] - paid
-                account.cash += difference
+                account.receive(stock, difference)
                 self._income.append((day, np.array([stock]), np.array([[difference]])))
                 account.notify(notices.REOPENED, stock, amount=difference)
+
+
+def time_weighted(
+    value: Floats, capital: float, transfers: Mapping[int, tuple[float, float]]
+) -> tuple[Floats, Floats]:
+    """Return the flow at each close, and the returns from the second close on.
+
+    `capital` is the value at the first close, before its trades. `transfers` has, by close, the
+    money paid in and the value before it. A deposit arrives before the day's trades and a
+    withdrawal leaves after them, so their costs fall on the larger of the two sums.
+    """
+    flows, earned = np.zeros(len(value)), value.copy()
+    for row, (amount, worth) in transfers.items():
+        flows[row] = amount
+        earned[row] = value[row] * worth / (worth + amount) if amount > 0 else value[row] - amount
+    before = np.append(capital, value[1:])[:-1]
+    return flows, np.divide(earned[1:], before, out=np.ones(len(before)), where=before > 0) - 1
 
 
 @compiled
 def _reinvest(
     shares: Floats, held: Ints, prices: Floats, quotes: Floats, start: int, stop: int
 ) -> Floats:
-    """Give the value of each holding on each day, and add to `shares` what it has grown by."""
+    """Give the value of each holding on each day, and add to its `shares` what it has grown by."""
     values = np.empty((len(held), stop + 1 - start))
     for row, stock in enumerate(held):
-        units = shares[stock] * quotes[stock, start] / prices[stock, start]
+        units = shares[row] * quotes[stock, start] / prices[stock, start]
         for day in range(start, stop + 1):
             values[row, day - start] = units * prices[stock, day]
         if quotes[stock, stop] > 0:
-            shares[stock] = values[row, -1] / quotes[stock, stop]
+            shares[row] = values[row, -1] / quotes[stock, stop]
     return values

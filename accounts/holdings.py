@@ -4,7 +4,6 @@ The rows are plain tuples, since a DataFrame for each of a thousand accounts wou
 times as much as their orders.
 """
 
-import logging
 import math
 import re
 from collections import defaultdict
@@ -18,7 +17,7 @@ from hilotrack.core.errors import InputError, listed, unknown
 from hilotrack.core.events import Event
 from hilotrack.market import reading
 from hilotrack.market.market import Market
-from hilotrack.market.reading.assets import CASH, SHARES
+from hilotrack.market.reading.assets import CASH, SHARES, is_money_fund
 from hilotrack.market.reading.names import key
 
 # An export may be newer than the last close by a long weekend or a holiday.
@@ -38,6 +37,7 @@ class Row(NamedTuple):
     cost: float
     price: float
     currency: str
+    value: float = math.nan
 
 
 class Label(NamedTuple):
@@ -58,14 +58,8 @@ class Holdings(NamedTuple):
     events: list[Event]
     rows: list[Row]
     """The lots of `ours`."""
-
-    @property
-    def lots(self) -> pd.DataFrame:
-        """Ticker, acquired, shares and cost (of the whole lot). NaT and NaN if unknown."""
-        kinds = {"ticker": "O", "acquired": "M8[us]", "shares": "f8", "cost": "f8"}
-        columns = {n: np.array([getattr(r, n) for r in self.rows], k) for n, k in kinds.items()}
-        order = np.lexsort((columns["acquired"], columns["ticker"]))
-        return pd.DataFrame({name: column[order] for name, column in columns.items()})
+    cash: tuple[float, float] | None = None
+    """What the file shows, as `cash_shown` gives it."""
 
 
 def priced_tickers(market: Market) -> frozenset[str]:
@@ -96,12 +90,7 @@ def by_account(table: pd.DataFrame) -> dict[Label, list[Row]]:
 
 def one_account(table: pd.DataFrame, wanted: str | None, name: str) -> list[Row]:
     """Pick an account by its number, its name, or a part of either that no other has."""
-    rows = _picked(by_account(table), wanted, name)
-    for ticker in dict.fromkeys(r.ticker for r in rows if r.asset == CASH and abs(r.shares) > 0):
-        logging.getLogger("hilotrack").info(
-            f"{name}: the row {ticker!r} is cash and was left out. Use --cash."
-        )
-    return rows
+    return _picked(by_account(table), wanted, name)
 
 
 def _picked(accounts: dict[Label, list[Row]], wanted: str | None, name: str) -> list[Row]:
@@ -173,7 +162,34 @@ def match_holdings(
     _check_currency(lots, market, name)
     others = [row for row in rows if row.asset != SHARES and row.ticker not in apart]
     theirs = (r for r in rows if r.ticker in apart and (r.asset == SHARES or r.ticker not in known))
-    return Holdings(shares, _totals(theirs), _left_out(others, market), lots)
+    cash = cash_shown([*lots, *others], market.currency)
+    return Holdings(shares, _totals(theirs), _left_out(others, market), lots, cash)
+
+
+def cash_shown(rows: Iterable[Row], currency: str | None = None) -> tuple[float, float] | None:
+    """Return the cash among some rows: without any money-market funds beside it, and with them.
+
+    It is unknown if no row has an amount, or if the rows are not all in one `currency`.
+    """
+    amounts, currencies = defaultdict(list), {currency} - {None}
+    for row in rows:
+        currencies |= {row.currency} - {"", "$"}
+        if row.asset == CASH and not math.isnan(amount := _amount_of_cash(row)):
+            kind = "total" if "total" in key(row.ticker) else "cash"
+            is_fund = is_money_fund(row.ticker) and not row.ticker.endswith("**")  # ** is a sweep
+            amounts["fund" if is_fund else kind].append(amount)
+    if not amounts or len(currencies) > 1:
+        return None
+    cash, funds = amounts["cash"], amounts["fund"]
+    whole = round(sum([*cash, *funds] or amounts["total"]), 2)
+    return min(round(sum(cash), 2), whole) if cash else whole, whole
+
+
+def _amount_of_cash(row: Row) -> float:
+    """The units of a fund are an amount only together with their price."""
+    if not math.isnan(row.value):
+        return row.value
+    return row.shares * (row.price if row.price > 0 or is_money_fund(row.ticker) else 1)
 
 
 def _totals(rows: Iterable[Row]) -> dict[str, float]:

@@ -1,127 +1,140 @@
-"""An account's fills, and the lots that follow from them: first in, first out."""
+"""Lots, their sales, and how a sale names the lots that it takes."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from datetime import date
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from hilotrack.core.arrays import Floats, Ints
-from hilotrack.market.history import History
+from hilotrack.accounts.days import UNDATED, as_date, as_dates, day_number
 
-UNDATED = np.iinfo(np.int64).min
-"""The day number of NaT."""
-
-
-class Fills(NamedTuple):
-    """The trades of one day. Shares and values are negative for sales."""
-
-    day: int
-    reason: str
-    worth: float
-    """The account's value just before a rebalance, by which turnover and costs are measured."""
-    stocks: Ints
-    shares_before: Floats
-    shares: Floats
-    values: Floats
-    fees: Floats
+_NAMED_LOT = re.compile(r"(\d+\.?\d*) of (\d{4}-\d\d-\d\d)(?: at (\d+\.?\d*))?")
+_SAME_COST = 1e-4
 
 
 @dataclass(slots=True, eq=False)
 class Lot:
-    """Shares that were bought together. `cost` is for all of them, with the fee."""
+    """Shares that were bought together. `cost` is for all of them, with the fee; NaN if unknown."""
 
+    account: str
+    ticker: str
     bought: int
-    """Like every date of a lot, in days since 1970."""
     acquired: int
     """The start of the holding period, which a wash sale moves back."""
     shares: float
     cost: float
+    deferred: float = 0.0
+    """The part of the cost that is disallowed losses."""
     is_replacement: bool = False
+    is_reported: bool = False
+    """True for a purchase that is known only for its part in wash sales."""
 
     def split_off(self, shares: float) -> "Lot":
-        """Take some shares out, with their part of the cost. Rounding error goes with them."""
-        left = 1 - shares / abs(self.shares)
-        left *= left > 1e-12
-        taken = self.shares * (1 - left), self.cost * (1 - left)
-        self.shares, self.cost = self.shares * left, self.cost * left
-        return Lot(self.bought, self.acquired, *taken, self.is_replacement)
+        """Take some shares out, with their part of the cost."""
+        part = shares / self.shares
+        cost, deferred = part * self.cost, part * self.deferred
+        self.shares -= shares
+        self.cost -= cost
+        self.deferred -= deferred
+        origin = self.account, self.ticker, self.bought, self.acquired
+        return Lot(*origin, shares, cost, deferred, self.is_replacement, self.is_reported)
 
 
-class Lots:
-    """Brought up to date only when it is read, so that a run without lots does not pay for them."""
+@dataclass(slots=True, eq=False)
+class Sale:
+    """The sale of one lot, or of a part. Of a reported one, even the gain may be unknown."""
 
-    def __init__(self, history: History, opening: pd.DataFrame | None, fills: list[Fills]) -> None:
-        self._history, self._fills, self._booked = history, fills, 0
-        self._lots: dict[int, list[Lot]] = defaultdict(list)
-        if opening is not None:
-            rows = opening.sort_values("acquired", kind="stable")
-            for row, day in zip(rows.itertuples(), day_numbers(rows["acquired"]), strict=True):
-                self._lots[history.places[row.ticker]].append(Lot(day, day, row.shares, row.cost))
-
-    @cached_property
-    def _dates(self) -> list[int]:
-        return day_numbers(self._history.dates)
-
-    def table(self, shares: Floats) -> pd.DataFrame:
-        """Give the open lots of an account that now has `shares`."""
-        self._catch_up()
-        rows = []
-        for stock in shares.nonzero()[0].tolist():
-            name, lots = self._history.names[stock], self._lots[stock]
-            if total := sum(lot.shares for lot in lots):
-                growth = shares[stock] / total
-                rows += [(name, lot.acquired, lot.shares * growth, lot.cost) for lot in lots]
-        table = pd.DataFrame(rows, columns=["ticker", "acquired", "shares", "cost"])
-        return table.assign(acquired=as_dates(table["acquired"]))
-
-    def _catch_up(self) -> None:
-        for fills in self._fills[self._booked :]:
-            self._enter(fills)
-            self._booked += 1
-
-    def _enter(self, fills: Fills) -> None:
-        date = self._dates[fills.day]
-        for stock, before, shares, amount in each_trade(fills):
-            self._book(self._scaled(stock, before), Lot(date, date, shares, amount))
-
-    def _scaled(self, stock: int, shares: float) -> list[Lot]:
-        """Spread over a stock's lots the shares that splits or reinvested dividends have added."""
-        lots = self._lots[stock]
-        if not (total := sum(lot.shares for lot in lots)) or not shares:
-            lots.clear()
-        for lot in lots:
-            lot.shares *= shares / total
-        return lots
-
-    @staticmethod
-    def _book(lots: list[Lot], trade: Lot) -> list[tuple[Lot, float]]:
-        """Close lots from the first on, and give each closed part with what was received for it."""
-        closed = []
-        while lots and lots[0].shares * trade.shares < 0:
-            shares = min(abs(lots[0].shares), abs(trade.shares))
-            closed.append((lots[0].split_off(shares), -trade.split_off(shares).cost))
-            if not lots[0].shares:
-                del lots[0]
-        if trade.shares:
-            lots.append(trade)
-        return closed
+    date: int
+    account: str
+    ticker: str
+    bought: int
+    acquired: int
+    shares: float
+    proceeds: float
+    gain: float
+    long_term: bool
+    disallowed: float = 0.0
+    """The loss that cannot be deducted, as a positive amount."""
+    is_reported: bool = False
 
 
-def each_trade(fills: Fills) -> Iterator[tuple[int, float, float, float]]:
-    """Yield the stock, the shares before, the shares traded, and the cash paid with the fee."""
-    columns = fills.stocks, fills.shares_before, fills.shares, fills.values + fills.fees
-    return zip(*(column.tolist() for column in columns), strict=True)
+class NamedLot(NamedTuple):
+    """Shares to sell, from a lot that is known by its date and perhaps by its cost a share."""
+
+    shares: float
+    date: int
+    unit_cost: float | None = None
+
+    def candidates(self, lots: Iterable[Lot]) -> list[Lot]:
+        """Return the lots that it may mean. Its date may be the true one or the adjusted one."""
+        day, cost = self.date, self.unit_cost
+        dated = [lot for lot in lots if lot.bought == day or lot.acquired == day]
+        if cost is not None and len(dated) > 1:
+            dated.sort(key=lambda lot: abs(lot.cost / lot.shares - cost))
+        return dated
+
+    def is_exactly(self, lot: Lot) -> bool:
+        """Tell whether one of its `candidates` also has the cost, if that is given."""
+        return self.unit_cost is None or abs(lot.cost / lot.shares - self.unit_cost) < _SAME_COST
 
 
-def day_numbers(dates: Any) -> list[int]:
-    """Count the days since 1970 of a column of dates. An unknown one is `UNDATED`."""
-    return list(pd.DatetimeIndex(dates).to_numpy("M8[D]").view(np.int64).tolist())
+def lots_text(lots: Iterable[NamedLot]) -> str:
+    """Write lots as an order names them: `60 of 2020-01-02 at 75.0875; 40 of …`."""
+    return "; ".join(
+        f"{shares_text(shares)} of {as_date(day)}" + ("" if cost is None else f" at {cost:.4f}")
+        for shares, day, cost in lots
+    )
 
 
-def as_dates(days: Any) -> np.ndarray:
-    """Undo `day_numbers`."""
-    return np.asarray(days, np.int64).astype("M8[D]").astype("M8[us]")
+def named_lots(text: str) -> list[NamedLot]:
+    """Undo `lots_text`, or raise a `ValueError`."""
+    named = []
+    for part in text.split(";"):
+        if (found := _NAMED_LOT.fullmatch(part.strip())) is None:
+            raise ValueError(part)
+        shares, day, cost = found.groups()
+        named.append(NamedLot(float(shares), _iso_day(day), float(cost) if cost else None))
+    return named
+
+
+@cache
+def _iso_day(text: str) -> int:
+    return day_number(date.fromisoformat(text))
+
+
+def shares_text(shares: float) -> str:
+    """Write a number of shares without an exponent, and a whole one without a point."""
+    return f"{shares:.8f}".rstrip("0").rstrip(".")
+
+
+def lot_columns(lots: Sequence[Lot]) -> dict[str, np.ndarray]:
+    """Return the columns of `lots.csv`. NaT and NaN are what is unknown."""
+    return {
+        "ticker": np.array([lot.ticker for lot in lots], object),
+        "acquired": as_dates([lot.acquired for lot in lots]),
+        "shares": np.array([lot.shares for lot in lots], float).round(10),
+        "cost": np.array([lot.cost for lot in lots], float).round(6),
+    }
+
+
+def sale_columns(sales: Sequence[Sale]) -> dict[str, np.ndarray]:
+    """Return the columns of `realised.csv`, without rounding error such as 11.999999999999998."""
+    numbers = np.array([(s.shares, s.proceeds, s.gain, s.disallowed) for s in sales], float)
+    shares, proceeds, gains, disallowed = numbers.reshape(-1, 4).T
+    terms = [
+        "" if sale.acquired == UNDATED else "long" if sale.long_term else "short" for sale in sales
+    ]
+    return {
+        "date": as_dates([sale.date for sale in sales]),
+        "ticker": np.array([sale.ticker for sale in sales], object),
+        "acquired": as_dates([sale.acquired for sale in sales]),
+        "shares": shares.round(10),
+        "proceeds": proceeds.round(6),
+        "cost": (proceeds - gains).round(6),
+        "gain": gains.round(6),
+        "term": np.array(terms, object),
+        "disallowed": disallowed.round(6),
+    }

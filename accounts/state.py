@@ -1,16 +1,16 @@
 """An account at one day's close: a snapshot that nothing can change."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from types import MappingProxyType
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from hilotrack.accounts.lots import Lots
+from hilotrack.accounts.lots import lot_columns
 from hilotrack.accounts.tax.trading import TaxState
 from hilotrack.core.arrays import Floats
+from hilotrack.core.tables import framed
 from hilotrack.market.history import History
 from hilotrack.market.window import Window
 from hilotrack.portfolio.costs import cents
@@ -61,7 +61,10 @@ def nominal_state(window: Window, weights: Mapping[str, float]) -> AccountState:
     history = window._history
     values, prices = history.by_position(weights), history.quotes[:, window.day]
     shares = np.divide(values, prices, out=np.zeros(len(values)), where=prices > 0)
-    lots = partial(Lots(history, None, []).table, shares)
     return AccountState(
-        history, window.day, 1 - float(values.sum()), 1.0, shares, values, True, lots
+        history, window.day, 1 - float(values.sum()), 1.0, shares, values, True, _no_lots
     )
+
+
+def _no_lots() -> pd.DataFrame:
+    return framed(lot_columns([]))

@@ -3,13 +3,15 @@
 import numpy as np
 
 from hilotrack.accounts.account import Account
+from hilotrack.accounts.journal import Fills
 
 
 class TradeLog:
     """An account's fills, an entry for each stock that was traded on each day."""
 
     def __init__(self, account: Account) -> None:
-        self._history, fills = account.history, account.fills
+        self._history = account.history
+        fills = [entry for entry in account.entries if isinstance(entry, Fills)]
         sizes = [len(each.stocks) for each in fills]
 
         def repeated(field: str, kind: type) -> np.ndarray:

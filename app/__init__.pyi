@@ -16,6 +16,8 @@ from .backtest.vectorbt_portfolio import with_index as with_index
 from .core.errors import InputError as InputError
 from .core.errors import RunError as RunError
 from .live.accounts_result import Rebalances as Rebalances
+from .live.book.book import Book as Book
+from .live.book.statement_result import Statement as Statement
 from .live.planning import rebalance as rebalance
 from .live.result import Rebalance as Rebalance
 from .many_accounts import rebalance_accounts as rebalance_accounts

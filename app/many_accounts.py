@@ -1,8 +1,8 @@
 """The front door to many accounts, and their output folder, from which a run resumes."""
 
-import csv
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -14,33 +14,41 @@ from hilotrack.core.errors import InputError
 from hilotrack.core.folders import (
     check_folder,
     intact_files,
+    one_batch_at_a_time,
     read_manifest,
     remove_scraps,
     write_folder,
 )
 from hilotrack.core.inputs import not_as_input
-from hilotrack.core.text import from_text, read_saved_csv
-from hilotrack.live.accounts import run_accounts
-from hilotrack.live.accounts_result import Rebalances
-from hilotrack.live.blocks import block_table
+from hilotrack.core.settings import describe
+from hilotrack.core.text import read_saved_csv, saved_columns
+from hilotrack.live import order_files
+from hilotrack.live.accounts import Batch, Workers, trading_day
+from hilotrack.live.accounts_result import ALL_ORDERS, Rebalances
+from hilotrack.live.book.book import Book
+from hilotrack.live.book.planning import BookPlan, read_requests
+from hilotrack.live.folder_names import folder_name
 from hilotrack.live.result import Rebalance
-from hilotrack.live.store import Store, folder_name
+from hilotrack.live.roster import JobBuilder, read_roster
+from hilotrack.live.store import Store
 from hilotrack.live.tickets import Ticket, contents
 from hilotrack.market import reading
 from hilotrack.market.market import Market
 from hilotrack.saving import Packed, account_folder, open_account, open_result, packed, report_of
-from hilotrack.strategies.building import StrategyLike
+from hilotrack.strategies.building import StrategyLike, label_of
 
 COMMAND = "rebalance --accounts"
 
 
 def rebalance_accounts(
     market: Market,
-    accounts: reading.Source,
+    accounts: reading.Source | Book,
     strategy: StrategyLike = "sparse",
     *,
     holdings: reading.Source | None = None,
+    requests: reading.Source | None = None,
     out: str | PathLike[str] | None = None,
+    order_format: str | PathLike[str] = "plain",
     html: bool = False,
     jobs: int = 1,
     scheduler: str | None = None,
@@ -48,38 +56,84 @@ def rebalance_accounts(
     read_options: reading.ReadOptions | None = None,
     **settings: Any,
 ) -> Rebalances:
-    """Do as `rebalance` does for each row of a file or table of `accounts`.
+    """Do as `rebalance` does for each of many accounts. One that fails does not stop the others.
 
-    A row has `account`, `cash`, and any settings that differ from `strategy` and `settings`.
-    `holdings` has an account column. An account that fails does not stop the others.
+    Parameters
+    ----------
+    market : Market
+        The prices, up to the last close.
+    accounts : path, DataFrame or Book
+        A table with a row for each account: `account`, `cash`, and any settings of its own. Or a
+        book, which has each account's state and mandate, and records the orders as open.
+    strategy : str, path or callable
+        That of the accounts that name none.
+    holdings : path or DataFrame, optional
+        With a table: the positions, under a column of accounts.
+    requests : path or DataFrame, optional
+        With a book: the day's `deposit`, `withdraw` and `mode`, by `account`.
+    out : path, optional
+        A folder for the order files, with a subfolder for each account. A later call does only
+        what is missing there.
+    order_format : {"plain", "ibkr", "alpaca"} or path
+        A further order file for `out`. A TOML file gives columns of your own.
+    html : bool
+        Whether each account's folder gets its report.
+    jobs : int
+        The number of processes, or -1 for all cores.
+    scheduler : str, optional
+        The address of a Dask cluster.
+    progress : bool
+        Whether to show a progress bar.
+    read_options : ReadOptions, optional
+        How to read the files.
+    **settings
+        Those of `rebalance`, for the accounts that do not give their own.
 
-    With `out`, each account gets a folder there, with its report only if `html`, and a later call
-    does only what is missing. `jobs` counts processes (-1 for all cores), and `scheduler` is a Dask
-    address.
+    Returns
+    -------
+    Rebalances
+        Each account's status, all the orders, and each account's ticket by its name.
     """
-    store = Store() if out is None else _Folders(Path(out).expanduser(), html)
-    options = read_options or reading.ReadOptions()
-    return run_accounts(
-        market, accounts, strategy, holdings, settings, options, store, jobs, scheduler, progress
-    )
+    write_orders = order_files.order_format(order_format)
+    store = Store() if out is None else _Folders(Path(out).expanduser(), html, write_orders)
+    options, day = read_options or reading.ReadOptions(), trading_day(market, settings)
+    workers = Workers(jobs, scheduler, progress)
+    recorded = {"strategy": label_of(strategy)} | describe(settings)
+    if isinstance(accounts, Book):
+        if holdings is not None:
+            raise InputError("A book has its own holdings. Reconcile it with the broker's instead.")
+        plan = BookPlan(
+            accounts, day, JobBuilder(strategy, settings, Path(), day.tickers(day.market), options)
+        )
+        wanted = {} if requests is None else read_requests(requests, options)
+        with store.locked():
+            batch, outcomes = plan.recorded(wanted, store, workers)
+            return batch.finish(outcomes.items(), recorded, expects_holdings=False)
+    if requests is not None:
+        raise InputError("requests need a book. Give them as columns of the table of accounts.")
+    entries = read_roster(accounts, holdings, strategy, settings, day.tickers(day.market), options)
+    with store.locked():
+        batch = Batch(day, entries, store)
+        return batch.finish(batch.plan(workers), recorded, holdings is not None)
 
 
 def _files(result: Rebalance, html: bool) -> Packed:
     return packed(*contents(result), report_of(result) if html else None)
 
 
-def _columns(content: bytes) -> dict[str, list[str]]:
-    rows = csv.reader(content.decode().splitlines())
-    return {name: [*map(from_text, cells)] for name, *cells in zip(*rows, strict=True)}
-
-
 class _Folders(Store):
     """Writes each account's folder as its orders arrive, and never changes them afterwards."""
 
-    def __init__(self, out: Path, html: bool) -> None:
-        check_folder(out, COMMAND, ["accounts.csv", "blocks.csv", "summary.json"])
+    def __init__(self, out: Path, html: bool, write_orders: order_files.OrderFormat) -> None:
+        check_folder(
+            out, COMMAND, ["accounts.csv", "blocks.csv", f"{ALL_ORDERS}.csv", "summary.json"]
+        )
+        self._write_orders = write_orders
         self._out, self._html, self._added = out, html, set[str]()
         self.pack = partial(_files, html=html)  # type: ignore[method-assign]
+
+    def locked(self) -> AbstractContextManager[object]:
+        return one_batch_at_a_time(self._out)
 
     @not_as_input()
     def earlier(self, date: pd.Timestamp, accounts: Sequence[str]) -> dict[str, Ticket]:
@@ -100,9 +154,7 @@ class _Folders(Store):
                     f"{self._out} has orders for {summary['date']}, which will not be replaced. "
                     "Choose another --out, such as one named for the date."
                 )
-            tables = {
-                name: _columns(files.get(f"{name}.csv", b"")) for name in ("orders", "blocked")
-            }
+            tables = {"orders": saved_columns(files["orders.csv"])}
             tickets[account] = Ticket.of(summary, tables, manifest.get("inputs", ""), None)
             if self._html and "report.html" not in files:
                 files |= {"report.html": page} if (page := report_of(open_result(folder))) else {}
@@ -123,23 +175,30 @@ class _Folders(Store):
         tables: dict[str, pd.DataFrame],
         tickets: Mapping[str, Ticket],
     ) -> Rebalances:
-        """Write the totals. Blocks may have been sent, so those of each run are also kept apart."""
+        """Write the totals, and a new order list for the orders that none has yet."""
         old = {
             name: read_saved_csv(self._out / f"{name}.csv", kinds)
             for name, kinds in read_manifest(self._out).get("tables", {}).items()
             if (self._out / f"{name}.csv").exists()
         }
-        runs = [table for name, table in old.items() if name.startswith("blocks-")]
-        runs = runs or [table for name, table in old.items() if name == "blocks" and len(table)]
+        lists = {name: table for name, table in old.items() if name.startswith(ALL_ORDERS)}
         counted = old["accounts"].query("folder != ''")["account"] if "accounts" in old else ()
-        new = sorted(self._added.union(tickets.keys() - set(counted)))
-        if len(added := block_table(tickets[account] for account in new)):
-            runs.append(added)
-        if any(not each.equals(tables["blocks"]) for each in runs) or len(runs) > 1:
-            tables |= {f"blocks-{number}": table for number, table in enumerate(runs, 1)}
-        result = Rebalances(figures | {"runs": max(len(runs), 1)}, tables)
+        new = self._added.union(tickets.keys() - set(counted))
+        orders = order_files.order_table({account: tickets[account] for account in new})
+        orders = orders[~orders["id"].isin({id for table in lists.values() for id in table["id"]})]
+        if not any(map(len, lists.values())):
+            lists = {ALL_ORDERS: orders}
+        elif len(orders):
+            last = max(int(name.partition("-")[2] or 1) for name in lists)
+            lists[f"{ALL_ORDERS}-{last + 1}"] = orders
+        tables |= {name: table for name, table in old.items() if name.startswith("blocks-")} | lists
+
+        result = Rebalances(figures, tables)
         result.open_account = partial(open_account, self._out)
         remove_scraps(self._out)
         files, about = packed(result.summary(), tables)
-        write_folder(self._out, files, COMMAND, about=about)
+        sent = {n: file for n, file in intact_files(self._out).items() if n.startswith(ALL_ORDERS)}
+        for name, table in lists.items():
+            files |= self._write_orders(table, name, figures["currency"] or "USD")
+        write_folder(self._out, sent | files, COMMAND, about=about)
         return result

@@ -25,6 +25,7 @@ _KINDS = {
     "sweep": "Sweep",
     "rebalance": "Rebalance",
     _ACCOUNTS: "Rebalances",
+    "statement": "Statement",
     "forecast": "Forecasts",
     "interval-forecast": "IntervalForecasts",
 }
@@ -37,20 +38,38 @@ class Packed(NamedTuple):
     about: dict[str, Any]
 
 
-def save(result: Result, folder: str | PathLike[str], *, inputs: Iterable[Path] = ()) -> None:
+def save(
+    result: Result,
+    folder: str | PathLike[str],
+    *,
+    inputs: Iterable[Path] = (),
+    order_format: str | PathLike[str] = "plain",
+) -> None:
     """Write a result's tables, `summary.json` and `report.html` into a folder.
 
     The folder is written whole or not at all. An earlier result of the same kind is replaced.
     Nothing else is: not an order list, a file that we did not write, one that hilotrack has read
     in this process, or one in `inputs`. Each of many accounts gets a subfolder, without a report.
+    Orders are also written in an `order_format`: `ibkr`, `alpaca`, or that of a TOML file.
     """
     summary, folder = result.summary(), Path(folder).expanduser()
     command = command_of(summary)
+    for_brokers = {} if order_format == "plain" else _order_files(result, order_format)
     if summary["kind"] == _ACCOUNTS:
         _save_accounts(result, folder)
     files, about = packed(summary, result.tables(), report_of(result))
+    files |= for_brokers
     inputs = chain(inputs, inputs_in(folder))
     write_folder(folder, files, command, about=about, inputs=inputs, precious=_ORDER_LISTS)
+
+
+def save_orders(orders: Table, folder: Path, order_format: str | PathLike[str]) -> None:
+    """Write a table of orders alone, and the same in a broker's format."""
+    from hilotrack.live import order_files
+
+    files = order_files.order_format(order_format)(orders, "orders", "USD")
+    files["orders.csv"] = csv_bytes(orders)
+    write_folder(folder, files, "book orders", precious=_ORDER_LISTS)
 
 
 def packed(
@@ -75,7 +94,7 @@ def report_of(result: Result) -> bytes | None:
 
 def account_folder(out: Path, account: str) -> Path:
     """Give the folder of one of many accounts, which is always inside `out`."""
-    from hilotrack.live.store import folder_name
+    from hilotrack.live.folder_names import folder_name
 
     if (folder := out / folder_name(account)).is_symlink():
         raise InputError(f"{folder} is a link, which could lead outside {out}. Remove it.")
@@ -85,6 +104,22 @@ def account_folder(out: Path, account: str) -> Path:
 def open_account(out: Path, account: str) -> Any:
     """Read back one of many accounts."""
     return open_result(account_folder(out, account))
+
+
+def _order_files(result: Any, name: str | PathLike[str]) -> dict[str, bytes]:
+    from hilotrack.live.accounts_result import ALL_ORDERS
+    from hilotrack.live.order_files import order_format, order_table
+    from hilotrack.live.tickets import Ticket
+
+    summary, table = result.summary(), "orders"
+    if summary["kind"] == _ACCOUNTS:
+        orders, table = result.orders, ALL_ORDERS
+    elif summary["kind"] == "rebalance":
+        ticket = Ticket.of(summary, {"orders": result.orders}, json_text(summary), None)
+        orders = order_table({summary["settings"].get("account") or "": ticket})
+    else:
+        raise InputError("order_format needs a result that has orders.")
+    return order_format(name)(orders, table, summary.get("currency") or "USD")
 
 
 def _save_accounts(result: Any, out: Path) -> None:

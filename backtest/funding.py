@@ -1,42 +1,67 @@
 """The money behind a backtest: what its account starts with, and what is paid in or out."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hilotrack.accounts.account import Account
-from hilotrack.accounts.holdings import match_holdings, one_account, one_date, priced_tickers
+from hilotrack.accounts.account import Account, Start
+from hilotrack.accounts.holdings import Row, match_holdings, one_account, one_date, priced_tickers
+from hilotrack.accounts.ledger import Ledger
+from hilotrack.accounts.opening import after_splits, in_order, strangers, transfers
+from hilotrack.accounts.tax.refusals import check_lots
+from hilotrack.accounts.tax.reported import (
+    own_label,
+    owner_tax,
+    renamed,
+    reported_trades,
+    year_amounts,
+)
+from hilotrack.accounts.transactions import Transaction, flow
 from hilotrack.backtest.rules import Rules
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.events import Event
+from hilotrack.core.notices import Notice
 from hilotrack.market import reading
 from hilotrack.market.market import Market
 from hilotrack.strategies.strategy import Strategy
 
-_NAME = "The holdings"
+_NAME, _ACCOUNT = "The holdings", ""
 
 
 def opener(
-    market: Market, strategy: Strategy, rules: Rules, first: int, cash: float, events: list[Event]
+    market: Market,
+    strategy: Strategy,
+    rules: Rules,
+    first: int,
+    cash: float,
+    events: list[Event | Notice],
 ) -> Callable[[int], Account]:
     """Return a function that gives the account as it is on a day up to its first trade.
 
     `first` is the day of the first decision.
     """
     lots, trade = _starting_lots(market, rules, first, events), first + rules.lag
-    options: dict[str, Any] = {
-        "fractional": rules.capital is None,
-        "not_ours": reading.match_tickers(rules.not_ours, market.history.places).values(),
-        "never_sold": strategy.never_sold(market) if rules.tax else (),
-    }
+    history, tax = market.history, owner_tax({_ACCOUNT: rules}, market.history.places)
+    not_ours = reading.match_tickers(rules.not_ours, history.places).values()
+    reported = _reported(market, rules, lots)
+    events += strangers(reported, tax, market, history.day_numbers[trade])
 
     @cache
     def account_on(day: int) -> Account:
-        held = None if lots is None else _after_splits(lots, market, first, day)
-        return Account(market.history, rules, day, cash, held, **options)
+        date = history.day_numbers[day]
+        own = [*transfers(_after_splits(lots, market, first, day), _ACCOUNT, date)]
+        own += [flow(date, _ACCOUNT, cash), *year_amounts(rules, _ACCOUNT, date)]
+        past = after_splits([each for each in reported if each.date <= date], own, market, date)
+        ledger = Ledger(tax, in_order(own, past))
+        ledger.forget_sales()
+        if rules.tax:
+            check_lots(ledger.balance(_ACCOUNT).open_lots(), date, strategy.never_sold(market))
+        later = [each for each in reported if each.date > date]
+        start = Start(ledger, _ACCOUNT, day, opening=own, later=later)
+        return Account(history, rules, start, fractional=rules.capital is None, not_ours=not_ours)
 
     if (worth := account_on(trade).worth()) <= 0:
         raise InputError(
@@ -46,12 +71,18 @@ def opener(
     return account_on
 
 
+def _reported(market: Market, rules: Rules, lots: list[Row]) -> list[Transaction]:
+    reported = reported_trades(rules.trade_sources, market.history.places)
+    label = rules.account or own_label(reported, transfers(lots, _ACCOUNT, 0))
+    return renamed(reported, {label: _ACCOUNT})
+
+
 def _starting_lots(
-    market: Market, rules: Rules, day: int, events: list[Event]
-) -> pd.DataFrame | None:
+    market: Market, rules: Rules, day: int, events: list[Event | Notice]
+) -> list[Row]:
     """Give the lots that are held at the close of `day`, in the shares that its closes are for."""
     if rules.holdings is None:
-        return None
+        return []
     history, date = market.history, market.dates[day]
     rows = one_date(one_account(rules.holdings, rules.account, _NAME), date, date)
     held = match_holdings(rows, market, priced_tickers(market), rules.not_ours, _NAME)
@@ -72,20 +103,20 @@ def _starting_lots(
             )
             events.append(Event(date, split.ticker, "adjusted shares", detail))
     events += [event._replace(date=date) for event in held.events]
-    return held.lots
+    return held.rows
 
 
-def _after_splits(lots: pd.DataFrame, market: Market, start: int, stop: int) -> pd.DataFrame:
+def _after_splits(lots: list[Row], market: Market, start: int, stop: int) -> list[Row]:
     """Carry share counts from one close to a later one."""
-    history, ratios = market.history, np.ones(len(lots))
-    for (stock, day), ratio in history.split_ratios.items():
+    history, ratios = market.history, defaultdict[str, float](lambda: 1.0)
+    for (stock, day), ratio in history.split_ratios.items() if lots else ():
         if start < day <= stop:
-            ratios[lots["ticker"].eq(history.names[stock])] *= ratio
-    return lots.assign(shares=lots["shares"] * ratios)
+            ratios[history.names[stock]] *= ratio
+    return [lot._replace(shares=lot.shares * ratios[lot.ticker]) for lot in lots]
 
 
 def flows_by_day(
-    market: Market, rules: Rules, first_decision: int, events: list[Event]
+    market: Market, rules: Rules, first_decision: int, events: list[Event | Notice]
 ) -> dict[int, float]:
     """Put each flow on the first trading day from its date on, and none before the first trade."""
     if rules.flows is None:

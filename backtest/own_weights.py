@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hilotrack.accounts.account import Account
+from hilotrack.accounts.account import Account, Start
 from hilotrack.accounts.custodian import Custodian
+from hilotrack.accounts.ledger import Ledger, OwnerTax
 from hilotrack.accounts.terms import AccountTerms
 from hilotrack.accounts.trade_log import TradeLog
+from hilotrack.accounts.transactions import flow
 from hilotrack.backtest.simulator import NOMINAL_CAPITAL
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.errors import InputError, RunError, listed, unknown
@@ -36,7 +38,8 @@ def history_of_weights(history: History, weights: Any, terms: AccountTerms) -> W
     targets[:, stocks] = table.to_numpy()
     _refuse_unlisted(history, table.index.to_numpy(), stocks, targets[:, stocks].T)
 
-    account = Account(history, terms, first, NOMINAL_CAPITAL, fractional=True)
+    ledger = Ledger(OwnerTax(), [flow(history.day_numbers[first], "", NOMINAL_CAPITAL)])
+    account = Account(history, terms, Start(ledger, "", first), fractional=True)
     cash_prices = np.ones(len(history.dates))
     # Such a portfolio has no rule for delistings, so a holding without a price keeps its value.
     custodian = Custodian(account, cash_prices, len(history.dates), {})

@@ -6,25 +6,22 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from hilotrack.backtest.portfolio_records import PortfolioRecords
-from hilotrack.core.dates import Day, span
 from hilotrack.core.errors import InputError
 from hilotrack.core.results import Panel, Summary
 from hilotrack.core.tables import Table
-from hilotrack.reports.attribution import over_years
 from hilotrack.reports.explainer import Explainer
 from hilotrack.reports.panels import backtest_panels
-from hilotrack.reports.result import ExplainedResult
+from hilotrack.reports.result import MeasuredResult
 from hilotrack.reports.summary import backtest_summary
 
 if TYPE_CHECKING:
     from hilotrack.backtest.vectorbt_portfolio import TrackingPortfolio
 
 
-class Backtest(ExplainedResult):
+class Backtest(MeasuredResult):
     """What `hilotrack.track` and `hilotrack.explain` give.
 
     `summary()` prints, and is also a mapping of the figures. The tables that explain them are
@@ -38,11 +35,8 @@ class Backtest(ExplainedResult):
         records: PortfolioRecords | None = None,
         explainer: Explainer | None = None,
     ) -> None:
-        super().__init__(figures, tables, explainer.tables if explainer else None)
-        self._records, self._explainer = records, explainer
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_explainer": None}
+        super().__init__(figures, tables, explainer)
+        self._records = records
 
     @cached_property
     def portfolio(self) -> TrackingPortfolio:
@@ -63,11 +57,6 @@ class Backtest(ExplainedResult):
         return wide.reindex(self.windows.index).fillna(0.0)
 
     @property
-    def returns(self) -> pd.DataFrame:
-        """The simple returns of the `portfolio`, after costs, and of the `index`."""
-        return self._tables["returns"].set_index("date")
-
-    @property
     def dividends(self) -> pd.Series:
         """The part of each of the portfolio's returns that is dividends."""
         return self._tables.copy_of("dividends").set_index("date")["portfolio"]
@@ -81,34 +70,6 @@ class Backtest(ExplainedResult):
     def trades(self) -> pd.DataFrame:
         """Every purchase and sale."""
         return self._tables.copy_of("trades")
-
-    def attribution(self, start: Day = None, end: Day = None) -> pd.Series:
-        """Split a period's gap in compound return among the stocks, cash, costs and the rest.
-
-        A year or a month counts whole, and the period is the whole run unless it is given.
-        """
-        return self._attributed("attribution", start, end)["contribution"]
-
-    def sector_attribution(self, start: Day = None, end: Day = None) -> pd.DataFrame:
-        """Split the stocks' part of a period's gap into each sector's allocation and selection."""
-        return self._attributed("sector_attribution", start, end)
-
-    def _attributed(self, name: str, start: Day, end: Day) -> pd.DataFrame:
-        returns, first, last = self.returns, span(start), span(end)
-        dates = returns.index
-        inside = (dates >= (first.start_time if first else dates[0])) & (
-            dates <= (last.end_time if last else dates[-1])
-        )
-        if not inside.any():
-            raise InputError(
-                f"That period has none of the returns, which run from {dates[0]:%Y-%m-%d} to "
-                f"{dates[-1]:%Y-%m-%d}."
-            )
-        if self._explainer is not None:
-            return self._explainer.attribution.over(np.flatnonzero(inside))[name]
-        if dates.year[~inside].isin(dates.year[inside]).any():
-            raise InputError("A saved result has its attribution by whole years. Give years.")
-        return over_years(self._tables.copy_of(name), returns[inside])
 
     def order_targets(self, close: pd.DataFrame) -> pd.DataFrame:
         """Give the targets as the `size` for `vbt.Portfolio.from_orders` on `close`.

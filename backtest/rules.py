@@ -14,6 +14,7 @@ from hilotrack.core import dates
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.errors import InputError
 from hilotrack.core.events import Event
+from hilotrack.core.notices import Notice
 from hilotrack.core.percent import from_percent
 from hilotrack.core.settings import Count, Names, fraction
 from hilotrack.market import reading
@@ -123,7 +124,7 @@ class Rules(AccountTerms):
         period = (market.dates.month.to_numpy() - 1) // (1 if self.hold == "month" else 3)
         return days[(days == first) | (period[days] != period[days + 1])]
 
-    def cash_prices(self, market: Market, first: int, events: list[Event]) -> Floats:
+    def cash_prices(self, market: Market, first: int, events: list[Event | Notice]) -> Floats:
         """Give the value of a unit of cash on each date. A rate earns from the next day on."""
         rates = np.zeros(len(market.dates))
         if isinstance(self.cash_rate, pd.Series):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hilotrack.accounts.trade_log import TradeLog
+from hilotrack.accounts.transactions import transaction_columns
 from hilotrack.backtest.in_sample import InSampleReturns, assess
 from hilotrack.backtest.portfolio_records import portfolio_records
 from hilotrack.backtest.result import Backtest
@@ -17,25 +18,12 @@ from hilotrack.core.notices import Notice
 from hilotrack.core.results import provenance
 from hilotrack.core.tables import Table
 from hilotrack.market.gaps import gap_events
-from hilotrack.market.market import Market
 from hilotrack.reports import metrics
 from hilotrack.reports.compliance import breaches_table, limit_counts, limits_table
 from hilotrack.reports.explainer import Explainer, ReviewDay
 from hilotrack.reports.like_for_like import Returns, basis
+from hilotrack.reports.measuring import events_within
 from hilotrack.reports.weight_history import weight_history
-
-
-def events_within(market: Market, first: int, last: int) -> list[Event]:
-    """Give the market's events that bear on some of its days.
-
-    One on the market's first date is about the data as a whole, and moves to the first of the days.
-    """
-    opening, start, end = (market.dates[day] for day in (0, first, last))
-    return [
-        event._replace(date=start) if event.date < start else event
-        for event in market.events
-        if not (event.date > end or opening < event.date < start)
-    ]
 
 
 class Score:
@@ -79,9 +67,11 @@ class Score:
             ),
             self._measured.comparable,
         )
-        return Backtest(
-            self._figures(), self._tables(), portfolio_records(run, trade_log, daily), explainer
-        )
+        records = portfolio_records(run, trade_log, daily)
+        result = Backtest(self._figures(), self._tables(), records, explainer)
+        if not (account := run.account).fractional:
+            result.add_later(lambda: {"transactions": transaction_columns(account.transactions())})
+        return result
 
     def _figures(self) -> dict[str, Any]:
         """Give the content of `summary.json`."""

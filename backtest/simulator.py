@@ -12,6 +12,7 @@ from hilotrack.backtest.rules import Rules
 from hilotrack.core.arrays import Bools
 from hilotrack.core.errors import InputError
 from hilotrack.core.events import Event
+from hilotrack.core.notices import Notice
 from hilotrack.core.progress import progress_bar
 from hilotrack.core.threads import one_thread
 from hilotrack.market.market import Market
@@ -48,7 +49,7 @@ class Run:
         self._mandate = Mandate(strategy, self.rules)
         self.days: list[int] = rules.decision_days(market).tolist()
         self.first_trade, self.last_day = self.days[0] + rules.lag, rules.last_day(market)
-        events: list[Event] = []
+        events: list[Event | Notice] = []
         self._flows = flows_by_day(market, rules, self.days[0], events)
         cash = NOMINAL_CAPITAL if rules.capital is None else rules.capital
         cash += self._flows.pop(self.first_trade, 0)

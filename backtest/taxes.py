@@ -19,10 +19,12 @@ def blind_twin(run: Run) -> Run | None:
 
 def taxes_of(run: Run, values: Floats, blind: Run | None = None) -> TaxReport:
     """Report on a finished run, whose account had these `values`. Without tax it is empty."""
-    if (lots := run.account.tax_lots) is None:
+    account = run.account
+    if not account.is_taxed:
         return TaxReport({}, {}, [])
     dates = run.market.dates[run.first_trade : run.last_day + 1]
-    report = tax_report(lots, run.last_day, run.account.shares, pd.Series(values, dates))
+    sales, washes = account.ledger.balance(account.name).sales, account.ledger.washes.found
+    report = tax_report(account, sales, washes, pd.Series(values, dates))
     if blind is not None:
         other = taxes_of(blind, blind.custodian.daily_record().value)
         report.figures["ignoring_tax"] = {name: other.figures[name] for name in SAVINGS}

@@ -22,6 +22,7 @@ from hilotrack.core.inputs import not_as_input
 from hilotrack.core.stopping import unwinding_on_sigterm
 
 MANIFEST = ".hilotrack.json"
+_BATCH_LOCK = ".hilotrack-batch.lock"
 _LOCK, _INCOMING, _OUTGOING = ".hilotrack.lock", ".hilotrack-new", ".hilotrack-old"
 
 
@@ -59,6 +60,16 @@ def write_folder(
             shutil.rmtree(scrap, ignore_errors=True)
 
 
+@contextmanager
+def one_batch_at_a_time(folder: Path) -> Iterator[None]:
+    """Create a folder, and wait until no other run that reads and adds to it is at work."""
+    with _explained(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder.resolve() / _BATCH_LOCK).acquire()
+    with lock:
+        yield
+
+
 def remove_scraps(parent: Path) -> None:
     """Clear away what killed runs left while they wrote any of the folders in `parent`."""
     for scrap in parent.glob(".hilotrack-scrap-*"):
@@ -69,6 +80,12 @@ def remove_scraps(parent: Path) -> None:
 def intact_files(folder: Path) -> dict[str, bytes]:
     """Give the content of the files that are still as we wrote them."""
     return {name: (folder / name).read_bytes() for name in sorted(_ours(folder))}
+
+
+def is_intact(folder: Path, name: str) -> bool:
+    """Tell whether a file is still as we wrote it."""
+    made = _manifest(folder)["files"].get(name)
+    return made is not None and _hash(folder / name) == made
 
 
 @not_as_input()
@@ -102,6 +119,7 @@ def command_of(summary: Mapping[str, Any]) -> str:
     others = {
         "interval-forecast": "forecast interval",
         "rebalance-accounts": "rebalance --accounts",
+        "statement": "book statement",
     }
     return others.get(summary["kind"], str(summary["kind"]))
 

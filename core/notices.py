@@ -69,7 +69,6 @@ class Notice(NamedTuple):
 
 # Checks on the data have events of their own, of which these call for no action.
 _SEVERITIES = dict.fromkeys(["splits unchecked", "unmatched weight"], Severity.ROUTINE)
-_SEVERITIES["wash sale"] = Severity.SERIOUS
 
 
 def severity_of(kind: str) -> Severity:
@@ -158,6 +157,44 @@ USUAL_LOT = _kind("usual lot", _ROUTINE, "The table of lots has no line for {tic
 CLOSED = _kind("closed", _ATTENTION, "Nothing is held after these orders.")
 NOT_CLOSED = _kind("not closed", _SERIOUS, "Not all of {tickers} can be sold today.")
 PAID_IN_PART = _kind("paid in part", _ATTENTION, "After the fees, {paid:,.2f} can be paid out.")
+
+# The ledger
+_WASH = "The purchase on {bought} disallows a loss of {loss:,.2f} on {ticker}, sold on {sold}."
+WASH_SALE = _kind("wash sale", _SERIOUS, _WASH + " It is added to the cost of the new shares.")
+WASHED_FOR_GOOD = _kind(
+    "wash sale", _SERIOUS, _WASH + " It is lost for good, since {account} is not taxed."
+)
+WASHED_ELSEWHERE = _kind(
+    "wash sale",
+    _SERIOUS,
+    _WASH + " It adds to the cost of those shares, in {account}, unless that is a retirement "
+    "account: then it is lost for good.",
+)
+POSSIBLE_WASH_SALE = _kind(
+    "possible wash sale",
+    _ATTENTION,
+    "The purchase on {bought} disallows any loss on {ticker}, sold on {sold}. The cost of the new "
+    "shares is left as it is, since that result is not known.",
+)
+OTHER_TRADES = _kind(
+    "other trades", _ATTENTION, "Recent trades in {tickers} match no ticker, so they wash nothing."
+)
+LARGE_PAYOUT = _kind(
+    "large payout",
+    _ATTENTION,
+    "The prices show a payout of {share:.0%}, or {amount:,.2f}, as a spin-off would. It is booked "
+    "as a return of capital, which lowers the cost of the lots.",
+)
+AMOUNT_REPEATED = _kind(
+    "amount repeated",
+    _ROUTINE,
+    "{name} is as in the last run, so the sales since then are added to it.",
+)
+DIVIDENDS_LACKING = _kind(
+    "dividends lacking",
+    _ATTENTION,
+    "The prices show {amount:,.2f} of dividends that the book lacks, from {tickers}.",
+)
 
 # Missing prices
 NOT_TRADED = _kind("not traded", _ATTENTION, "It had no price on the day of the trade.")

@@ -44,6 +44,10 @@ class Tables(Mapping[str, pd.DataFrame]):
         """Pickle the tables themselves, not the market from which `later` would work them out."""
         return Tables, (self.unframed(),)
 
+    def has_now(self, name: str) -> bool:
+        """Tell whether a table is there, without working out those that come later."""
+        return name in self._known
+
     def copy_of(self, name: str) -> pd.DataFrame:
         """Give a user a table, which an older folder may lack."""
         if name not in self:

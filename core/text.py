@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import tomllib
 from collections.abc import Mapping
 from datetime import date
 from functools import lru_cache
@@ -14,6 +15,9 @@ import numpy as np
 import pandas as pd
 from pydantic_core import to_json
 
+from hilotrack.core.errors import InputError
+
+_LARGEST_TOML = 5_000_000
 # A spreadsheet runs a cell that starts with one of these. A leading apostrophe stops that.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -69,6 +73,24 @@ def read_saved_csv(path: Path, kinds: Mapping[str, str]) -> pd.DataFrame:
         else:
             table[name] = cells.replace("", "nan").to_numpy(dtype=object).astype(kind)
     return table
+
+
+def saved_columns(content: bytes) -> dict[str, list[str]]:
+    """Read back what `csv_bytes` wrote, as text."""
+    rows = csv.reader(io.StringIO(content.decode(), newline=""))
+    return {name: [*map(from_text, cells)] for name, *cells in zip(*rows, strict=True)}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Read a user's file of settings."""
+    try:
+        if path.stat().st_size > _LARGEST_TOML:
+            raise InputError(f"{path} is over 5 MB, which is too large for a file of settings.")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Could not read {path}: {error.strerror}.") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from error
 
 
 def json_text(data: Mapping[str, Any]) -> str:

@@ -6,88 +6,108 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from hilotrack.core.errors import InputError, RunError
+from hilotrack.core.errors import InputError, RunError, listed
 from hilotrack.core.notices import Severity, severity_of
 from hilotrack.core.progress import progress_bar
 from hilotrack.core.results import provenance
-from hilotrack.core.settings import describe
 from hilotrack.live.accounts_result import Rebalances
 from hilotrack.live.batches import AccountOutcomes, Shared, run_households
 from hilotrack.live.blocks import block_table, rationed
-from hilotrack.live.exports import reduced
-from hilotrack.live.households import heeding, waiting
+from hilotrack.live.folder_names import folder_name
+from hilotrack.live.households import waiting
 from hilotrack.live.instructions import Instructions
 from hilotrack.live.refusals import current_market
-from hilotrack.live.roster import AccountJob, Entry, read_roster
-from hilotrack.live.store import Store, folder_name
+from hilotrack.live.roster import OWN, AccountJob, Entry
+from hilotrack.live.store import Store
 from hilotrack.live.tickets import FIGURES, Ticket, input_key
 from hilotrack.live.trading_day import TradingDay
-from hilotrack.market import reading
 from hilotrack.market.market import Market, checked_market
-from hilotrack.market.reading.names import key
-from hilotrack.strategies.building import StrategyLike, check_names, label_of
+from hilotrack.market.reading.names import reduced
+from hilotrack.strategies.building import check_names
 
 _WRITERS = 8  # a folder waits longer for the disk than it takes to work out
 _CHANGED = "Its input has changed since an earlier run, and so would its orders."
 
 
-def run_accounts(
-    market: Market,
-    accounts: reading.Source,
-    strategy: StrategyLike,
-    holdings: reading.Source | None,
-    settings: Mapping[str, Any],
-    options: reading.ReadOptions,
-    store: Store,
-    jobs: int,
-    scheduler: str | None,
-    progress: bool,
-) -> Rebalances:
-    """Give each account's orders to `store`, unless it has them already, and sum them up."""
+class Workers(NamedTuple):
+    """Where a batch runs."""
+
+    jobs: int = 1
+    scheduler: str | None = None
+    progress: bool = False
+
+
+def trading_day(market: Market, settings: Mapping[str, Any]) -> TradingDay:
+    """Check a batch's common settings, and return the day that they name."""
     check_names(settings, Instructions)
-    if jobs == 0:
-        raise InputError("--jobs must be at least 1, or -1 for all cores.")
-    dating = Instructions(cash=0, **{n: settings[n] for n in ("as_of", "max_age") if n in settings})
+    if misplaced := [name for name in OWN if name in settings]:
+        raise InputError(f"With many accounts, {listed(misplaced)} must be a column of a table.")
+    dating = Instructions(**{n: settings[n] for n in ("as_of", "max_age") if n in settings})
     as_of = dating.as_of or date.today()
-    day = TradingDay(current_market(checked_market(market), as_of, dating.max_age), as_of)
-    market = day.market
-    entries = read_roster(accounts, holdings, strategy, settings, day.tickers(market), options)
-    tickets = store.earlier(market.dates[-1], [entry.name for entry in entries])
-    entries = waiting(_without_renamed(market, entries, tickets), tickets)
-    left = [
-        entry
-        for entry in entries
-        if entry.job
-        if entry.name not in tickets or tickets[entry.name].key != input_key(market, entry.job)
-    ]
-    if done := sum(entry.job is not None for entry in entries) - len(left):
-        logging.getLogger("hilotrack").info(f"Resuming: {done:,} accounts are done.")
+    return TradingDay(current_market(checked_market(market), as_of, dating.max_age), as_of)
 
-    def run(
-        chosen: Iterable[AccountJob], done: Mapping[str, Ticket]
+
+class Batch:
+    """One day's entries, and the tickets that `store` already has for that day."""
+
+    def __init__(self, day: TradingDay, entries: list[Entry], store: Store) -> None:
+        self._day, self._store = day, store
+        self.earlier = store.earlier(day.market.dates[-1], [entry.name for entry in entries])
+        self.entries = waiting(_without_renamed(day.market, entries, self.earlier), self.earlier)
+
+    def plan(self, workers: Workers) -> Iterator[tuple[str, Ticket | str]]:
+        """Yield the ticket or the error of each account that has none yet, or has new input."""
+        if workers.jobs == 0:
+            raise InputError("--jobs must be at least 1, or -1 for all cores.")
+        market, earlier = self._day.market, self.earlier
+        jobs = [entry.job for entry in self.entries if entry.job and entry.job.standing is None]
+        new = [job for job in jobs if job.name not in earlier]
+        changed = [
+            job
+            for job in jobs
+            if job.name in earlier
+            if earlier[job.name].key != input_key(market, job)
+        ]
+        if done := len(jobs) - len(new) - len(changed):
+            logging.getLogger("hilotrack").info(f"Resuming: {done:,} accounts are done.")
+        # Orders that stand bind the new accounts, whatever their own new input would now give.
+        yield from self._run(changed, earlier, workers)
+        outcomes = self._run(new, earlier, workers)
+        if not any(job.given.max_participation for job in new):
+            yield from outcomes
+            return
+        first = dict(outcomes)  # nothing is final until all are known
+        alone = {name: each for name, each in first.items() if isinstance(each, Ticket)}
+        standing = [e.job.standing for e in self.entries if e.job and e.job.standing]
+        settled = [*(each.orders for each in earlier.values()), *standing]
+        again = rationed(market.history, [j for j in new if j.name in alone], alone, settled)
+        yield from (first | dict(self._run(again, alone | earlier, workers))).items()
+
+    def finish(
+        self,
+        outcomes: Iterable[tuple[str, Ticket | str]],
+        settings: dict[str, Any],
+        expects_holdings: bool,
+    ) -> Rebalances:
+        """Give the new tickets to the store, and sum up. `settings` are for the record."""
+        ends = _stored(outcomes, self.earlier, self._store)
+        errors = {name: end for name, end in ends.items() if isinstance(end, str)}
+        tickets = self.earlier | {n: end for n, end in ends.items() if isinstance(end, Ticket)}
+        table = _account_table(self.entries, tickets, errors, expects_holdings)
+        return self._store.finished(*_totals(self._day.market, table, tickets, settings), tickets)
+
+    def _run(
+        self, jobs: Sequence[AccountJob], done: Mapping[str, Ticket], workers: Workers
     ) -> Iterator[tuple[str, Ticket | str]]:
-        households = _households(entries, chosen, done)
-        ends = run_households(Shared(market, as_of, store.pack), households, jobs, scheduler)
-        return iter(progress_bar(ends, "Accounts", progress, sum(map(len, households))))
-
-    todo = [entry.job for entry in left if entry.job]
-    outcomes: Iterable[tuple[str, Ticket | str]] = run(todo, tickets)
-    if any(job.given.max_participation for job in todo):  # nothing is final until all are known
-        first = dict(outcomes)
-        alone = {n: t for n, t in first.items() if isinstance(t, Ticket) and n not in tickets}
-        free = [job for job in todo if job.name in alone]
-        again = rationed(market.history, free, alone, tickets.values())
-        outcomes = (first | dict(run(again, {**alone, **tickets}))).items()
-    ends = _stored(outcomes, tickets, store)
-    errors = {name: end for name, end in ends.items() if isinstance(end, str)}
-    tickets |= {name: end for name, end in ends.items() if isinstance(end, Ticket)}
-    table = _account_table(entries, tickets, errors, holdings is not None)
-    recorded = {"strategy": label_of(strategy)} | describe(settings)
-    return store.finished(*_totals(market, table, tickets, recorded), tickets)
+        if jobs:
+            shared = Shared(self._day.market, self._day.as_of, self._store.pack)
+            households = _households(self.entries, jobs, done)
+            ends = run_households(shared, households, workers.jobs, workers.scheduler)
+            yield from progress_bar(ends, "Accounts", workers.progress, len(jobs))
 
 
 def _stored(
@@ -133,16 +153,25 @@ def _without_renamed(
 def _households(
     entries: Sequence[Entry], jobs: Iterable[AccountJob], done: Mapping[str, Ticket]
 ) -> list[list[AccountJob]]:
-    owners = {entry.name: key(entry.owner) for entry in entries}
-    households, whole = defaultdict(list), defaultdict(list)
-    for job in jobs:
-        households[owners[job.name] or (job.name,)].append(job)
-    for entry in entries:
-        if entry.job:
-            whole[owners[entry.name] or (entry.name,)].append(entry.job)
-    running = {job.name for household in households.values() for job in household}
-    done = {name: ticket for name, ticket in done.items() if name not in running}
-    return [heeding(some, whole[owner], done) for owner, some in households.items()]
+    """Group jobs by taxed owner, beside that owner's accounts whose orders stand.
+
+    The taxable accounts go first, so that the others know what not to buy.
+    """
+    running = {job.name: job for job in jobs}
+    taxed = {entry.job.owner for entry in entries if entry.job and entry.job.given.tax} - {""}
+    households = defaultdict(list)
+    for job in (entry.job for entry in entries if entry.job):
+        if job.name in running:
+            job = running[job.name]
+        elif job.standing is None:
+            orders = done[job.name].orders if job.name in done else ()
+            job = job._replace(standing=orders)
+        households[job.owner if job.owner in taxed else (job.name,)].append(job)
+    return [
+        sorted(household, key=lambda job: not job.given.tax)
+        for household in households.values()
+        if any(job.name in running for job in household)
+    ]
 
 
 def _account_table(
@@ -161,6 +190,8 @@ def _account_table(
         attention.sort(key=severity_of, reverse=True)
         if entry.job and expects_holdings and not entry.job.export.rows:
             attention.insert(0, "no holdings")
+        if entry.attention and not ticket:
+            attention.insert(0, entry.attention)
         if ticket and not entry.listed:
             attention, error = ["only in an earlier run", *attention], ""
         elif ticket and error:
@@ -199,7 +230,7 @@ def _totals(
         "fees": round(float(table["fees"].sum()), 2),
         "market": market.name,
         "events": dict(Counter(kind for name in names for kind in tickets[name].figures["events"])),
-        "runs": 1,
+        "currency": market.currency,
         **provenance("rebalance-accounts", settings, digest),
     }
     return figures, {"accounts": table, "blocks": blocks}

@@ -5,11 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from hilotrack.core.errors import InputError, unknown
+from hilotrack.core.errors import InputError, listed, unknown
 from hilotrack.core.results import Result, Summary, formatted
 from hilotrack.core.tables import Table
 from hilotrack.live.result import Rebalance
 
+ALL_ORDERS = "all_orders"
+"""The table of every account's orders. A later run adds `all_orders-2`, and so on."""
 _MOST_SHOWN = 30
 
 
@@ -30,12 +32,23 @@ class Rebalances(Result):
         """All the accounts' orders, added up by ticker and side."""
         return self._tables["blocks"].copy()
 
+    @property
+    def order_lists(self) -> list[str]:
+        """The tables of orders: one for each run that added any to the folder."""
+        return [name for name in self._tables if name.startswith(ALL_ORDERS)]
+
+    @property
+    def orders(self) -> pd.DataFrame:
+        """Every account's orders, each with its id and the lots that it is to sell."""
+        lists = [self._tables.copy_of(name) for name in self.order_lists or [ALL_ORDERS]]
+        return pd.concat(lists, ignore_index=True)
+
     def __getitem__(self, account: str) -> Rebalance:
         rows = self._tables["accounts"]
         for row in rows[rows["account"] == account].itertuples():
             if row.folder and self.open_account:
                 return self.open_account(account)
-            raise InputError(f"{account} has no orders. {row.error}")
+            raise InputError(f"{account} has no orders. {row.error or row.attention}")
         raise unknown("account", account, rows["account"])
 
     def summary(self) -> Summary:
@@ -66,11 +79,9 @@ class Rebalances(Result):
             notes.append("The other accounts are in accounts.csv.")
         if unchecked := data["events"].get("splits unchecked"):
             notes.append(f"Nothing confirms the share counts of {unchecked:,} of the accounts.")
-        if (runs := data["runs"]) > 1:
-            notes.append(
-                f"blocks.csv has the orders of {runs} runs. If you have sent the earlier ones, "
-                f"send only blocks-{runs}.csv."
-            )
+        if len(lists := self.order_lists) > 1:
+            files = listed(f"{name}.csv" for name in lists)
+            notes.append(f"Each order is in just one of {files}. blocks.csv adds them all up.")
         title = f"{data['count']:,} account(s) on {data['market']}, at the closes of {data['date']}"
         return Summary(
             title, verdict, data, figures, formatted(shown, specs).rename_axis(None), notes

@@ -6,12 +6,13 @@ from dataclasses import replace
 from datetime import date
 from typing import Any, NamedTuple
 
+from hilotrack.accounts.ledger import Ledger
 from hilotrack.core.errors import error_text
-from hilotrack.core.tables import Table, framed
 from hilotrack.core.threads import one_thread
 from hilotrack.core.workers import map_on_cluster, map_on_this_machine
-from hilotrack.live.households import waits_for
-from hilotrack.live.opening import Owners
+from hilotrack.live.households import Household, waits_for
+from hilotrack.live.opening import Opening
+from hilotrack.live.paper_trading import as_trades
 from hilotrack.live.planning import plan_account
 from hilotrack.live.result import Rebalance
 from hilotrack.live.roster import AccountJob
@@ -21,7 +22,7 @@ from hilotrack.market.market import Market
 
 _LARGEST_BATCH = 50
 
-Household = list[AccountJob]
+OwnersJobs = list[AccountJob]
 """The accounts of one owner. They run in their order, in one batch."""
 AccountOutcomes = dict[str, Ticket | str]
 """By account: its ticket, or its error."""
@@ -36,11 +37,11 @@ class Shared(NamedTuple):
 
 
 def run_households(
-    shared: Shared, households: Sequence[Household], jobs: int, scheduler: str | None
+    shared: Shared, households: Sequence[OwnersJobs], jobs: int, scheduler: str | None
 ) -> Iterator[tuple[str, Ticket | str]]:
     """Yield each account's outcome as its batch ends."""
 
-    def batches(workers: int) -> list[Sequence[Household]]:
+    def batches(workers: int) -> list[Sequence[OwnersJobs]]:
         size = min(_LARGEST_BATCH, math.ceil(len(households) / workers))
         return [households[start : start + size] for start in range(0, len(households), size)]
 
@@ -59,50 +60,71 @@ def run_households(
         yield from outcomes.items()
 
 
-def _run_batch(shared: Shared, households: Sequence[Household]) -> AccountOutcomes:
+def _run_batch(shared: Shared, households: Sequence[OwnersJobs]) -> AccountOutcomes:
     day = TradingDay(shared.market, shared.as_of)
     with one_thread():
         return dict(end for each in households for end in _run_household(shared, day, each).items())
 
 
-def _run_household(shared: Shared, day: TradingDay, household: Household) -> AccountOutcomes:
+def _run_household(shared: Shared, day: TradingDay, jobs: Sequence[AccountJob]) -> AccountOutcomes:
     """An account may have to sell at a loss what an earlier one bought. Then none may buy it."""
+    openings, culprit = [], None
+    try:
+        for culprit in jobs:
+            openings.append(Opening(day, culprit))
+        culprit, household = None, Household(openings)
+        ledger = household.ledger()
+        for opening in openings:
+            if (culprit := opening.job).standing is None:
+                household.check(opening, ledger)
+    except Exception as error:
+        return {
+            job.name: waits_for(culprit.name)
+            if culprit and culprit is not job
+            else error_text(error)
+            for job in jobs
+            if job.standing is None
+        }
     blocked = frozenset[str]()
     while True:
-        outcomes, washing = _run_in_order(shared, day, household, blocked)
+        for job in jobs:
+            ledger.post(as_trades(job.standing or (), job.name, day.today))
+        known = len(ledger.washes.found)
+        outcomes = _run_in_order(shared, openings, household, ledger, blocked)
+        washing = {
+            wash.ticker
+            for wash in ledger.washes.found[known:]
+            if wash.bought >= day.today and wash.account != wash.sale.account
+        }
         if washing <= blocked:
             return outcomes
-        blocked |= washing
+        ledger, blocked = household.ledger(), blocked | washing
 
 
 def _run_in_order(
-    shared: Shared, day: TradingDay, household: Household, blocked: frozenset[str]
-) -> tuple[AccountOutcomes, set[str]]:
-    """Return the outcomes, and the stocks whose purchase washes a later account's loss."""
+    shared: Shared,
+    openings: Sequence[Opening],
+    household: Household,
+    ledger: Ledger,
+    blocked: frozenset[str],
+) -> AccountOutcomes:
     outcomes: AccountOutcomes = {}
-    trades, bought, washing = list[Table](), set[str](), set[str]()
-    for place, job in enumerate(household):
+    waiting = [each for each in openings if each.job.standing is None]
+    for place, opening in enumerate(waiting):
+        job = opening.job
         try:
-            known = [*job.owners_trades, *map(framed, trades)]
-            owners = Owners(job.name, known, blocked | job.blocked)
-            result = plan_account(day, job.strategy, job.given, job.export, job.volume_left, owners)
-            figures, tables = contents(result)
-            ticket = Ticket.of(figures, tables, input_key(shared.market, job), shared.pack(result))
+            result = plan_account(opening, household, ledger, blocked)
+            key, packed = input_key(shared.market, job), shared.pack(result)
+            outcomes[job.name] = Ticket.of(*contents(result), key, packed)
         except Exception as error:
             outcomes[job.name] = error_text(error)
             if job.given.tax:
-                outcomes |= {later.name: waits_for(job.name) for later in household[place + 1 :]}
+                outcomes |= {later.name: waits_for(job.name) for later in waiting[place + 1 :]}
                 break
-        else:
-            if job.given.tax:
-                trades.append(tables["recent_trades"])
-                events = tables["events"]
-                washing |= bought.intersection(events["ticker"][events["kind"] == "wash sale"])
-            bought.update(order.ticker for order in ticket.orders if order.side == "buy")
-            blocked |= ticket.blocked
-            outcomes[job.name] = ticket
-    return outcomes, washing
+    return outcomes
 
 
-def _all_failed(households: Sequence[Household], error: Exception) -> AccountOutcomes:
-    return {job.name: error_text(error) for household in households for job in household}
+def _all_failed(households: Sequence[OwnersJobs], error: Exception) -> AccountOutcomes:
+    return {
+        job.name: error_text(error) for jobs in households for job in jobs if job.standing is None
+    }

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.core.arrays import Floats
-from hilotrack.live.roster import AccountJob
-from hilotrack.live.tickets import Order, Ticket
+from hilotrack.live.roster import AccountJob, Order
+from hilotrack.live.tickets import Ticket
 from hilotrack.market.history import History
 from hilotrack.portfolio.liquidity import traded_values
 
@@ -15,7 +15,8 @@ from hilotrack.portfolio.liquidity import traded_values
 def block_table(tickets: Iterable[Ticket]) -> pd.DataFrame:
     """Add up orders by ticker and side, sales first. Purchases are not netted against sales."""
     orders = pd.DataFrame([order for each in tickets for order in each.orders], None, Order._fields)
-    orders = orders.astype({"ticker": str, "side": str, "shares": float, "value": float})
+    kinds = {"ticker": str, "side": str, "shares": float, "value": float}
+    orders = orders[list(kinds)].astype(kinds)
     sums = orders.groupby(["ticker", "side"], as_index=False).sum().round({"shares": 8, "value": 2})
     sums = sums.sort_values(["side", "ticker"], ascending=[False, True], ignore_index=True)
     return sums.astype({"shares": int}) if (sums["shares"] % 1 == 0).all() else sums
@@ -25,7 +26,7 @@ def rationed(
     history: History,
     jobs: Sequence[AccountJob],
     alone: Mapping[str, Ticket],
-    settled: Iterable[Ticket],
+    settled: Iterable[Sequence[Order]],
 ) -> list[AccountJob]:
     """Give the jobs that must be done again for the block to meet the lowest of their caps.
 
@@ -38,7 +39,7 @@ def rationed(
     if not caps.any():
         return []
     volumes = traded_values(history, np.arange(len(history.names)), len(history.dates) - 1)
-    signed = np.array([_values(history, alone[job.name]) for job in jobs])
+    signed = np.array([_values(history, alone[job.name].orders) for job in jobs])
     used = np.abs([*signed[caps == 0], *(_values(history, t) for t in settled)]).sum(axis=0)
     room = (caps[caps > 0].min() * np.nan_to_num(volumes) - used).clip(0)
     signed[caps == 0] = 0
@@ -56,7 +57,7 @@ def rationed(
     return again
 
 
-def _values(history: History, ticket: Ticket) -> Floats:
+def _values(history: History, orders: Sequence[Order]) -> Floats:
     """Give the value bought of each stock, or minus the value sold."""
-    orders = (order for order in ticket.orders if order.ticker in history.places)
-    return history.by_position({o.ticker: o.value if o.side == "buy" else -o.value for o in orders})
+    known = (order for order in orders if order.ticker in history.places)
+    return history.by_position({o.ticker: o.value if o.side == "buy" else -o.value for o in known})

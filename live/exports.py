@@ -9,7 +9,7 @@ from hilotrack.accounts.holdings import Label, Row, by_account
 from hilotrack.core.errors import InputError, listed, unknown
 from hilotrack.live.holdings import Export, read_export
 from hilotrack.market import reading
-from hilotrack.market.reading.names import key
+from hilotrack.market.reading.names import key, reduced
 from hilotrack.market.reading.sheets import is_path
 
 _MOST_COMPARISONS = 10_000
@@ -83,11 +83,6 @@ class Exports:
         texts = {key(t): str(label) for label in self.strays for t in label if key(t)}
         within = [text for text in texts if text in key(name) or key(name) in text]
         return [texts[text] for text in within or get_close_matches(key(name), texts, 1)]
-
-
-def reduced(name: str) -> str:
-    """Drop what a spreadsheet or a typist changes: case, punctuation and leading zeros."""
-    return key(name).lstrip("0") or name
 
 
 def short(label: Label) -> str:

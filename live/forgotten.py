@@ -18,7 +18,7 @@ def refuse_forgotten(strategy: Strategy, given: Instructions, export: Export, he
         harms.append(f"cut its {held} stocks to the default of {default}")
         remedies.append(f"stocks (as {default}, if that is meant)")
         before += [name for name in ("stocks", "target_error") if earlier.get(name)]
-    if export.tax_carried and "tax" not in given.model_fields_set:
+    if "tax_carried" in (export.record or ()) and "tax" not in given.model_fields_set:
         harms.append("drop its tax lots")
         remedies.append("tax (as none, if the account is not taxed)")
         before.append("tax")

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from os import PathLike
 from pathlib import Path
@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from hilotrack.accounts.holdings import Holdings, Row, match_holdings, one_account, one_date
-from hilotrack.accounts.tax.trades import read_trades
+from hilotrack.accounts.transactions import Transaction, from_columns, from_saved
 from hilotrack.core.errors import InputError
-from hilotrack.core.folders import read_manifest
+from hilotrack.core.folders import is_intact, read_manifest
+from hilotrack.live.migration import migrated
 from hilotrack.live.result import Rebalance
 from hilotrack.live.share_counts import check_share_counts
 from hilotrack.market import reading
@@ -27,8 +28,8 @@ class Export(NamedTuple):
     rows: list[Row]
     record: Mapping[str, Any] | None = None
     """The summary of the run that wrote them, if one did."""
-    tax_carried: tuple[Mapping[str, Any], pd.DataFrame] | None = None
-    """If that run was under tax: the amounts of its year, and its recent trades."""
+    transactions: Sequence[Transaction] = ()
+    """All that this run left. The account's own have no name."""
 
 
 def read_export(
@@ -39,28 +40,39 @@ def read_export(
 ) -> Export:
     """Read one account from a file, a table, shares by ticker or an earlier result."""
     name = str(source) if isinstance(source, str | PathLike) else "The holdings"
-    record = _earlier_run(source)
-    earlier = source if isinstance(source, Rebalance) else None
-    table = reading.read_holdings(
-        earlier.holdings if earlier else {} if source is None else source, options, tickers=known
-    )
-    rows = one_account(table, account, name)
-    if record is None or "tax_carried" not in record:
-        return Export(name, rows, record)
-    lots, trades = (
-        earlier.tables()[each] if earlier else Path(name).with_name(f"{each}.csv")
-        for each in ("lots", "recent_trades")
-    )
-    lot_rows = one_account(reading.read_holdings(lots, tickers=known), None, name)
-    return Export(
-        name, _by_lot(rows, lot_rows), record, (record["tax_carried"], read_trades(trades))
-    )
+
+    def rows_of(table: reading.Source, wanted: str | None = None) -> list[Row]:
+        return one_account(reading.read_holdings(table, options, tickers=known), wanted, name)
+
+    if isinstance(source, Rebalance):
+        rows, record = rows_of(source.holdings, account), source.summary()
+        if (table := source.stored("transactions")) is not None:
+            return Export(name, rows, record, from_columns(table))
+        lots, trades = source.stored("lots"), source.stored("recent_trades")
+        lot_rows = [] if lots is None else rows_of(lots)
+        return Export(name, rows, record, migrated(record, lot_rows, trades))
+
+    rows = rows_of({} if source is None else source, account)
+    if (summary := _earlier_run(source)) is None:
+        return Export(name, rows)
+    folder, is_taxed = Path(name).resolve().parent, "tax_carried" in summary
+    is_stored, lot_rows = (folder / "transactions.csv").exists(), []
+    if is_taxed and not (is_stored and is_intact(folder, "lots.csv")):
+        lot_rows = one_account(
+            reading.read_holdings(folder / "lots.csv", tickers=known), None, name
+        )
+    if is_stored:
+        return Export(
+            name, _by_lot(rows, lot_rows), summary, from_saved(folder / "transactions.csv")
+        )
+    recent = folder / "recent_trades.csv" if is_taxed else None
+    return Export(name, rows, summary, migrated(summary, lot_rows, recent))
 
 
-def _by_lot(rows: list[Row], lots: list[Row]) -> list[Row]:
-    """Put its lots in the place of each holding that has not been edited since."""
+def _by_lot(rows: list[Row], edited: list[Row]) -> list[Row]:
+    """Put the lots of an edited `lots.csv` in the place of each holding that they add up to."""
     by_ticker = defaultdict(list)
-    for lot in lots:
+    for lot in edited:
         by_ticker[lot.ticker].append(lot)
 
     def expanded(row: Row) -> list[Row]:
@@ -89,8 +101,6 @@ def checked_holdings(
 
 def _earlier_run(source: reading.Source | None) -> Mapping[str, Any] | None:
     """Find the summary of the run that wrote these holdings, if one did."""
-    if isinstance(source, Rebalance):
-        return source.summary()
     if not isinstance(source, str | PathLike):
         return None
     path = Path(source).resolve().with_name("summary.json")

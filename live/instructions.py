@@ -13,7 +13,8 @@ from hilotrack.portfolio.costs import Amount
 class Instructions(AccountTerms):
     """One day's instructions for an account."""
 
-    cash: Annotated[float, Field(ge=-1e13, le=1e13)]
+    cash: Annotated[float, Field(ge=-1e13, le=1e13)] | None = None
+    """That which the holdings show, unless given."""
     deposit: Amount = 0.0
     withdraw: Amount = 0.0
     as_of: Date = None

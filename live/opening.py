@@ -1,118 +1,132 @@
-"""A real account at the last close: opened from its holdings, checked, and traded on paper."""
+"""A real account before the day's orders: its checked holdings, and their transactions."""
 
-from collections.abc import Mapping, Sequence
-from copy import copy, deepcopy
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator
 
-import pandas as pd
-
-from hilotrack.accounts.account import Account
-from hilotrack.accounts.state import OtherAccounts
-from hilotrack.accounts.tax.report import TaxReport, tax_report
+from hilotrack.accounts.days import as_date
+from hilotrack.accounts.holdings import Holdings, match_holdings
+from hilotrack.accounts.ledger import Ledger
+from hilotrack.accounts.opening import in_order, respelled, transfers
+from hilotrack.accounts.tax.reported import owner_tax, renamed, year_amounts
+from hilotrack.accounts.transactions import REPORTED, Transaction, flow
+from hilotrack.core import notices
+from hilotrack.core.errors import InputError
+from hilotrack.core.events import Event
+from hilotrack.core.notices import Notice
+from hilotrack.live.chain import Continuation
 from hilotrack.live.forgotten import refuse_forgotten
-from hilotrack.live.holdings import Export, checked_holdings
-from hilotrack.live.instructions import Instructions
-from hilotrack.live.refusals import refuse_nothing_to_invest, refuse_shorts, refuse_unreal_prices
+from hilotrack.live.holdings import checked_holdings
+from hilotrack.live.refusals import refuse_shorts
+from hilotrack.live.roster import AccountJob
 from hilotrack.live.trading_day import TradingDay
-from hilotrack.market import reading
-from hilotrack.strategies.planner import Mandate, Plan, plan
-from hilotrack.strategies.situation import Request
-from hilotrack.strategies.strategy import Strategy
 
-
-class Owners(NamedTuple):
-    """What an account must know of its owner's others, so that no loss is washed."""
-
-    account: str = ""
-    trades: Sequence[Any] = ()
-    blocked: frozenset[str] = frozenset()
-
-
-class Traded(NamedTuple):
-    """A plan, and the account as it would be if every order were filled."""
-
-    plan: Plan
-    account: Account
-    tax: TaxReport
-    value: float
-    """The account's value once the day's money has moved, unless it is being closed."""
-
-    @property
-    def turnover(self) -> float:
-        """The smaller of the purchases and the sales, so that investing cash does not count."""
-        values = self.plan.orders.values
-        swapped = min(values.clip(min=0).sum(), abs(values.clip(max=0).sum()))
-        return float(swapped / self.value) if self.value > 0 else 0.0
+_TYPED_WITHOUT_CENTS = 1.0
 
 
 class Opening:
-    """An account before the day's flows and orders."""
+    """`own` and `reported` are the account's transactions, unless a book has them."""
 
-    def __init__(
-        self,
-        day: TradingDay,
-        strategy: Strategy,
-        given: Instructions,
-        export: Export,
-        owners: Owners,
-    ) -> None:
-        self.market = market = day.market_for(strategy)
-        self.given = given = given.changed(as_of=day.as_of).matched_to(market.history.places)
-        self.held = checked_holdings(
-            export, market, day.tickers(market), given.not_ours, given.holdings_date
-        )
+    def __init__(self, day: TradingDay, job: AccountJob) -> None:
+        self.job, self.name, self.today, self.as_of = job, job.name, day.today, day.as_of
+        self.market = market = day.market_for(job.strategy)
+        given, export, tickers = job.given, job.export, day.tickers(market)
+        if job.booked:
+            self.held = match_holdings(export.rows, market, tickers, given.not_ours, export.name)
+        else:
+            self.held = checked_holdings(
+                export, market, tickers, given.not_ours, given.holdings_date
+            )
         if not given.allow_short:
             refuse_shorts(self.held.ours, "The holdings have")
-        self.window, self._as_of, self._blocked = (
+        given = given.changed(as_of=day.as_of, cash=self._cash(self.held))
+        self.given, self.window = (
+            given.matched_to(market.history.places),
             day.window(market, given.train),
-            day.as_of,
-            owners.blocked,
         )
         positions = len(self.held.ours.keys() & self.window.places.keys())
-        refuse_forgotten(strategy, given, export, positions)
+        refuse_forgotten(job.strategy, given, export, positions)
 
-        terms, never_sold = given, set[str]()
-        if given.tax:
-            terms = given.changed(recent_trades=[*given.trade_sources, *owners.trades])
-            terms = terms.continued(*export.tax_carried) if export.tax_carried else terms
-            never_sold = strategy.never_sold(market)
-        self.account = Account(
-            market.history,
-            terms,
-            self.window.day,
-            given.cash,
-            self.held.lots,
-            not_ours=reading.match_tickers(given.not_ours, market.history.places).values(),
-            account=owners.account or given.account or "",
-            today=day.as_of,
-            never_sold=never_sold,
+        self.events: list[Event | Notice] = [*self.held.events]
+        self.own: list[Transaction] = []
+        self.reported: list[Transaction] = []
+        self.last_run = self.today - 1
+        """The date of the earlier run's trades. Wash sales since then are news."""
+        if job.booked:
+            self.events += job.booked.notices
+        else:
+            self._open()
+
+    @property
+    def is_new(self) -> bool:
+        """Whether it has holdings whose past only the user can tell."""
+        if self.job.booked:
+            return self.job.booked.opened is not None
+        return bool(self.held.ours) and self.job.export.record is None
+
+    def _cash(self, held: Holdings) -> float:
+        given, export = self.job.given.cash, self.job.export
+        if held.cash is None:
+            if given is not None:
+                return given
+            if export.record is None:
+                raise InputError("The setting cash is required, since the holdings show none.")
+            return float(export.record["cash_left"])
+        least, most = held.cash
+        shown = f"{most:,.2f}" if least == most else f"{least:,.2f}, or {most:,.2f} with its funds"
+        if given is None and least < most:
+            raise InputError(
+                f"The cash in the holdings is {shown}. Give the cash that may be spent."
+            )
+        if (
+            given is not None
+            and not least - _TYPED_WITHOUT_CENTS < given < most + _TYPED_WITHOUT_CENTS
+        ):
+            raise InputError(
+                f"The cash in the holdings is {shown}, but the setting cash is {given:,.2f}. "
+                "Leave it out. "
+                "Money that is on its way is a deposit, and money to be kept is a cash_buffer."
+            )
+        return most if given is None else given
+
+    def _open(self) -> None:
+        given, export, cash = self.given, self.job.export, 0.0
+        if export.record is None:
+            self.own += transfers(self.held.rows, self.name, self.today)
+        else:
+            cash = self._continue()
+        if change := round((given.cash or 0.0) - cash, 6):
+            self.own.append(flow(self.today, self.name, change))
+        self.own += self._amounts()
+
+    def _continue(self) -> float:
+        """Take over the earlier run's transactions, and return the cash that they leave."""
+        export, places = self.job.export, self.market.history.places
+        assert export.record is not None
+        for each in respelled(renamed(export.transactions, {"": self.name}), places):
+            (self.reported if each.type in REPORTED else self.own).append(each)
+        self.last_run = max((each.date for each in self.own), default=self.today)
+        self.today = max(self.today, self.last_run)
+        ledger = Ledger(
+            owner_tax({self.name: self.given}, places), in_order(self.own, self.reported)
         )
-        if given.mode != "liquidate" and not given.withdraw:
-            refuse_nothing_to_invest(self.account.worth() + given.deposit, given.cash_buffer)
+        before = ledger.balance(self.name)
+        since = Continuation(before, export.record, self.market, self.last_run, self.today)
+        news = list(since.to(self.held.rows, self.given.tax is not None))
+        self.own += news
+        self.events += since.notices
+        return before.cash + sum(each.amount for each in news)
 
-    def traded(self, strategy: Strategy, volume_left: Mapping[str, float]) -> Traded:
-        """Plan the day and fill its orders, which changes `account`."""
-        given, account, window = self.given, self.account, self.window
-        state = account.state()._replace(others=OtherAccounts(self._blocked, volume_left))
-        request = Request(given.mode, given.deposit, given.withdraw)
-        found = plan(state, window, Mandate(strategy, given), request)
-        refuse_unreal_prices(self.market, {*self.held.ours, *found.targets}, self._as_of)
-        if not given.allow_short:
-            refuse_shorts(found.targets, "The strategy wants")
+    def _amounts(self) -> Iterator[Transaction]:
+        """A year's result that is stated as in the last run does not undo the sales since."""
+        earlier = self.job.export.record
+        for each in year_amounts(self.given, self.name, self.today):
+            is_result = each.ticker.endswith("realised")
+            if earlier and is_result and self._is_repeated(each, earlier["settings"]):
+                when = self.window.date
+                self.events.append(Notice(when, "", notices.AMOUNT_REPEATED, {"name": each.ticker}))
+            else:
+                yield each
 
-        account.transfer(given.deposit - found.withdrawal)
-        account.fill("rebalance", found.stocks, found.orders, found.situation.state.worth)
-        value = state.worth + given.deposit
-        if found.situation.mode != "liquidate":
-            value -= found.withdrawal
-        tax = TaxReport({}, {}, [])
-        if account.tax_lots is not None:
-            values = pd.Series(value, [window.date])
-            tax = tax_report(account.tax_lots, window.day, account.shares, values)
-        return Traded(found, account, tax, value)
-
-    def copy(self) -> Self:
-        """Return an opening whose account trades without changing this one's."""
-        twin, history = copy(self), self.market.history
-        twin.account = deepcopy(self.account, {id(history): history})
-        return twin
+    def _is_repeated(self, amount: Transaction, earlier: dict[str, object]) -> bool:
+        year = earlier.get("tax_year") or as_date(self.last_run).year
+        is_same_year = amount.acquired is not None and as_date(amount.acquired).year == year
+        return is_same_year and earlier.get(amount.ticker) == amount.amount

@@ -10,29 +10,33 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.accounts.account import Account
+from hilotrack.accounts.ledger import Ledger
+from hilotrack.accounts.tax.reported import renamed
 from hilotrack.accounts.trade_log import TradeLog
+from hilotrack.accounts.transactions import transaction_columns
 from hilotrack.core.events import Event, count_events, event_columns
 from hilotrack.core.notices import Notice, severity_of
 from hilotrack.core.results import provenance
 from hilotrack.core.tables import Table
 from hilotrack.core.threads import one_thread
 from hilotrack.live.explanation import doubts, explaining_tables, market_events
-from hilotrack.live.holdings import Export, read_export
+from hilotrack.live.holdings import read_export
+from hilotrack.live.households import Household
 from hilotrack.live.instructions import Instructions
-from hilotrack.live.opening import Opening, Owners
+from hilotrack.live.opening import Opening
+from hilotrack.live.paper_trading import trade_on_paper
 from hilotrack.live.refusals import current_market
 from hilotrack.live.result import Rebalance
+from hilotrack.live.roster import AccountJob
 from hilotrack.live.trading_day import TradingDay
 from hilotrack.market import reading
 from hilotrack.market.market import Market, checked_market
 from hilotrack.portfolio.costs import cents
 from hilotrack.reports.compliance import limit_counts
 from hilotrack.strategies.building import StrategyLike, make_strategy, split_settings
-from hilotrack.strategies.planner import Plan
+from hilotrack.strategies.planner import Mandate, Plan
 from hilotrack.strategies.setting_files import with_files_read
-from hilotrack.strategies.strategy import Strategy
 
-_ALONE = Owners()
 _AVERSIONS = (1, 4, 10, 25, 60, 150, 400, 1_000, 4_000, 100_000)
 
 
@@ -47,7 +51,7 @@ def rebalance(
     """Give the orders that take an account to a strategy's targets, at the last closes.
 
     `holdings` is a file, a table, shares by ticker, or an earlier result. `settings` are the
-    strategy's and those of `Instructions`, of which `cash` is required.
+    strategy's and those of `Instructions`. `cash` is required, unless the holdings show it.
     """
     options = read_options or reading.ReadOptions()
     strategy, given = split_settings(strategy, with_files_read(settings, options), Instructions)
@@ -55,25 +59,27 @@ def rebalance(
     day = TradingDay(current_market(checked_market(market), as_of, given.max_age), as_of)
     tickers = day.tickers(day.market_for(strategy))
     export = read_export(holdings, tickers, options, given.account)
+    job = AccountJob("", strategy, given, export, given.recent_trades)
     with one_thread():
-        result = plan_account(day, strategy, given, export, {})
+        household = Household([opening := Opening(day, job)])
+        household.check(opening, ledger := household.ledger())
+        result = plan_account(opening, household, ledger)
     figures = result.summary() if given.tax and given.tax_aware else {}
     gains = (
         f"{state}_{term}_term" for state in ("realised", "unrealised") for term in ("short", "long")
     )
     if sum(figures.get(name, 0) for name in gains) > 0 and strategy.accepts("tracking_aversion"):
-        result.add_later(partial(_transition, day, strategy, given, export))
+        result.add_later(partial(_transition, opening, household))
     return result
 
 
-def _transition(
-    day: TradingDay, strategy: Strategy, given: Instructions, export: Export
-) -> dict[str, Table]:
+def _transition(opening: Opening, household: Household) -> dict[str, Table]:
     """Plan the same day with tracking error weighing ever more against tax, and no budget."""
-    rows, opening = [], Opening(day, strategy, given.changed(gain_budget=None), export, _ALONE)
+    rows, strategy, terms = [], opening.job.strategy, opening.given.changed(gain_budget=None)
     for aversion in _AVERSIONS:
+        mandate = Mandate(make_strategy(strategy, tracking_aversion=aversion), terms)
         with one_thread():
-            done = opening.copy().traded(make_strategy(strategy, tracking_aversion=aversion), {})
+            done = trade_on_paper(opening, household.ledger(), mandate)
             error = strategy.predicted_error(opening.window, done.account.weights())
         tax = done.tax.figures
         rows.append(
@@ -89,24 +95,19 @@ def _transition(
 
 
 def plan_account(
-    day: TradingDay,
-    strategy: Strategy,
-    given: Instructions,
-    export: Export,
-    volume_left: Mapping[str, float],
-    owners: Owners = _ALONE,
+    opening: Opening, household: Household, ledger: Ledger, blocked: frozenset[str] = frozenset()
 ) -> Rebalance:
-    """Plan one account. `volume_left` is its share of each stock's cap on participation."""
-    opening = Opening(day, strategy, given, export, owners)
+    """Plan one account, and post its orders to its owner's `ledger`. It buys nothing `blocked`."""
     market, window, given, held = opening.market, opening.window, opening.given, opening.held
-    value_before, before = opening.account.worth(), opening.account.weights()
-    done = opening.traded(strategy, volume_left)
-    found, account, tax, value = done
+    strategy = opening.job.strategy
+    done = trade_on_paper(opening, ledger, Mandate(strategy, given), blocked)
+    found, account, tax, value, value_before, before = done
     targets, closing = found.targets, found.situation.mode == "liquidate"
     events = _events(
         [
             *market_events(market, window, {*before, *targets}),
-            *held.events,
+            *opening.events,
+            *household.notices(ledger),
             *found.notices,
             *doubts(found, tax.figures, value),
             *tax.events,
@@ -132,6 +133,7 @@ def plan_account(
         **tax.figures,
         "positions": _positions(found, account, before, after),
         "market": market.name,
+        "currency": market.currency,
         "uses_ranges": market.history.has_ranges,
         "events": count_events(events["kind"]),
         **provenance("rebalance", strategy.described() | given.described(), digest),
@@ -148,6 +150,9 @@ def plan_account(
         **tax.tables,
         "events": events,
     }
+    if not opening.job.booked:
+        stored = [*household.stored(opening, ledger), *account.transactions()]
+        tables["transactions"] = transaction_columns(renamed(stored, {opening.name: ""}))
     return Rebalance(
         figures, tables, partial(explaining_tables, found, window, strategy, before, after)
     )
@@ -163,6 +168,7 @@ def _positions(
     found: Plan, account: Account, before: Mapping[str, float], after: Mapping[str, float]
 ) -> list[dict[str, Any]]:
     history, targets, reasons = account.history, found.targets, found.reasons
+    lots = {each.ticker: {"lots": each.lots} for each in account.transactions() if each.lots}
     return [
         {
             "ticker": ticker,
@@ -173,6 +179,7 @@ def _positions(
             "target": targets.get(ticker, 0.0),
             "weight_after": after.get(ticker, 0.0),
             "reason": reasons.get(ticker, ""),
+            **lots.get(ticker, {}),
         }
         for ticker in sorted({*before, *targets})
     ]

@@ -35,6 +35,10 @@ class Rebalance(ExplainedResult):
         """Cash after the orders and their fees."""
         return float(self._figures["cash_left"])
 
+    def stored(self, name: str) -> pd.DataFrame | None:
+        """Return one of the tables that the next run starts from, if this run has it."""
+        return self._tables[name] if self._tables.has_now(name) else None
+
     def panels(self) -> list[Panel]:
         """Give the sections of the report, which follow the orders."""
         return [

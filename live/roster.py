@@ -10,12 +10,15 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from hilotrack.accounts.tax.settings import is_taxed
-from hilotrack.core.errors import InputError, error_text, listed, unknown
+from hilotrack.accounts.transactions import Transaction
+from hilotrack.core.errors import InputError, error_text, unknown
+from hilotrack.core.notices import Notice
 from hilotrack.live.exports import Exports, short
 from hilotrack.live.holdings import Export
 from hilotrack.live.instructions import Instructions
 from hilotrack.market import reading
 from hilotrack.market.reading.account_tables import read_accounts
+from hilotrack.market.reading.names import key
 from hilotrack.market.reading.sheets import is_path
 from hilotrack.portfolio.limits import names_a_file
 from hilotrack.strategies.building import (
@@ -30,13 +33,39 @@ from hilotrack.strategies.strategy import Strategy
 
 OWN = ("account", "cash", "deposit", "withdraw")
 """The settings that only an account's own row can give."""
-_LISTS = (*NAME_LISTS, "not_ours")
-_TEXTS = ("owner", "strategy", "holdings", "mode", "fund", *_LISTS)
-_COLUMNS = {*_TEXTS, *SETTINGS, *Instructions.model_fields} - {"as_of", "max_age"}
+LISTS = (*NAME_LISTS, "not_ours")
+TEXTS = ("owner", "strategy", "holdings", "mode", "fund", *LISTS)
+COLUMNS = {*TEXTS, *SETTINGS, *Instructions.model_fields} - {"as_of", "max_age"}
+
+
+class Order(NamedTuple):
+    """One line of an order list."""
+
+    ticker: str
+    side: str
+    shares: float
+    price: float
+    value: float
+    fee: float
+    lots: str = ""
+
+
+class Booked(NamedTuple):
+    """What a book has of an account."""
+
+    ledger: bytes
+    """The owner's, pickled, since each plan posts its trades to a copy."""
+    plans: int
+    """How many it has had."""
+    notices: Sequence[Notice] = ()
+    opened: int | None = None
+    """The date of the broker's lots that it started from, if it did."""
+    history: Sequence[Transaction] = ()
+    """The owner's reported trades."""
 
 
 class AccountJob(NamedTuple):
-    """All that one account's orders depend on, but the market."""
+    """All that one account's orders depend on, but the market. A single account has no name."""
 
     name: str
     strategy: Strategy
@@ -44,9 +73,11 @@ class AccountJob(NamedTuple):
     export: Export
     own_trades: Any = None
     """Its setting `recent_trades`, which the owner's other accounts heed even if it is untaxed."""
+    owner: str = ""
     volume_left: Mapping[str, float] = {}
-    owners_trades: Sequence[pd.DataFrame] = ()
-    blocked: frozenset[str] = frozenset()
+    standing: Sequence[Order] | None = None
+    """The orders that it already has. It is then not planned, but its owner's others heed them."""
+    booked: Booked | None = None
 
 
 class Entry(NamedTuple):
@@ -58,6 +89,8 @@ class Entry(NamedTuple):
     error: str = ""
     listed: bool = True
     taxed: bool = False
+    attention: str = ""
+    """Why it is not planned, though nothing is wrong."""
 
 
 def read_roster(
@@ -69,11 +102,9 @@ def read_roster(
     options: reading.ReadOptions,
 ) -> list[Entry]:
     """Give the table's accounts in order, and then those that only the holdings have."""
-    if misplaced := [name for name in OWN if name in common]:
-        raise InputError(f"With --accounts, {listed(misplaced)} must be a column of that table.")
     folder = Path(accounts).expanduser().parent if is_path(accounts) else Path()
-    builder = _Builder(strategy, common, folder, tickers, options)
-    rows = read_accounts(accounts, sorted(_COLUMNS), _TEXTS, options)
+    builder = JobBuilder(strategy, common, folder, tickers, options)
+    rows = read_accounts(accounts, sorted(COLUMNS), TEXTS, options)
     names = [row.pop("account") for row in rows]
     exports = Exports(holdings, names, tickers, options)
     counts, entries = Counter(map(str.casefold, names)), []
@@ -86,7 +117,7 @@ def read_roster(
             if counts[name.casefold()] > 1:
                 raise InputError(f"{name} has more than one row. Keep one of them.")
             export = exports.of(name, own_file and builder.located(own_file))
-            entries.append(entry._replace(job=builder.build(name, row, export)))
+            entries.append(entry._replace(job=builder.build(name, owner, row, export)))
         except Exception as error:
             entries.append(entry._replace(error=error_text(error)))
     exports.check_not_ours(builder.not_ours)
@@ -94,7 +125,12 @@ def read_roster(
     return entries + [Entry(short(label), error=stray, listed=False) for label in exports.strays]
 
 
-class _Builder:
+def list_parts(cell: str) -> list[str]:
+    """Split a cell that lists names or files."""
+    return list(filter(None, map(str.strip, re.split(r"[,;|\n]", cell))))
+
+
+class JobBuilder:
     """Lays a row's settings over the common ones. Each file is read once."""
 
     def __init__(
@@ -109,27 +145,39 @@ class _Builder:
         self._usual, self._named = make_strategy(strategy), cache(make_strategy)
         self._opened = cache(lambda name, path: with_files_read({name: path}, options)[name])
         # A fault in the common settings stops the run.
-        given = split_settings(self._usual, self._common | {"cash": 0}, Instructions)[1]
-        self.not_ours, self._stocks = given.not_ours, reading.match_tickers(given.not_ours, tickers)
+        given = split_settings(self._usual, self._common, Instructions)[1]
+        self.not_ours, self._tickers = given.not_ours, tickers
 
     def located(self, text: str) -> Path:
         """Find a file beside the table, or else in the working folder."""
         beside = self._folder / (path := Path(text).expanduser())
         return beside if beside.is_file() or not path.is_file() else path
 
-    def build(self, account: str, row: dict[str, Any], export: Export) -> AccountJob:
+    def build(self, account: str, owner: str, row: dict[str, Any], export: Export) -> AccountJob:
         """Return an account's job."""
         strategy = self._strategy(row.pop("strategy")) if "strategy" in row else self._usual
-        # What one account holds apart, such as a fund without prices, need not be in the others.
-        held = reading.match_tickers(self.not_ours, (each.ticker for each in export.rows))
-        apart = [name for name in self.not_ours if name in held or name in self._stocks]
-        settings = self._common | {"not_ours": apart}
+        settings = self._common | {"not_ours": self._held_apart(self.not_ours, export)}
         for name, cell in row.items():
             settings[name] = self._value(name, cell, settings.get(name, []))
         strategy, given = split_settings(strategy, settings, Instructions)
-        return AccountJob(account, strategy, given, export, settings.get("recent_trades"))
+        return AccountJob(
+            account, strategy, given, export, settings.get("recent_trades"), key(owner)
+        )
 
-    def _strategy(self, text: str) -> Strategy:
+    def for_holdings(self, job: AccountJob, export: Export, cash: float) -> AccountJob:
+        """Give a job the holdings and the cash that a book has for it."""
+        apart = self._held_apart([*self.not_ours, *job.given.not_ours], export)
+        return job._replace(export=export, given=job.given.changed(cash=cash, not_ours=apart))
+
+    def _held_apart(self, names: Collection[str], export: Export) -> list[str]:
+        """What one account holds apart, such as an unpriced fund, need not be in the others."""
+        held = reading.match_tickers(names, (each.ticker for each in export.rows))
+        stocks = reading.match_tickers(names, self._tickers) if names else {}
+        return [name for name in dict.fromkeys(names) if name in held or name in stocks]
+
+    def _strategy(self, text: str | Strategy) -> Strategy:
+        if isinstance(text, Strategy):
+            return text
         if text.lower().endswith(".toml"):
             return self._named(self.located(text))
         if text.lower() not in NAMED:
@@ -140,10 +188,10 @@ class _Builder:
         return self._named(text.lower())
 
     def _value(self, name: str, cell: Any, common: Any) -> Any:
-        if name in _LISTS:  # a client's own list adds to the firm's
+        if name in LISTS:  # a client's own list adds to the firm's
             several = isinstance(common, Collection) and not isinstance(common, str | pd.DataFrame)
             common = common if several else [common]
-            parts = filter(None, map(str.strip, re.split(r"[,;|\n]", cell)))
+            parts = list_parts(cell) if isinstance(cell, str) else cell
             return [*common, *(self._content(name, part) for part in parts)]
         if name == "mode":
             return re.sub(r"[ _]", "-", cell.lower())

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.accounts.holdings import Row
+from hilotrack.accounts.opening import listed_splits
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.events import Event
@@ -57,9 +58,9 @@ def check_share_counts(
         if (day := written or each.date or (None if each.price else each.acquired))
     }
     splits: dict[str, list[Split]] = {ticker: [] for ticker in held}
-    listed_splits = (s for s in (*market.splits, *market.announced_splits) if s.ticker in held)
-    for split in sorted({split[:2]: split for split in listed_splits}.values()):
-        splits[split.ticker].append(split)
+    for split in listed_splits(market):
+        if split.ticker in held:
+            splits[split.ticker].append(split)
 
     confirmed: set[str] = set()
     own = any(each.date or each.price for each in held.values())
@@ -133,7 +134,7 @@ def _outdated(count: float, splits: list[Split]) -> InputError:
     )
 
 
-def _closes(market: Market, tickers: Sequence[str], days: Ints) -> Floats:
+def closes_today(market: Market, tickers: Sequence[str], days: Ints) -> Floats:
     """Give the last known closes, for one of today's shares. `days` may differ by stock."""
     history = market.history
     stocks = np.array([history.places[ticker] for ticker in tickers])
@@ -160,7 +161,7 @@ def _gaps(
         return {}
     tickers, recent = list(held), _recent_days(market)
     prices = np.array([[each.price] for each in held.values()])
-    closes = _closes(market, tickers, recent)
+    closes = closes_today(market, tickers, recent)
     in_pounds = [(each.currency or market.currency) == "GBP" for each in held.values()]
     prices[in_pounds & (np.abs(np.log(prices[:, 0] / closes[:, -1] / 100)) < np.log(2))] /= 100
     misfit = np.fmin(np.abs(np.log(prices / closes)), _CONFIRMS).sum(axis=0)
@@ -169,14 +170,14 @@ def _gaps(
     days = market.dates.to_numpy().searchsorted(dates, side="right") - 1
     # An export from before the opening has the closes of the day before.
     days = np.column_stack([days, days - 1, np.full_like(days, recent[-1])]).clip(0)
-    tried = np.log(prices / _closes(market, tickers, days))
+    tried = np.log(prices / closes_today(market, tickers, days))
     nearest = np.nan_to_num(np.abs(tried), nan=np.inf).argmin(axis=1)
     return dict(zip(tickers, tried[range(len(held)), nearest].tolist(), strict=True))
 
 
 def _is_after(price: float, split: Split, market: Market) -> bool:
     """Tell whether an undated price that fits our closes cannot be from before a split."""
-    (closes,) = _closes(market, [split.ticker], days := _recent_days(market))
+    (closes,) = closes_today(market, [split.ticker], days := _recent_days(market))
     before = closes[market.dates[days] < split.date]
     is_last_close = abs(price - closes[-1]) < 0.0051
     return is_last_close or not (np.abs(np.log(before * split.ratio / price)) < _CONFIRMS).any()
@@ -185,7 +186,7 @@ def _is_after(price: float, split: Split, market: Market) -> bool:
 def _check_gap(ticker: str, held: _Position, gap: float, market: Market) -> None:
     """Refuse a broker's price that no ordinary move explains."""
     last = market.dates[-1]
-    (closes,) = _closes(market, [ticker], np.arange(len(market.dates))[-61:])
+    (closes,) = closes_today(market, [ticker], np.arange(len(market.dates))[-61:])
     days = 1 + max(((held.date or last) - last).days, 0)
     if abs(gap) <= min(4 * pd.Series(np.log(closes)).diff().std() * np.sqrt(days), _SURE_SPLIT):
         return

@@ -1,27 +1,15 @@
-"""Where accounts' orders are kept, and the name of each one's folder."""
+"""Where accounts' orders are kept."""
 
-import hashlib
-import re
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import pandas as pd
 
-from hilotrack.live.accounts_result import Rebalances
+from hilotrack.live.accounts_result import ALL_ORDERS, Rebalances
+from hilotrack.live.order_files import order_table
 from hilotrack.live.result import Rebalance
 from hilotrack.live.tickets import Ticket
-
-_PLAIN = re.compile(r"\w([\w .,&'()-]{0,58}[\w)])?")
-_TAKEN = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d) *(\..*)?|.*\.(csv|json|html)")
-"""The names of Windows' devices, and of our own files."""
-
-
-def folder_name(account: str) -> str:
-    """Give an account's name if any system takes it for a plain folder, and else one made of it."""
-    if _PLAIN.fullmatch(account) and not _TAKEN.fullmatch(account):
-        return account
-    digest = hashlib.sha256(account.encode(errors="replace")).hexdigest()[:10]
-    return "_".join(re.findall(r"[^\W_]+", account))[:40] + f"+{digest}"
 
 
 class Store:
@@ -34,6 +22,10 @@ class Store:
     def pack(result: Rebalance) -> Any:
         """Give what a worker sends back of a result."""
         return result
+
+    def locked(self) -> AbstractContextManager[object]:
+        """Keep other batches out, from the reading of the earlier tickets to the totals."""
+        return nullcontext()
 
     def earlier(self, date: pd.Timestamp, accounts: Sequence[str]) -> dict[str, Ticket]:
         """Give the tickets that are already there, of these accounts or any others."""
@@ -50,6 +42,6 @@ class Store:
         tickets: Mapping[str, Ticket],
     ) -> Rebalances:
         """Give the result of the whole run."""
-        result = Rebalances(figures, tables)
+        result = Rebalances(figures, tables | {ALL_ORDERS: order_table(tickets)})
         result.open_account = self._results.__getitem__
         return result

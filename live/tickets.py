@@ -8,22 +8,13 @@ from typing import Any, NamedTuple
 from hilotrack.core.results import provenance
 from hilotrack.core.tables import Table
 from hilotrack.live.result import Rebalance
-from hilotrack.live.roster import AccountJob
+from hilotrack.live.roster import AccountJob, Order
 from hilotrack.market.market import Market
 
 FIGURES = (
     *("value", "deposit", "withdrawal", "cash_left", "orders", "fees", "turnover"),
     *("predicted_tracking_error_before", "predicted_tracking_error_after"),
 )
-
-
-class Order(NamedTuple):
-    """One line of an order list."""
-
-    ticker: str
-    side: str
-    shares: float
-    value: float
 
 
 class Ticket(NamedTuple):
@@ -35,8 +26,6 @@ class Ticket(NamedTuple):
     """The `input_key` of the job that gave it."""
     content: Any = None
     """The whole result, or its files, until they are stored."""
-    blocked: frozenset[str] = frozenset()
-    """The tickers whose purchase would wash one of its losses."""
 
     @classmethod
     def of(
@@ -44,10 +33,21 @@ class Ticket(NamedTuple):
     ) -> "Ticket":
         """Take the figures from a summary, and the rest from the tables' columns."""
         figures = {name: summary.get(name) for name in (*FIGURES, "date", "events")}
-        lines = zip(*(tables["orders"][name] for name in Order._fields), strict=True)
-        orders = [Order(t, str(s), float(n), float(v)) for t, s, n, v in lines]
-        blocked = tables.get("blocked", {}).get("ticker", ())
-        return cls(figures, orders, key, content, frozenset(blocked))
+        lots = {each["ticker"]: each.get("lots", "") for each in summary["positions"]}
+        lines = zip(*(tables["orders"][name] for name in Order._fields[:-1]), strict=True)
+        orders = [
+            Order(
+                ticker,
+                str(side),
+                float(shares),
+                float(price),
+                float(value),
+                float(fee),
+                lots[ticker],
+            )
+            for ticker, side, shares, price, value, fee in lines
+        ]
+        return cls(figures, orders, key, content)
 
 
 def contents(result: Rebalance) -> tuple[dict[str, Any], Mapping[str, Table]]:
@@ -59,4 +59,5 @@ def input_key(market: Market, job: AccountJob) -> str:
     """Hash what an account's orders depend on. The day on which the run is made is not among it."""
     settings = job.strategy.described() | job.given.described() | {"as_of": None, "max_age": None}
     record = provenance("rebalance", settings, market.fingerprint)
-    return hashlib.sha256(json.dumps([record, job.export.rows], default=str).encode()).hexdigest()
+    inputs = [record, job.export.rows, job.owner, job.booked and job.booked.plans]
+    return hashlib.sha256(json.dumps(inputs, default=str).encode()).hexdigest()

@@ -3,6 +3,8 @@
 from datetime import date
 from functools import lru_cache
 
+import numpy as np
+
 from hilotrack.accounts.holdings import priced_tickers
 from hilotrack.core.errors import InputError
 from hilotrack.market.market import Market
@@ -17,6 +19,10 @@ class TradingDay:
 
     def __init__(self, market: Market, as_of: date) -> None:
         self.market, self.as_of = market, as_of
+        is_open = as_of == market.dates[-1].date()
+        first = np.datetime64(as_of) if is_open else np.busday_offset(as_of, 0, "forward")
+        self.today = int(first.astype(int))
+        """The first day on which orders can be filled."""
         self._prepared = {market.fingerprint: market}
         self.tickers = lru_cache(priced_tickers)
         """Names the stocks that have had a price in a market that `market_for` gave."""

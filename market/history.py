@@ -76,6 +76,11 @@ class History:
         self.index_midpoint_returns = midpoint_growth(low, high) - 1
 
     @cached_property
+    def day_numbers(self) -> list[int]:
+        """Each date, in days since 1970."""
+        return list(self.dates.to_numpy("M8[D]").view(np.int64).tolist())
+
+    @cached_property
     def dividends_so_far(self) -> Floats:
         """The running sum of each stock's dividends, in the unit of `prices`."""
         paid = np.roll(self.prices, 1, axis=1) * self.dividend_yields

@@ -1,8 +1,17 @@
-"""The tables that a backtest and a ticket both have."""
+"""What a backtest, a ticket and a statement have in common."""
 
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
+from hilotrack.core.dates import Day, span
+from hilotrack.core.errors import InputError
 from hilotrack.core.results import Result
+from hilotrack.core.tables import Table
+from hilotrack.reports.attribution import over_years
+from hilotrack.reports.explainer import Explainer
 
 
 class ExplainedResult(Result):
@@ -12,6 +21,11 @@ class ExplainedResult(Result):
     def events(self) -> pd.DataFrame:
         """Every repair, gap, halt, delisting, breach and fallback."""
         return self._tables["events"].copy()
+
+    @property
+    def transactions(self) -> pd.DataFrame:
+        """The ledger's transactions, if the account has real shares."""
+        return self._tables.copy_of("transactions")
 
     @property
     def positions(self) -> pd.DataFrame:
@@ -32,3 +46,52 @@ class ExplainedResult(Result):
     def limits(self) -> pd.DataFrame:
         """Where each limit stood after each day's trades."""
         return self._tables.copy_of("limits")
+
+
+class MeasuredResult(ExplainedResult):
+    """A result with returns through time. The tables that explain them come from `explainer`."""
+
+    def __init__(
+        self,
+        figures: dict[str, Any],
+        tables: Mapping[str, Table],
+        explainer: Explainer | None = None,
+    ) -> None:
+        super().__init__(figures, tables, explainer.tables if explainer else None)
+        self._explainer = explainer
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_explainer": None}
+
+    @property
+    def returns(self) -> pd.DataFrame:
+        """The simple returns of the `portfolio`, after costs, and of the `index`."""
+        return self._tables.copy_of("returns").set_index("date")
+
+    def attribution(self, start: Day = None, end: Day = None) -> pd.Series:
+        """Split a period's gap in compound return among the stocks, cash, costs and the rest.
+
+        A year or a month counts whole, and the period is the whole run unless it is given.
+        """
+        return self._attributed("attribution", start, end)["contribution"]
+
+    def sector_attribution(self, start: Day = None, end: Day = None) -> pd.DataFrame:
+        """Split the stocks' part of a period's gap into each sector's allocation and selection."""
+        return self._attributed("sector_attribution", start, end)
+
+    def _attributed(self, name: str, start: Day, end: Day) -> pd.DataFrame:
+        returns, first, last = self.returns, span(start), span(end)
+        dates = returns.index
+        inside = (dates >= (first.start_time if first else dates[0])) & (
+            dates <= (last.end_time if last else dates[-1])
+        )
+        if not inside.any():
+            raise InputError(
+                f"That period has none of the returns, which run from {dates[0]:%Y-%m-%d} to "
+                f"{dates[-1]:%Y-%m-%d}."
+            )
+        if self._explainer is not None:
+            return self._explainer.attribution.over(np.flatnonzero(inside))[name]
+        if dates.year[~inside].isin(dates.year[inside]).any():
+            raise InputError("A saved result has its attribution by whole years. Give years.")
+        return over_years(self._tables.copy_of(name), returns[inside])

@@ -83,7 +83,8 @@ def gap(case: Case) -> float | None:
     matrix = RangeRisk().on_window(window, False).rows(np.arange(len(tickers)))
     matrix = settings["tracking_aversion"] * 252 * (matrix + matrix.T) / 2
 
-    dated = {"as_of": last, "holdings_date": last, "tax": "us"}
+    dated = {"as_of": last, "holdings_date": last, "tax": "us", "recent_trades": "none"}
+    dated |= {"short_term_realised": 0}
     try:
         result = ht.rebalance(market, holdings=case.lots, cash=case.cash, **dated, **settings)
     except ht.InputError as error:

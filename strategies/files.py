@@ -1,29 +1,20 @@
 """Strategy files, which run no code."""
 
-import tomllib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from hilotrack.core.errors import InputError, unknown
+from hilotrack.core.text import read_toml
 from hilotrack.portfolio.limits import names_a_file
 
 FORMAT_VERSION = 1
 _FILES = ("expected_returns", "premium", "exposures")
-_LARGEST_FILE = 5_000_000
 
 
 def read_strategy_file(path: Path, presets: Collection[str]) -> tuple[str, dict[str, Any]]:
     """Give the preset that a TOML file names, and its settings."""
-    try:
-        if path.stat().st_size > _LARGEST_FILE:
-            raise InputError(f"{path} is over 5 MB, which is too large for a strategy file.")
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Could not read {path}: {error.strerror}.") from error
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from error
-
+    settings = read_toml(path)
     version = settings.pop("format_version", None)
     if version != FORMAT_VERSION:
         newer = isinstance(version, int) and version > FORMAT_VERSION

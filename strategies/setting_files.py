@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
 
+from hilotrack.accounts.tax.settings import is_none
 from hilotrack.accounts.tax.trades import read_trades
 from hilotrack.core.percent import from_percent
 from hilotrack.market import reading
@@ -38,6 +39,8 @@ def with_files_read(
             return read_names(value, options)
         if name == "holdings" and is_path(value):
             return reading.read_holdings(value, options, tickers=tickers)
+        if name == "recent_trades" and is_none(value):
+            return value
         if name in _READERS and is_path(from_percent(value)):
             return _READERS[name](value, options=options)
         return value

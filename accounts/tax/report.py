@@ -1,50 +1,55 @@
 """A taxable account's tables and figures."""
 
+from collections.abc import Iterator, Sequence
+from math import isnan
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from hilotrack.accounts.lots import UNDATED, Lot, as_dates
-from hilotrack.accounts.tax.ledger import TaxLots
+from hilotrack.accounts.account import Account
+from hilotrack.accounts.days import UNDATED, as_date, as_dates
+from hilotrack.accounts.ledger import Ledger
+from hilotrack.accounts.lots import Sale, sale_columns
+from hilotrack.accounts.tax.reported import is_retirement
 from hilotrack.accounts.tax.settings import YEAR_AMOUNTS
-from hilotrack.accounts.tax.trades import COLUMNS
+from hilotrack.accounts.tax.washes import Wash
+from hilotrack.core import notices
 from hilotrack.core.arrays import Floats
-from hilotrack.core.events import Event
-
-_REALISED = [
-    *("date", "ticker", "acquired", "shares", "proceeds", "cost", "gain", "term", "disallowed")
-]
-_DECIMALS = {"shares": 10} | dict.fromkeys(["proceeds", "cost", "gain", "disallowed"], 6)
-"""Enough to lose only rounding error, such as 11.999999999999998 shares."""
+from hilotrack.core.notices import Notice
+from hilotrack.core.tables import Table
 
 
 class TaxReport(NamedTuple):
     """What a run under tax adds to its result. Each table is named for its file."""
 
     figures: dict[str, Any]
-    tables: dict[str, pd.DataFrame]
-    events: list[Event]
+    tables: dict[str, Table]
+    events: list[Notice]
 
 
-def tax_report(lots: TaxLots, day: int, shares: Floats, values: pd.Series) -> TaxReport:
-    """Report on an account that ends on `day` with `shares`. `values` is its value by date.
+def tax_report(
+    account: Account, sales: Sequence[Sale], washes: Sequence[Wash], values: pd.Series
+) -> TaxReport:
+    """Report on an account as it now stands, after a run that made `sales` and found `washes`.
 
-    With a single value, as in a live run, the tax saved is that of the one day.
+    `values` is its value by date. With a single one, as in a live run, the tax saved is that of
+    the one day, and each year's is a share of that value.
     """
-    held, today, rates = lots.open_lots(day, shares), lots.date(day), lots.settings.tax_rates
-    order, realised, years = lots.sale_order(day, shares), _realised(lots), lots.years.table(today)
-    results, long = realised["gain"] + realised["disallowed"], realised["term"].eq("long")
+    ledger, today, rates = account.ledger, account.date(account.day), account.terms.tax_rates
+    order, realised = account.sale_order(), sale_columns(sales)
     waiting = order.days_to_long_term > 0
     unrealised = float(order.gains[waiting].sum()), float(order.gains[~waiting].sum())
+    results = np.array([sale.gain + sale.disallowed for sale in sales])
+    long = realised["term"] == "long"
+    taxes = results * np.where(long, rates.long, rates.short)
 
-    taxes = results.to_numpy() * np.where(long, rates.long, rates.short)
     # An account that is emptied is measured by the last value that it had.
     worth = values.where(values > 0).ffill().fillna(np.inf).to_numpy()
     saved = -taxes / worth[np.maximum(values.index.searchsorted(realised["date"], "right") - 1, 0)]
     length = (values.index[-1] - values.index[0]).days / 365.25 or 1.0
-    by_year = pd.Series(saved).groupby(realised["date"].dt.year).sum()
-    budget = lots.budget_left(day)
+    years = _years(account, saved, sales, worth)
+    budget = account.budget_left()
     figures = {
         "tax_saved": float(saved.sum() / length),
         "tax_saved_after_liquidation": float(
@@ -57,56 +62,78 @@ def tax_report(lots: TaxLots, day: int, shares: Floats, values: pd.Series) -> Ta
         "unrealised_long_term": unrealised[1],
         "disallowed": float(realised["disallowed"].sum()),
         "gain_budget_left": budget if np.isfinite(budget) else None,
-        "tax_carried": {"tax_year": int(years["year"].iloc[-1])}
-        | {name: float(years[name].iloc[-1]) for name in YEAR_AMOUNTS},
+        "tax_carried": {"tax_year": int(years["year"][-1])}
+        | {name: float(years[name][-1]) for name in YEAR_AMOUNTS},
     }
-    tables = {
-        "lots": lots.table(shares).sort_values(["ticker", "acquired"], ignore_index=True),
+    blocked = dict(sorted(ledger.washes.blocked(today).items()))
+    tables: dict[str, Table] = {
+        "lots": account.open_lots(),
         "realised": realised,
-        "blocked": _dated(sorted(lots.blocked(day).items()), ["ticker", "until"]),
-        "tax_years": years.assign(tax_saved_fraction=years["year"].map(by_year).fillna(0.0)),
-        "recent_trades": _recent_trades(lots, held, today),
+        "blocked": {"ticker": np.array([*blocked], object), "until": as_dates([*blocked.values()])},
+        "tax_years": years,
+        "recent_trades": _recent_trades(ledger, account.name, today),
     }
-    tidy = {name: table.round(_DECIMALS) for name, table in tables.items()}
-    return TaxReport(figures, tidy, list(lots.washes.events))
+    return TaxReport(figures, tables, list(wash_notices(ledger, washes, account.name)))
 
 
-def _realised(lots: TaxLots) -> pd.DataFrame:
-    rows = [
-        (
-            *(s.date, s.ticker, s.acquired, s.shares, s.proceeds, s.proceeds - s.gain, s.gain),
-            *("long" if s.long_term else "short", s.disallowed),
-        )
-        for s in lots.sales
-    ]
-    return _dated(rows, _REALISED)
+def wash_notices(ledger: Ledger, washes: Sequence[Wash], account: str) -> Iterator[Notice]:
+    """Yield a notice for each wash sale that touches an account's losses or its lots."""
+    for wash in washes:
+        if account not in (wash.account, wash.sale.account):
+            continue
+        kind = notices.WASHED_ELSEWHERE
+        is_untaxed = wash.account in ledger.tax.untaxed or is_retirement(wash.account)
+        if isnan(wash.loss):
+            kind = notices.POSSIBLE_WASH_SALE
+        elif wash.is_added:
+            kind = notices.WASH_SALE
+        elif is_untaxed and wash.account not in ledger.tax.taxed:
+            kind = notices.WASHED_FOR_GOOD
+        fields = {
+            "bought": as_date(wash.bought),
+            "loss": wash.loss,
+            "ticker": wash.sale.ticker,
+            "sold": as_date(wash.sale.date),
+            "account": wash.account or "an account that is not named",
+        }
+        date = pd.Timestamp(as_date(max(wash.bought, wash.sale.date)))
+        yield Notice(date, wash.ticker, kind, fields)
 
 
-def _recent_trades(lots: TaxLots, held: dict[str, list[Lot]], today: int) -> pd.DataFrame:
+def _years(
+    account: Account, saved: Floats, sales: Sequence[Sale], worth: Floats
+) -> dict[str, np.ndarray]:
+    balance, terms = account.ledger.balance(account.name), account.terms
+    first, last = (as_date(day).year for day in (balance.opened, account.date(account.day)))
+    years = balance.years.table(min(first, last), last, terms.tax_rules, terms.tax_rates)
+    if len(worth) == 1:
+        return years | {"tax_saved_fraction": years["tax_saved"] / worth[0]}
+    rows = np.array([as_date(sale.date).year for sale in sales], int) - years["year"][0]
+    return years | {"tax_saved_fraction": np.bincount(rows, saved, len(years["year"])) + 0.0}
+
+
+def _recent_trades(ledger: Ledger, account: str, today: int) -> dict[str, np.ndarray]:
     """List the losses and purchases that can still be part of a wash sale."""
-    washes, rows = lots.washes, []
-    for sale in (sale for sales in washes.losses.values() for sale in sales):
-        left = 1 - sale.replaced
-        sold = sale.shares * left, sale.gain * left, sale.acquired
-        rows.append((sale.date, sale.account, sale.ticker, "sell", *sold))
-    for p in (purchase for purchases in washes.elsewhere.values() for purchase in purchases):
-        rows.append((p.date, p.account, p.ticker, "buy", p.shares, np.nan, UNDATED))
-    for ticker, own in held.items():
-        for lot in own:
-            if not lot.is_replacement and today - lot.bought <= washes.days:
-                shares = lot.shares * washes.unit(ticker, lot.bought) / washes.unit(ticker, today)
-                rows.append((lot.bought, lots.account, ticker, "buy", shares, np.nan, UNDATED))
-    rows = [row for row in rows if row[4] and today - row[0] <= washes.days]
-    return _dated(sorted(rows, key=lambda row: row[:4]), COLUMNS)
-
-
-def _dated(rows: list[Any], columns: list[str]) -> pd.DataFrame:
-    """Tabulate rows whose dates are day numbers, with the same types when there are none."""
-    table = pd.DataFrame(rows, columns=columns)
-    for name in columns:
-        if name in ("date", "acquired", "until"):
-            table[name] = as_dates(table[name])
-        else:
-            is_text = name in ("ticker", "account", "side", "term")
-            table[name] = table[name].astype(str if is_text else float)
-    return table
+    washes = ledger.washes
+    rows = [
+        (x.sale.date, x.sale.account, x.ticker, "sell", x.shares, -x.amount, x.sale.acquired)
+        for x in washes.open_losses(today)
+    ]
+    rows += [
+        (lot.bought, lot.account, lot.ticker, "buy", lot.shares, np.nan, UNDATED)
+        for group in washes.purchases
+        for lot in washes.open_purchases(group, today)
+    ]
+    rows.sort(key=lambda row: row[:4])
+    dates, accounts, tickers, sides, shares, gains, acquired = (
+        list(zip(*rows, strict=True)) or [()] * 7
+    )
+    return {
+        "date": as_dates(dates),
+        "account": np.array(["" if each == account else each for each in accounts], object),
+        "ticker": np.array(tickers, object),
+        "side": np.array(sides, object),
+        "shares": np.array(shares, float).round(10),
+        "gain": np.array(gains, float).round(6),
+        "acquired": as_dates(acquired),
+    }

@@ -1,6 +1,5 @@
 """The settings of a taxable account."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -17,20 +16,20 @@ YEAR_AMOUNTS = (
 )
 
 
-def _is_none(given: Any) -> bool:
+def is_none(given: Any) -> bool:
+    """Tell whether a setting is the word `none`."""
     return isinstance(given, str) and given.strip().lower() == "none"
 
 
 def is_taxed(given: Any) -> bool:
     """Tell whether a value of the setting `tax` names any rules."""
-    return given is not None and not _is_none(given)
+    return given is not None and not is_none(given)
 
 
 def trade_sources(given: Any) -> list[Any]:
     """Return each file or table in a value of the setting `recent_trades`."""
-    if given is None:
-        return []
-    return list(given) if isinstance(given, list | tuple) else [given]
+    sources = given if isinstance(given, list | tuple) else [given]
+    return [each for each in sources if each is not None and not is_none(each)]
 
 
 def _country(given: Any) -> Any:
@@ -58,7 +57,7 @@ class TaxSettings(Settings):
     gain_budget: Money | None = None
     """The most net gain that a calendar year may realise."""
     recent_trades: Any = None
-    """A file or a table of the owner's latest trades in any account, or a list of them."""
+    """A file or a table of the owner's latest trades in any account, a list of them, or `none`."""
     same_stock: Annotated[
         tuple[Annotated[tuple[str, ...], Field(min_length=2)], ...], BeforeValidator(_groups)
     ] = ()
@@ -74,7 +73,7 @@ class TaxSettings(Settings):
     @classmethod
     def _untaxed_has_no_tax_settings(cls, values: Any) -> Any:
         """An untaxed account in a taxed batch is given the settings that are meant for the rest."""
-        if not _is_none(values.get("tax")):
+        if not is_none(values.get("tax")):
             return values
         others = {name: v for name, v in values.items() if name not in TaxSettings.model_fields}
         return others | {"tax": None}
@@ -83,7 +82,11 @@ class TaxSettings(Settings):
     def _require_tax(self) -> Self:
         for name, field in TaxSettings.model_fields.items() if self.tax is None else ():
             value = getattr(self, name)
-            if value is not None and (field.default is None or value != field.default):
+            if (
+                value is not None
+                and not is_none(value)
+                and (field.default is None or value != field.default)
+            ):
                 raise InputError(f"{name} has no effect without tax. Set tax to us, or omit it.")
         return self
 
@@ -103,12 +106,3 @@ class TaxSettings(Settings):
     def trade_sources(self) -> list[Any]:
         """Each file or table in `recent_trades`."""
         return trade_sources(self.recent_trades)
-
-    def continued(self, year: Mapping[str, Any], trades: Any) -> Self:
-        """Add what an earlier run left: its figure `tax_carried`, and its table `recent_trades`.
-
-        If any amount of the year was given, the earlier run's amounts are all left out, since
-        they may be of another year.
-        """
-        stated = self.model_fields_set.intersection(YEAR_AMOUNTS)
-        return self.changed(**({} if stated else year), recent_trades=[*self.trade_sources, trades])

@@ -17,7 +17,7 @@ from hilotrack.market.reading.sections import open_sections
 from hilotrack.market.reading.sheets import Sheet, is_path
 from hilotrack.market.reading.tables import find_columns, missing_column, not_a_date, read_table
 
-COLUMNS = ["date", "account", "ticker", "side", "shares", "gain", "acquired"]
+COLUMNS = ["date", "account", "ticker", "side", "shares", "gain", "acquired", "disallowed"]
 _HEADER_FIELDS = ["ticker", "shares", "side", "date", "acquired", "trade", "cost", "account"]
 _TRADE = ["date", "ticker", "side"]
 
@@ -27,15 +27,13 @@ def read_trades(
 ) -> pd.DataFrame:
     """Give purchases and sales in date order. `gain` is NaN where a sale's result is not known.
 
-    A trade that several sources list counts once. Shares whose loss is already disallowed are
-    left out.
+    A trade that several sources list counts once. `disallowed` is the part of a loss that the
+    broker has washed.
     """
     given = sources if isinstance(sources, list | tuple) else [sources]
     tables = [table for source in given for table in _tables(source, options)]
     table = pd.concat(tables, keys=range(len(tables)), names=["source", None]).reset_index(level=0)
     table = _once(table.reset_index(drop=True))
-    left = 1 - (table["disallowed"] / -table["gain"]).where(table["gain"] < 0).fillna(0)
-    table = table.assign(shares=table["shares"] * left, gain=table["gain"] * left)[left > 1e-6]
     return table.sort_values("date", kind="stable", ignore_index=True)[COLUMNS]
 
 
@@ -135,7 +133,7 @@ def _trades(sheet: Sheet, places: dict[str, int], date: str) -> pd.DataFrame:
         gain=gains.where(sides.eq("sell")),
         acquired=days_of(text["acquired"], sheet),
         disallowed=disallowed,
-    )[[*COLUMNS, "disallowed"]]
+    )[COLUMNS]
 
 
 def _implied(sheet: Sheet, places: dict[str, int], amounts: dict[str, pd.Series]) -> pd.Series:

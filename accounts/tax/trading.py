@@ -1,10 +1,10 @@
 """What tax means for a day's trades: each lot's tax and gain, and what would be a wash sale."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from hilotrack.accounts.tax.ledger import SaleOrder, TaxLots
+from hilotrack.accounts.tax.sale_order import SaleOrder
 from hilotrack.core.arrays import Bools, Floats, Ints
 from hilotrack.portfolio.sales import Sales
 
@@ -33,13 +33,6 @@ class TaxState(NamedTuple):
     """For each stock of the market, a number that it shares with those that count as the same."""
     budget_left: float
     """The net gain that this year may still realise. It is negative if overspent."""
-
-    @classmethod
-    def of(cls, lots: TaxLots, day: int, shares: Floats, lag: int) -> Self:
-        """Take a snapshot of an account that has `shares`, for a trade `lag` days later."""
-        order, places = lots.sale_order(day, shares, lag), lots.history.places
-        blocked = [places[ticker] for ticker in lots.blocked(day, lag) if ticker in places]
-        return cls(order, np.array(blocked, int), lots.groups, lots.budget_left(day, lag))
 
     def taxes(self, unit: float) -> Sales:
         """Return each lot's tax as a decision weighs it, with sizes in multiples of `unit`.

@@ -1,154 +1,224 @@
-"""Wash sales: losses matched to replacement shares one for one, the earliest of each first.
+"""Wash sales among all of an owner's accounts.
 
-Shares are compared in units, which are shares as they were before any split.
+Losses are matched to replacement shares one for one, the earliest of each first. A share replaces
+only once (26 CFR 1.1091-1). Counts are kept in today's shares, so a split scales those still open.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from bisect import insort
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from math import isnan, prod
+from math import isnan
+from operator import attrgetter
+from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
+from hilotrack.accounts.balance import Balance, rounding_error
+from hilotrack.accounts.days import UNDATED, as_date
+from hilotrack.accounts.lots import Lot, Sale
 
-from hilotrack.accounts.lots import UNDATED, Lot, day_numbers
-from hilotrack.core.events import Event
-from hilotrack.market.history import History
-
-DUST = 1e-9
-"""Less than this share of an amount is rounding error."""
-
-
-@dataclass(slots=True, eq=False)
-class Sale:
-    """The sale of one lot, or of a part. Of a recent trade only `gain` is known, and maybe not."""
-
-    date: int
-    ticker: str
-    acquired: int
-    shares: float
-    gain: float
-    long_term: bool
-    account: str
-    proceeds: float = np.nan
-    bought: int = UNDATED
-    replaced: float = 0.0
-    """The fraction of the shares whose loss is disallowed."""
-
-    @property
-    def disallowed(self) -> float:
-        """The loss that cannot be deducted, as a positive amount."""
-        return -self.gain * self.replaced if self.replaced else 0.0
+_BROKERS_ROUNDING = 1e-5
+_by_purchase = attrgetter("bought")
 
 
 @dataclass(slots=True, eq=False)
-class Purchase:
-    """Shares that were bought in another account, and have not replaced any yet."""
+class OpenLoss:
+    """A loss, as far as no purchase has replaced its shares."""
 
-    date: int
+    sale: Sale
     ticker: str
+    """As the stock is named today."""
     shares: float
+    amount: float
+    """Positive; NaN for a reported sale whose result is unknown."""
+    is_settled: bool = False
+    """True if the broker has already disallowed it. It only uses up the past purchases."""
+
+
+class Wash(NamedTuple):
+    """A loss that a purchase disallowed."""
+
+    sale: Sale
+    loss: float
     account: str
+    ticker: str
+    bought: int
+    is_added: bool
+    """Whether the ledger added the loss to the cost of the new shares."""
 
 
 class WashSales:
-    """The losses and outside purchases that may still meet, by group of identical stocks."""
+    """The losses and purchases that may still meet, by group of identical stocks."""
 
-    def __init__(self, history: History, days: int | None, same: Iterable[Sequence[str]]) -> None:
-        self.days = -1 if days is None else days
-        self.losses: dict[str, list[Sale]] = defaultdict(list)
-        self.elsewhere: dict[str, list[Purchase]] = defaultdict(list)
-        self.events: list[Event] = []
+    def __init__(
+        self, days: int | None, same: Iterable[Sequence[str]], balances: Mapping[str, Balance]
+    ) -> None:
+        self.days, self._balances = -1 if days is None else days, balances
+        self.losses: dict[str, deque[OpenLoss]] = defaultdict(deque)
+        self.purchases: dict[str, deque[Lot]] = defaultdict(deque)
+        self.found: list[Wash] = []
+        self._reported: dict[str, list[Lot]] = defaultdict(list)
+        """By ticker: every reported purchase, in the parts that have replaced shares or not."""
         self._groups: dict[str, list[str]] = {}
+        self._firsts: dict[str, str] = {}
         for group in same:
             merged = sorted({ticker for each in group for ticker in self.group(each)})
             self._groups |= dict.fromkeys(merged, merged)
-        self._splits = defaultdict(list)
-        dates = day_numbers(history.dates)
-        for (stock, day), ratio in history.split_ratios.items():
-            self._splits[history.names[stock]].append((dates[day], ratio))
+            self._firsts |= dict.fromkeys(merged, merged[0])
 
     def group(self, ticker: str) -> list[str]:
-        """Give the tickers that count as this one. The first names the group."""
+        """Return the tickers that count as this one. The first names the group."""
         return self._groups.get(ticker) or [ticker]
 
-    def unit(self, ticker: str, date: int) -> float:
-        """Give the shares in one unit on a date."""
-        return prod(ratio for day, ratio in self._splits.get(ticker, ()) if day <= date)
+    def open_losses(self, date: int) -> Iterator[OpenLoss]:
+        """Yield the losses that a purchase on a date would wash."""
+        for losses in filter(None, self.losses.values()):
+            for loss in losses:
+                if loss.shares and date - loss.sale.date <= self.days and not loss.is_settled:
+                    yield loss
 
-    def open_losses(self, group: str, date: int) -> list[Sale]:
-        """Give the losses that a purchase on a date would wash."""
-        return [sale for sale in self.losses.get(group, ()) if self._is_open(sale, date)]
+    def open_purchases(self, ticker: str, date: int) -> Iterator[Lot]:
+        """Yield the purchases that could wash a loss on a date."""
+        for lot in self.purchases.get(self._firsts.get(ticker, ticker), ()):
+            if lot.shares and not lot.is_replacement and date - lot.bought <= self.days:
+                yield lot
 
-    def open_purchases(self, group: str, date: int) -> list[Purchase]:
-        """Give the purchases in other accounts that would wash a loss on a date."""
-        purchases = self.elsewhere.get(group, ())
-        return [p for p in purchases if p.shares and abs(date - p.date) <= self.days]
+    def blocked(self, date: int) -> dict[str, int]:
+        """Return the tickers whose purchase would wash a loss, each with the last such date."""
+        until: dict[str, int] = {}
+        for loss in self.open_losses(date):
+            for ticker in self.group(loss.ticker):
+                until[ticker] = max(until.get(ticker, date), loss.sale.date + self.days)
+        return until
 
-    def forget_before(self, date: int) -> None:
-        """Drop the losses that no purchase from this date on can wash."""
-        for group, sales in list(self.losses.items()):
-            sales[:] = [sale for sale in sales if date - sale.date <= self.days]
-            if not sales:
-                del self.losses[group]
+    def sold_at_a_loss(self, loss: OpenLoss) -> None:
+        """Match a loss to the purchases before it, and keep the rest open."""
+        sale = loss.sale
+        group = self._firsts.get(sale.ticker, sale.ticker)
+        for lot in self._pruned_purchases(group, sale.date):
+            if lot.shares and not lot.is_replacement and self._may_replace(lot, sale):
+                self._replace(loss, lot, is_final=lot.is_reported or isnan(loss.amount))
+                if not loss.shares:
+                    return
+        self._pruned_losses(group, sale.date).append(loss)
 
-    def sold_at_a_loss(self, sale: Sale, held: Iterable[tuple[str, int, list[Lot]]]) -> None:
-        """Match a loss to earlier purchases. `held` has tickers, dates of their counts and lots."""
-        group = self.group(sale.ticker)[0]
-        self.losses[group].append(sale)
-        found: list[tuple[int, str, int, list[Lot], Lot | Purchase]] = [
-            (lot.bought, ticker, counted, lots, lot)
-            for ticker, counted, lots in held
-            for lot in lots
-            if sale.date - lot.bought <= self.days and not lot.is_replacement
-            if (ticker, lot.bought) != (sale.ticker, sale.bought)
-        ]
-        found += [(p.date, p.ticker, p.date, [], p) for p in self.open_purchases(group, sale.date)]
-        for _, ticker, counted, lots, bought in sorted(found, key=lambda each: each[0]):
-            if sale.replaced < 1:
-                self._replace(sale, ticker, counted, lots, bought)
-
-    def bought(self, ticker: str, lots: list[Lot]) -> None:
-        """Match the last of a stock's lots, which is new, to earlier losses."""
-        lot = lots[-1]
-        for sale in self.losses.get(self.group(ticker)[0], ()):
-            if not lot.shares:
-                break
-            if self._is_open(sale, lot.bought):
-                self._replace(sale, ticker, lot.bought, lots, lot)
-
-    def _is_open(self, sale: Sale, date: int) -> bool:
-        return sale.replaced < 1 and abs(date - sale.date) <= self.days
-
-    def _replace(
-        self, sale: Sale, ticker: str, counted: int, lots: list[Lot], new: Lot | Purchase
-    ) -> None:
-        whole = sale.shares * self.unit(ticker, counted) / self.unit(sale.ticker, sale.date)
-        part = min(1 - sale.replaced, new.shares / whole)
-        shares, loss = part * whole, -sale.gain * part
-        sale.replaced = 1.0 if sale.replaced + part > 1 - DUST else sale.replaced + part
-        sold = f"{part * sale.shares:,.6g} shares of {sale.ticker} sold on {_day(sale.date)}"
-        if isinstance(new, Purchase):
-            new.shares = new.shares - shares if shares < new.shares * (1 - DUST) else 0.0
-            date, where = new.date, new.account or "another account"
-            outcome = f"It belongs in the cost of those shares, in {where}."
+    def bought(self, lot: Lot, is_final: bool = False) -> None:
+        """Match a new lot to the open losses. One that `is_final` keeps its cost and its date."""
+        group = self._firsts.get(lot.ticker, lot.ticker)
+        if self.losses.get(group):
+            for loss in self._pruned_losses(group, lot.bought):
+                is_open = loss.shares and (is_final or not loss.is_settled)
+                if is_open and self._may_replace(lot, loss.sale):
+                    self._replace(loss, lot, is_final)
+                    if lot.is_replacement:
+                        return
+        purchases = self._pruned_purchases(group, lot.bought)
+        if purchases and purchases[-1].bought > lot.bought:
+            insort(purchases, lot, key=_by_purchase)
         else:
-            date, taken = new.bought, new.split_off(shares)
-            taken.is_replacement = True
-            lots.insert(lots.index(new), taken)
-            if not new.shares:
-                lots.remove(new)
-            outcome = "The new shares' cost is left as it is, since the result is not known."
-            if not isnan(loss):
-                taken.cost += loss
-                taken.acquired -= 0 if sale.acquired == UNDATED else sale.date - sale.acquired
-                outcome = "It is added to the cost of the new shares."
-        kind, amount = "wash sale", f"a loss of {loss:,.2f}"
-        if isnan(loss):
-            kind, amount = "possible wash sale", "any loss"
-        detail = f"The purchase of {ticker} on {_day(date)} disallows {amount} on {sold}. {outcome}"
-        self.events.append(Event(pd.Timestamp(_day(max(date, sale.date))), ticker, kind, detail))
+            purchases.append(lot)
 
+    def reported(self, lot: Lot) -> None:
+        """Take note of a purchase that is in none of the ledger's holdings."""
+        self._reported[lot.ticker].append(lot)
+        self.bought(lot, is_final=True)
 
-def _day(date: int) -> str:
-    return str(np.datetime64(date, "D"))
+    def transferred_in(self, lot: Lot) -> None:
+        """Let a lot take the place of its reported purchase, if any. Its cost is as stated."""
+        reported = [
+            each
+            for each in self._reported.get(lot.ticker, ())
+            if each.bought == lot.bought and each.account in (lot.account, "")
+        ]
+        # Fewer shares than are held from that day cannot be this account's purchase.
+        if sum(each.shares for each in reported) >= lot.shares - _BROKERS_ROUNDING:
+            wanted, used = lot.shares, 0.0
+            for each in sorted(reported, key=lambda each: not each.is_replacement):
+                shares = each.shares if each.shares < wanted + _BROKERS_ROUNDING else wanted
+                each.shares, wanted = each.shares - shares, max(wanted - shares, 0.0)
+                used += shares if each.is_replacement else 0.0
+            if used:
+                self._replacement(lot, used)
+        if not lot.is_replacement:
+            self.bought(lot, is_final=True)
+
+    def scale(self, ticker: str, ratio: float) -> None:
+        """Apply a split to the losses and to the reported purchases."""
+        for loss in self.losses.get(self.group(ticker)[0], ()):
+            if loss.ticker == ticker:
+                loss.shares *= ratio
+        for lot in self._reported.get(ticker, ()):
+            lot.shares *= ratio
+
+    def rename(self, old: str, new: str) -> None:
+        """Let a stock's losses and purchases count under its new ticker, as its lots now do."""
+        for lot in self._reported.pop(old, ()):
+            lot.ticker = new
+            self._reported[new].append(lot)
+        groups = {self.group(old)[0], self.group(new)[0]}
+        losses = [loss for group in groups for loss in self.losses.pop(group, ())]
+        for loss in sorted(losses, key=lambda loss: (loss.sale.date, loss.ticker)):
+            loss.ticker = new if loss.ticker == old else loss.ticker
+            self.losses[self.group(loss.ticker)[0]].append(loss)
+        lots = [lot for group in sorted(groups) for lot in self.purchases.pop(group, ())]
+        for lot in sorted(lots, key=_by_purchase):
+            self.purchases[self.group(lot.ticker)[0]].append(lot)
+
+    def _pruned_losses(self, group: str, date: int) -> deque[OpenLoss]:
+        losses = self.losses[group]
+        while losses and (date - losses[0].sale.date > self.days or not losses[0].shares):
+            losses.popleft()
+        return losses
+
+    def _pruned_purchases(self, group: str, date: int) -> deque[Lot]:
+        lots, since = self.purchases[group], date - self.days
+        while lots and (lots[0].bought < since or lots[0].is_replacement or not lots[0].shares):
+            lots.popleft()
+        return lots
+
+    def _may_replace(self, lot: Lot, sale: Sale) -> bool:
+        """The shares of the purchase that was sold replace none of it."""
+        if abs(lot.bought - sale.date) > self.days:
+            return False
+        if lot.bought > sale.date:
+            return True
+        if sale.is_reported and (lot.is_reported or sale.bought == UNDATED):
+            # An earlier purchase in the same account may be the very shares that were sold.
+            return lot.account not in (sale.account, "")
+        return (lot.bought, lot.ticker, lot.account) != (sale.bought, sale.ticker, sale.account)
+
+    def _replace(self, loss: OpenLoss, lot: Lot, is_final: bool) -> None:
+        sale = loss.sale
+        if isnan(loss.amount):  # it may have been a gain, so it uses up no shares
+            if not is_final:
+                self.found.append(
+                    Wash(sale, loss.amount, lot.account, lot.ticker, lot.bought, False)
+                )
+            return
+        shares, amount = loss.shares, loss.amount
+        if lot.shares < shares - rounding_error(shares):
+            shares, amount = lot.shares, amount * lot.shares / shares
+        loss.shares, loss.amount = loss.shares - shares, loss.amount - amount
+        new = self._replacement(lot, shares)
+        if loss.is_settled:
+            return
+        sale.disallowed += amount
+        self._balances[sale.account].years.disallow(as_date(sale.date).year, sale.long_term, amount)
+        # A loss that an untaxed account washes is lost for good (Rev. Rul. 2008-5).
+        is_added = not is_final and self._balances[new.account].is_taxed
+        if is_added:
+            new.cost += amount
+            new.deferred += amount
+            new.acquired -= 0 if sale.acquired == UNDATED else sale.date - sale.acquired
+        self.found.append(Wash(sale, amount, new.account, new.ticker, new.bought, is_added))
+
+    def _replacement(self, lot: Lot, shares: float) -> Lot:
+        """Mark some of a lot's shares as used, and return them as a lot of their own."""
+        if shares < lot.shares - rounding_error(shares):
+            if lot.is_reported:
+                siblings = self._reported[lot.ticker]
+            else:
+                siblings = self._balances[lot.account].lots[lot.ticker]
+            place, lot = siblings.index(lot), lot.split_off(shares)
+            siblings.insert(place, lot)
+        lot.is_replacement = True
+        return lot

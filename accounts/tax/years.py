@@ -1,75 +1,64 @@
-"""Results and tax by calendar year."""
-
-from collections import defaultdict
-from collections.abc import Sequence
-from math import isnan
+"""An account's results and tax by calendar year."""
 
 import numpy as np
-import pandas as pd
 
-from hilotrack.accounts.tax.rules import Terms
-from hilotrack.accounts.tax.settings import YEAR_AMOUNTS, TaxSettings
-from hilotrack.accounts.tax.washes import Sale
-from hilotrack.core.errors import InputError
+from hilotrack.accounts.tax.rules import TaxRules, Terms
+from hilotrack.accounts.tax.settings import YEAR_AMOUNTS
+
+_DISALLOWED = 2
 
 
 class TaxYears:
-    """Adds an account's `sales` to what the settings say of the owner's year.
+    """Running totals. An amount that the user states takes the place of the total so far."""
 
-    The `outside` sales are already in those amounts, so only a later wash changes them.
-    """
+    def __init__(self) -> None:
+        self._totals: dict[int, list[float]] = {}
+        """By year: the short-term result, the long-term one, and the losses disallowed."""
+        self._carried: dict[int, dict[int, float]] = {}
+        """By year and term: the losses that were stated to be carried into it."""
+        self._first_stated: int | None = None
 
-    def __init__(
-        self, settings: TaxSettings, start: int, sales: Sequence[Sale], outside: Sequence[Sale]
-    ) -> None:
-        self._settings, self._sales, self._outside = settings, sales, outside
-        self._first = settings.tax_year or _year(start)
-        if self._first > _year(start):
-            raise InputError(
-                f"tax_year is {self._first}, but the first trade is in {_year(start)}. Give the "
-                "amounts of that year or an earlier one."
-            )
+    def add(self, year: int, long_term: bool, gain: float) -> None:
+        """Count the result of a sale."""
+        self._of(year)[long_term] += gain
 
-    def net_gain(self, date: int) -> float:
-        """Give the net gain of a date's year, before any loss is carried into it."""
-        year = _year(date)
-        start, gain = _new_year(year), sum(self._given(year))
-        for sale in reversed(self._sales):
-            if sale.date < start:
-                break
-            gain += sale.gain + sale.disallowed
-        return gain
+    def disallow(self, year: int, long_term: bool, loss: float) -> None:
+        """Take back a loss. That lowers what the next year was stated to have brought with it."""
+        totals = self._of(year)
+        totals[long_term] += loss
+        totals[_DISALLOWED] += loss
+        carried = self._carried.get(year + 1, {})
+        for term in sorted(carried, key=lambda term: term != long_term):
+            taken = min(carried[term], loss)
+            carried[term], loss = carried[term] - taken, loss - taken
 
-    def table(self, date: int) -> pd.DataFrame:
-        """Give a row for each year up to a date's. `tax` takes no other gains to exist."""
-        settings, rows = self._settings, []
-        own: dict[int, list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])
-        for sale in self._sales:
-            sums = own[_year(sale.date)]
-            sums[sale.long_term] += sale.gain + sale.disallowed
-            sums[2] += sale.disallowed
-        carried = Terms(settings.short_term_loss_carried, settings.long_term_loss_carried)
-        for year in range(self._first, _year(date) + 1):
-            (short, long, disallowed), given = own[year], self._given(year)
-            results, brought = Terms(given.short + short, given.long + long), carried
-            tax, carried = settings.tax_rules.settle(results, brought, settings.tax_rates)
-            saved = 0.0 - short * settings.short_term_rate - long * settings.long_term_rate
-            rows.append((year, *results, *brought, disallowed, tax, saved))
-        return pd.DataFrame(rows, columns=["year", *YEAR_AMOUNTS, "disallowed", "tax", "tax_saved"])
+    def state(self, year: int, name: str, amount: float) -> None:
+        """Set one of `YEAR_AMOUNTS`, and leave the others as they are."""
+        is_carried, term = divmod(YEAR_AMOUNTS.index(name), 2)
+        if is_carried:
+            self._carried.setdefault(year, {})[term] = amount
+        else:
+            self._of(year)[term] = amount
+        self._first_stated = min(year, self._first_stated or year)
 
-    def _given(self, year: int) -> Terms:
-        sums = [0.0, 0.0]
-        if year == self._first:
-            sums = [self._settings.short_term_realised, self._settings.long_term_realised]
-        for sale in self._outside:
-            if sale.replaced and not isnan(sale.gain) and _year(sale.date) == year:
-                sums[sale.long_term] += sale.disallowed
-        return Terms(*sums)
+    def net_gain(self, year: int) -> float:
+        """Return a year's net gain, before any loss is carried into it."""
+        return sum(self._of(year)[:_DISALLOWED])
 
+    def table(self, first: int, last: int, rules: TaxRules, rates: Terms) -> dict[str, np.ndarray]:
+        """Return a row for each year. `tax` takes no other gains to exist."""
+        years, rows, carried = range(min(first, self._first_stated or first), last + 1), [], Terms()
+        for year in years:
+            (short, long, disallowed), stated = self._of(year), self._carried.get(year, {})
+            brought = Terms(stated.get(0, carried.short), stated.get(1, carried.long))
+            tax, carried = rules.settle(Terms(short, long), brought, rates)
+            saved = 0.0 - short * rates.short - long * rates.long
+            rows.append((short, long, *brought, disallowed, tax, saved))
+        names = [*YEAR_AMOUNTS, "disallowed", "tax", "tax_saved"]
+        columns = np.array(rows, float).round(6).T + 0.0
+        return {"year": np.array(years), **dict(zip(names, columns, strict=True))}
 
-def _year(date: int) -> int:
-    return int(np.datetime64(date, "D").item().year)
-
-
-def _new_year(year: int) -> int:
-    return int(np.datetime64(str(year), "D").view(np.int64))
+    def _of(self, year: int) -> list[float]:
+        if (totals := self._totals.get(year)) is None:
+            totals = self._totals[year] = [0.0, 0.0, 0.0]
+        return totals

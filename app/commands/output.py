@@ -62,8 +62,9 @@ def _check_out(out: Path, context: click.Context) -> None:
     from hilotrack.core.inputs import forget_inputs
 
     forget_inputs()
-    command = context.command_path.removeprefix(context.find_root().command_path).strip()
-    command += " --accounts" * bool(context.params.get("accounts"))
+    command = " ".join(_command_names(context))
+    if context.params.get("accounts") or context.params.get("book"):
+        command += " --accounts"
     check_folder(out, command, ["summary.json"], _paths(context.params))
     if prices := context.params.get("prices"):
         source, table = Path(os.path.realpath(Path(prices).expanduser())), out.resolve() / "x.csv"
@@ -72,6 +73,12 @@ def _check_out(out: Path, context: click.Context) -> None:
                 f"Tables written to {out} would be read as prices next time, since PRICES is "
                 f"{prices}. Choose another --out."
             )
+
+
+def _command_names(context: click.Context) -> list[str]:
+    if context.parent is None:
+        return []
+    return [*_command_names(context.parent), str(context.info_name)]
 
 
 def _paths(value: object) -> Iterator[Path]:
@@ -85,6 +92,12 @@ def _paths(value: object) -> Iterator[Path]:
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
+order_format_option = click.option(
+    "--order-format",
+    default="plain",
+    metavar="NAME|FILE",
+    help="Also write the orders for a broker: ibkr, alpaca, or FILE.toml.",
+)
 
 
 def note(text: str) -> None:
@@ -102,11 +115,11 @@ def show(summary: Summary, as_json: bool) -> None:
     click.echo(text, nl=False)
 
 
-def deliver(result: Result, out: Path | None, as_json: bool) -> None:
+def deliver(result: Result, out: Path | None, as_json: bool, order_format: str = "plain") -> None:
     """Save a result if a folder was given, and then print its summary."""
     if out is not None:
         from hilotrack.saving import save
 
-        save(result, out)
+        save(result, out, order_format=order_format)
         note(f"Wrote {out}")
     show(result.summary(), as_json)

@@ -8,8 +8,16 @@ import click
 
 import hilotrack
 from hilotrack.commands import setting_options as settings
+from hilotrack.commands.book import open_book
 from hilotrack.commands.market_options import market_options
-from hilotrack.commands.output import deliver, json_option, note, out_option, show
+from hilotrack.commands.output import (
+    deliver,
+    json_option,
+    note,
+    order_format_option,
+    out_option,
+    show,
+)
 
 
 @click.command("rebalance")
@@ -17,7 +25,7 @@ from hilotrack.commands.output import deliver, json_option, note, out_option, sh
 @click.option("--strategy", default="sparse", metavar="NAME|FILE", help=settings.STRATEGY_HELP)
 @settings.holdings_options
 @click.option("--holdings-date", metavar="DATE", help="When those share counts were true.")
-@click.option("--cash", type=float, metavar="X", help="Cash in the account.  [required for one]")
+@click.option("--cash", type=float, metavar="X", help="Cash, unless the holdings show it.")
 @click.option("--deposit", type=float, metavar="X", help="Money coming in, on top of --cash.")
 @click.option("--withdraw", type=float, metavar="X", help="Money to raise and take out.")
 @click.option("--as-of", metavar="DATE", help="Trade as of this date.  [default: today]")
@@ -25,6 +33,8 @@ from hilotrack.commands.output import deliver, json_option, note, out_option, sh
 @click.option("--allow-short", is_flag=True, default=None, help="Accept short positions.")
 @settings.setting_options(*settings.STRATEGY, *settings.TRADING)
 @click.option("--accounts", metavar="FILE", help="Many accounts: account, cash, and any setting.")
+@click.option("--book", metavar="FILE", help="Plan a book. --accounts then has the day's requests.")
+@order_format_option
 @click.option("--html", is_flag=True, help="With --accounts, write each one's report.html too.")
 @click.option("--jobs", type=int, metavar="N", help="Processes for --accounts; -1 for all cores.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run --accounts on this Dask cluster.")
@@ -36,6 +46,8 @@ def command(
     strategy: str,
     holdings: str | None,
     accounts: str | None,
+    book: str | None,
+    order_format: str,
     html: bool,
     jobs: int | None,
     scheduler: str | None,
@@ -50,17 +62,22 @@ def command(
     """
     given = settings.given(arguments, reading)
     given.update(holdings=holdings, read_options=reading())
-    if accounts is None:
-        if "cash" not in given:
-            raise click.UsageError("Give --cash for one account, or --accounts for many.")
+    if accounts is None and book is None:
+        if "cash" not in given and holdings is None:
+            raise click.UsageError("Give --cash for one account, or --accounts or --book for many.")
         if jobs is not None or scheduler:
-            raise click.UsageError("--jobs and --scheduler need --accounts.")
-        deliver(hilotrack.rebalance(open_market(), strategy, **given), out, as_json)
+            raise click.UsageError("--jobs and --scheduler need --accounts or --book.")
+        deliver(hilotrack.rebalance(open_market(), strategy, **given), out, as_json, order_format)
         return
     given.update(html=html, jobs=1 if jobs is None else jobs, scheduler=scheduler)
-    result = hilotrack.rebalance_accounts(
-        open_market(), accounts, strategy, out=out, progress=True, **given
-    )
+    given.update(out=out, order_format=order_format, progress=True)
+    if book is None:
+        result = hilotrack.rebalance_accounts(open_market(), accounts, strategy, **given)
+    else:
+        booked = open_book(book, reading)
+        result = hilotrack.rebalance_accounts(
+            open_market(), booked, strategy, requests=accounts, **given
+        )
     note(f"Wrote {out}")
     show(summary := result.summary(), as_json)
     if summary["failed"]:

@@ -63,6 +63,7 @@ _COUNT, _NUMBER, _TEXT, _EITHER = click.INT, click.FLOAT, click.STRING, Scalar()
 _NOT_SETTINGS = {
     *("market", "strategy", "strategies", "grid", "progress", "jobs", "scheduler", "checkpoint"),
     *("holdings", "not_ours", "read_options", "accounts", "out", "html"),
+    *("book", "requests", "order_format"),
 }
 _NAME_LISTS = ("must_hold", "never_hold", "never_sell", "never_buy")
 
@@ -106,7 +107,7 @@ TRADING = (
     Option("--min-trade", _NUMBER, "X", "The least value of an order."),
     Option("--cash-buffer", _NUMBER, "X", "Cash that is never spent."),
     Option("--tax", _TEXT, "COUNTRY", "Keep lots, avoid wash sales and harvest losses: us."),
-    Option("--recent-trades", _TEXT, "FILE", "The owner's trades of the last 30 days."),
+    Option("--recent-trades", _TEXT, "FILE", "The owner's trades of the last 30 days, or none."),
 )
 holdings_options = options(
     click.option("--holdings", metavar="FILE", help="A broker's export, or a run's holdings.csv."),

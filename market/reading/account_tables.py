@@ -53,21 +53,30 @@ class _Table(NamedTuple):
 
 
 def read_accounts(
-    source: Source, settings: Collection[str], texts: Collection[str], options: ReadOptions
+    source: Source,
+    settings: Collection[str],
+    texts: Collection[str],
+    options: ReadOptions,
+    keep_empty: bool = False,
 ) -> list[dict[str, Any]]:
     """Give each row's `account`, and its filled cells under the names of `settings`.
 
     Those in `texts` stay text. Any other is a number if it can be read as one.
     """
-    sheet = _open(source, "cash", options, "The table of accounts")
+    sheet = open_sheet(
+        source,
+        ["account", "account_name", "cash_balance", *settings],
+        options,
+        "The table of accounts",
+    )
     dates = {"as_of", "holdings_date"}
     names = {"account", "account_name", *dates, *texts}
     table = _read(sheet, ["account", "account_name", *settings], names)
     cells = table.texts.drop(columns="account_name", errors="ignore")
     if "account" not in cells and "account_name" in table.texts:
         cells["account"] = table.texts["account_name"]
-    for needed in {"account", "cash"} - set(cells):
-        raise InputError(f"{sheet.name} has no column named {needed!r}. Each account needs one.")
+    if "account" not in cells:
+        raise InputError(f"{sheet.name} has no column named 'account'. Each row needs one.")
     if cells.empty:
         raise InputError(f"{sheet.name} has a header but no accounts.")
     cells["account"] = cells["account"].str.normalize("NFKC").str.split().str.join(" ")
@@ -79,9 +88,14 @@ def read_accounts(
         pairs = zip(cells[name], numbers.tolist(), strict=True)
         cells[name] = pd.Series([_value(*pair) for pair in pairs], cells.index, object)
     return [
-        {name: cell for name, cell in row.items() if cell != "" or name == "account"}
+        {name: cell for name, cell in row.items() if cell != "" or name == "account" or keep_empty}
         for row in cells.to_dict("records")
     ]
+
+
+def is_remark(title: str) -> bool:
+    """Tell whether a column is only for its reader, as one of notes is."""
+    return title.startswith("#") or bool(_REMARK.fullmatch(key(re.sub(r"[(\[].*", "", title))))
 
 
 def _value(text: str, number: float) -> Any:
@@ -203,7 +217,7 @@ def _places(sheet: Sheet, cells: pd.DataFrame, names: Collection[str]) -> dict[s
             raise InputError(f"{sheet.name} has two columns for {name}. Remove one of them.")
         if name:
             places[name] = place
-        elif not _REMARK.fullmatch(bare) and not title.startswith("#") and cells[place].any():
+        elif not is_remark(title) and cells[place].any():
             raise InputError(
                 f"{sheet.name}: {unknown('column', title, names)} If it is only a remark, start "
                 "its title with #."

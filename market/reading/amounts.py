@@ -43,6 +43,7 @@ def with_amounts(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
     return table.assign(
         price=price.where((price > 0) & np.isfinite(price)),
         cost=amounts["cost"].fillna(paid * shares),
+        value=amounts["value"],
         currency=units[source].replace("GBX", "GBP"),
     )
 

@@ -22,6 +22,11 @@ _FUND = re.compile(r"(?i)\b(etf|etn|fund)s?\b")
 _SWEEP = re.compile(r"[A-Z]{3}XX|\w+\*\*")  # money-market funds, and Fidelity's mark for them
 
 
+def is_money_fund(name: str) -> bool:
+    """Tell whether a row of cash is a fund, which may have to be sold before it can be spent."""
+    return bool(_SWEEP.fullmatch(name))
+
+
 def asset_kinds(table: pd.DataFrame, section: Section, tickers: Collection[str] = ()) -> pd.Series:
     """Call each row shares, cash, a derivative or a bond, by its columns or else its heading.
 

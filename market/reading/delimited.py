@@ -11,6 +11,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -74,6 +75,14 @@ class Delimited:
                 text += self._line(stream, begun=len(text) - 1 - text.rfind("\n"))
                 check_size(str(self.path), size := size + len(text), "bytes")
                 yield self._split(text, width, places)
+
+    def line_of(self, start: int, filled_before: int) -> int:
+        """Return the line of a row, given how many with any content precede it from row `start`."""
+        with self._open() as (stream, _):
+            reader = csv.reader(stream, delimiter=self.separator)
+            filled = (row for row in islice(reader, start, None) if any(map(str.strip, row)))
+            next(islice(filled, filled_before, None), None)
+            return reader.line_num
 
     def length(self, most: int) -> int:
         """Count the rows, far faster than they are parsed, until they are clearly under `most`.

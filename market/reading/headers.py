@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from statistics import mode
 
 from hilotrack.market.reading.dates import is_date, is_plain_date
-from hilotrack.market.reading.names import field_of
+from hilotrack.market.reading.names import NAMES, field_of, key
 from hilotrack.market.reading.vendors.prices import PRICE_FIELDS
 
 Rows = Sequence[Sequence[str]]
@@ -18,9 +18,11 @@ def find_header(rows: Rows, fields: Collection[str], mapped: Mapping[str, str]) 
     """Give the header's place among rows that are not empty, or None if the data starts at once."""
     first_dated = _first_dated(rows, mapped) if "close" in fields else None  # a table by date
     scores = [0] * len(rows)
+    own_names = {key(field): field for field in fields if field not in NAMES}
     for place, row in enumerate(rows[:first_dated]):
         if not any(is_plain_date(cell) for cell in row[:20]):
-            scores[place] = len({field_of(cell, fields, mapped) for cell in row} - {None})
+            titled = {field_of(cell, fields, mapped) or own_names.get(key(cell)) for cell in row}
+            scores[place] = len(titled - {None})
     if max(scores) >= 2:
         return scores.index(max(scores))
     if first_dated is not None:

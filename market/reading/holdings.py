@@ -25,11 +25,11 @@ from hilotrack.market.reading.tickers import looks_like_ticker
 
 _OPTIONAL = (
     *("account", "account_name", "as_of", "acquired", "date", "side", "level", *assets.FIELDS),
-    *("cost", "unit_cost", "quote", "value", "quote_currency"),
+    *("cost", "unit_cost", "quote", "value", "quote_currency", "cash_balance"),
 )
 _COLUMNS = [
     *("account", "account_name", "snapshot", "date", "ticker", "asset", "shares"),
-    *("acquired", "cost", "price", "currency"),
+    *("acquired", "cost", "price", "currency", "value"),
 ]
 _ONE_STOCK = re.compile(r"(?i)(\S+) Lot Details")
 
@@ -41,8 +41,9 @@ def read_holdings(
 
     The columns are `account` and `account_name`; `snapshot`, the date of the list that the row is
     part of; `date`, on which its count was true; `ticker`; `asset`, which is shares, cash,
-    derivative or bond; `shares`; `acquired`; `cost`, of the whole lot; and the broker's `price`
-    and `currency`. What is not given is empty. `tickers` are stocks for sure, though named CASH.
+    derivative or bond; `shares`; `acquired`; `cost`, of the whole lot; and the broker's `price`,
+    `currency` and `value`. What is not given is empty.
+    `tickers` are stocks for sure, though named CASH.
     """
     if isinstance(source, Mapping | pd.Series):
         source = pd.DataFrame(list(source.items()), columns=["ticker", "shares"], dtype=object)
@@ -107,12 +108,28 @@ def _positions(section: Section, tickers: set[str], one_of_many: bool) -> pd.Dat
     table["shares"] = table["shares"].mask(short, -table["shares"].abs())
     for field in ("account", "account_name"):  # some are named only on their first row
         table[field] = table[field].replace("", None).ffill().fillna("")
+    if "cash_balance" in given:
+        table = _with_cash_as_rows(table, sheet.name)
     table = _lots_below_stocks(table, tickers)
     table["asset"] = assets.asset_kinds(table, section, tickers)
     table = with_amounts(table, sheet)
     is_cash = saying(table["ticker"], "cash_row")
     table.loc[is_cash & (table["shares"].isna() | table["price"].eq(1)), "asset"] = assets.CASH
     return _dated(_complete(table, sheet.name), section, given)
+
+
+def _with_cash_as_rows(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Turn a column of cash, in which an account may repeat its balance, into a row for each."""
+    stated = table[table["cash_balance"].str.contains(r"\d")]
+    stated = stated.drop_duplicates(["account", "account_name", "as_of", "cash_balance"])
+    if stated.duplicated(["account", "account_name", "as_of"]).any():
+        raise InputError(f"{name} gives one account several amounts of cash. Keep one of them.")
+    blank = dict.fromkeys([*assets.FIELDS, "acquired", "cost", "unit_cost", "quote", "level"], "")
+    rows = stated.assign(
+        **blank, ticker="cash balance", shares=np.nan, value=stated["cash_balance"]
+    )
+    positions = table[table["ticker"].ne("") | table["shares"].notna()]
+    return pd.concat([positions, rows], ignore_index=True)
 
 
 def _lots_below_stocks(table: pd.DataFrame, tickers: set[str]) -> pd.DataFrame:

@@ -60,3 +60,8 @@ def says(cell: str, word: str) -> bool:
 def in_percent(header: str) -> bool:
     """Tell whether a header says that its numbers are percentages."""
     return bool(re.search(r"[%％]|per ?cent|pct", header, re.IGNORECASE))
+
+
+def reduced(name: str) -> str:
+    """Drop what a spreadsheet or a typist changes: case, punctuation and leading zeros."""
+    return key(name).lstrip("0") or name

@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -50,6 +51,16 @@ class Sheet:
     """True if the header is known to have two levels."""
     length: Callable[[int], int] = lambda _: 0
     """Given the most rows allowed, says how many there are, or any number if fewer."""
+    start: int = 0
+    """How many of the file's rows come before the data."""
+    line_of: Callable[[int], int] | None = None
+    """Given how many rows with any content come before one, finds its line in the file."""
+
+    def place_of(self, row: int, filled_before: int) -> str:
+        """Say where a row of the data is, as an editor or a spreadsheet would count."""
+        if self.line_of is None:
+            return f"row {self.start + row + 1}"
+        return f"line {self.line_of(filled_before)}"
 
 
 def is_path(source: Source) -> bool:
@@ -83,7 +94,13 @@ def open_sheet(
         return replace(sheet, workbook=path)
     text = Delimited(path, options.encoding)
     sheet = from_rows(str(path), text.head, text.chunks, fields, options)
-    return replace(sheet, decimal=text.decimal, is_text=True, length=text.length)
+    return replace(
+        sheet,
+        decimal=text.decimal,
+        is_text=True,
+        length=text.length,
+        line_of=partial(text.line_of, sheet.start),
+    )
 
 
 def existing_file(source: Source) -> Path:
@@ -132,6 +149,7 @@ def from_rows(
         lambda places: chunks(start, width, places),
         options,
         [padded(row) for row in beside],
+        start=start,
     )
 
 

@@ -102,3 +102,10 @@ def looks_like_ticker(text: str) -> bool:
     """Tell a symbol from a heading or a remark."""
     plain = r"[A-Z0-9^][A-Z0-9.\-/&=]*( [A-Z])?|[a-z0-9.\-]+"
     return bool(re.fullmatch(plain, text) or (listing(text)[1] and len(listing(text)[0]) < 7))
+
+
+def usual_spelling(ticker: str) -> str:
+    """Write a ticker in capitals, with a dash before a share class, as in BRK-B."""
+    return re.sub(
+        r"^([A-Z]{1,5})[./ ]([ABC])$", r"\1-\2", normalize("NFKC", ticker).strip().upper()
+    )

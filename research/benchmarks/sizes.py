@@ -79,5 +79,14 @@ def many_lots(market: ht.Market) -> Row:
         (closes * shares).stack().rename("cost").rename_axis(["acquired", "ticker"]).reset_index()
     )
     lots["shares"] = lots["ticker"].map(shares)
-    job = partial(ht.rebalance, market, holdings=lots, cash=0, stocks=100, tax="us", as_of=last)
+    job = partial(
+        ht.rebalance,
+        market,
+        holdings=lots,
+        cash=0,
+        stocks=100,
+        tax="us",
+        as_of=last,
+        recent_trades="none",
+    )
     return Row(f"`rebalance`, {len(lots):,} lots, `tax`", *best_times(job, repeats=3))

@@ -6,15 +6,23 @@ import pandas as pd
 import pytest
 
 import hilotrack as ht
-from hilotrack.accounts.lots import Fills
-from hilotrack.accounts.tax.ledger import TaxLots
+from hilotrack.accounts.account import Account, Start
+from hilotrack.accounts.custodian import Custodian
+from hilotrack.accounts.days import day_number
+from hilotrack.accounts.holdings import one_account
+from hilotrack.accounts.ledger import Ledger
+from hilotrack.accounts.opening import in_order, transfers
+from hilotrack.accounts.orders import Orders
+from hilotrack.accounts.tax.refusals import check_lots
 from hilotrack.accounts.tax.report import tax_report
+from hilotrack.accounts.tax.reported import owner_tax, renamed, reported_trades, year_amounts
 from hilotrack.accounts.tax.rules import TaxRules, Terms, UnitedStates
 from hilotrack.accounts.tax.settings import TaxSettings
+from hilotrack.accounts.terms import AccountTerms
 from hilotrack.core.errors import InputError
-from hilotrack.live.holdings import checked_holdings, read_export
+from hilotrack.core.tables import framed
 from hilotrack.market.market import Market, Split
-from hilotrack.market.reading import ReadOptions
+from hilotrack.market.reading import read_holdings
 
 DATES = pd.date_range("2022-01-01", periods=900)
 TICKERS = ["A", "B", "C"]
@@ -28,10 +36,6 @@ def daily(prices=100.0, **more):
 FLAT = daily()
 
 
-def purchases_in(lots, account):
-    return lots[["ticker", "shares"]].assign(date=lots["acquired"], side="buy", account=account)
-
-
 def washed_stocks(order):
     return np.unique(order.stocks[order.replaced & (order.gains < 0)])
 
@@ -42,26 +46,42 @@ class Books:
     def __init__(self, market=FLAT, lots=None, day=0, account="", reinvests=False, **settings):
         if isinstance(lots, list):
             lots = pd.DataFrame(lots, columns=["ticker", "acquired", "shares", "cost"])
-        self.fills, self.day, self.history = [], day, market.history
-        held = {} if lots is None else lots.groupby("ticker")["shares"].sum().to_dict()
-        self.shares = self.history.by_position(held)
-        self.settings = TaxSettings(**{"tax": "us"} | settings)
-        given = {"account": account, "reinvests": reinvests}
-        self.lots = TaxLots(self.history, lots, self.fills, self.settings, day, **given)
+        self.settings, date = AccountTerms(**{"tax": "us"} | settings), day_number(DATES[day])
+        rows = [] if lots is None else one_account(read_holdings(lots), None, "")
+        own = [*transfers(rows, account, date), *year_amounts(self.settings, account, date)]
+        reported = renamed(reported_trades(self.settings.trade_sources, TICKERS), {"": account})
+        ledger = Ledger(owner_tax({account: self.settings}, TICKERS), in_order(own, reported))
+        check_lots(ledger.balance(account).open_lots(), date, ())
+        start = Start(ledger, account, day)
+        self.account = Account(market.history, self.settings, start, fractional=reinvests)
+        self.custodian = Custodian(self.account, np.ones(len(DATES)), 10, {})
+
+    @property
+    def shares(self):
+        return self.account.shares
+
+    @property
+    def sales(self):
+        return self.account.ledger.balance(self.account.name).sales
+
+    def on(self, day):
+        self.custodian.advance(day)
+        return self.account
+
+    def blocked(self, day):
+        return self.on(day).ledger.washes.blocked(day_number(DATES[day]))
 
     def trade(self, day, **trades):
         stocks = np.array([TICKERS.index(ticker) for ticker in trades])
         shares, amounts = np.array(list(trades.values()), float).T
-        values, before = np.sign(shares) * amounts, self.shares[stocks]
-        self.fills.append(Fills(day, "", 1.0, stocks, before, shares, values, 0 * values))
-        self.shares[stocks] += shares
-        self.day = day
+        self.on(day).fill("", stocks, Orders(shares, np.sign(shares) * amounts, 0 * amounts))
         return self
 
     def report(self, values=None):
-        values = pd.Series(1e4, DATES[[self.day]]) if values is None else values
-        report = tax_report(self.lots, self.day, self.shares, values)
-        return SimpleNamespace(**report.tables, **report.figures, events=report.events)
+        values = pd.Series(1e4, DATES[[self.account.day]]) if values is None else values
+        report = tax_report(self.account, self.sales, self.account.ledger.washes.found, values)
+        tables = {name: framed(table) for name, table in report.tables.items()}
+        return SimpleNamespace(**tables, **report.figures, events=report.events)
 
 
 def trades(*rows, columns=("date", "ticker", "side", "shares", "gain", "account")):
@@ -82,7 +102,7 @@ def test_the_official_examples(shares, cost, sold, bought, basis):
 
 
 def test_fewer_shares_bought_before_the_sale(monkeypatch):
-    monkeypatch.setattr(TaxLots, "_sort_for_sale", lambda *_: None)  # the owner sells the oldest
+    monkeypatch.setattr(Account, "_lots_to_sell", lambda *_: {})  # the owner sells the oldest
     books = Books().trade(263, A=(100, 5000)).trade(346, A=(50, 2750))
     books.trade(352, A=(25, 1125)).trade(370, A=(-100, 4000))
     report = books.report()
@@ -101,8 +121,8 @@ def test_more_shares_bought_after_the_sale():
 def test_days_30_and_31(gap, lost):
     books = Books().trade(0, A=(10, 1100))
     for day, trade in sorted([(100, (-10, 1000)), (100 + gap, (5, 400))]):
-        assert bool(books.lots.blocked(day)) == (day == 130)
-        washed = washed_stocks(books.lots.sale_order(day, books.shares))
+        assert bool(books.blocked(day)) == (day == 130)
+        washed = washed_stocks(books.on(day).sale_order())
         assert len(washed) == (day == 100 and gap == -30)
         books.trade(day, A=trade)
     assert books.report().disallowed == lost
@@ -124,8 +144,7 @@ def test_reinvested_dividends_add_to_the_cost():
     close = FLAT.close.copy()
     close.iloc[10:] = 98.0
     books = Books(daily(close, adjusted=FLAT.close), reinvests=True).trade(0, A=(10, 1000))
-    books.shares /= 0.98
-    assert books.lots.sale_order(20, books.shares).gains == pytest.approx([-20])
+    assert books.on(20).sale_order().gains == pytest.approx([-20])
     assert books.trade(20, A=(-10 / 0.98, 1000)).report().realised_short_term == pytest.approx(-20)
 
 
@@ -157,8 +176,8 @@ def test_netting(results, carried, tax, left):
 def test_years_budget_and_tax_saved():
     given = {"short_term_rate": 0.4, "long_term_rate": "20%", "gain_budget": 500}
     books = Books(short_term_realised=1000, **given).trade(0, A=(100, 20_000), B=(20, 1000))
-    assert books.lots.budget_left(0) == -500
-    assert books.trade(100, A=(-100, 10_000)).lots.budget_left(100) == 9500
+    assert books.on(0).budget_left() == -500
+    assert books.trade(100, A=(-100, 10_000)).on(100).budget_left() == 9500
     report = books.trade(400, B=(-10, 1000)).report(pd.Series([1e5, 5e4], DATES[[0, 400]]))
     assert report.gain_budget_left == 0
     assert report.tax_years["tax"].tolist() == [-1200, -1200]
@@ -185,7 +204,7 @@ def test_another_country_is_one_class():
 def test_a_purchase_elsewhere_disallows_the_loss_here():
     recent = trades((90, "b", "buy", 4))
     books = Books(lots=[("A", DATES[0], 10, 1200)], day=100, recent_trades=recent, same_stock="A=B")
-    assert books.lots.sale_order(100, books.shares).tax_per_dollar.tolist() == [0]
+    assert books.on(100).sale_order().tax_per_dollar.tolist() == [0]
     report = books.trade(100, A=(-10, 1000)).report()
     assert report.disallowed == 80
     assert report.blocked.to_numpy().tolist() == [["A", DATES[130]], ["B", DATES[130]]]
@@ -195,47 +214,16 @@ def test_a_purchase_elsewhere_disallows_the_loss_here():
 def test_a_listed_purchase_may_be_the_lot_itself(account, washed):
     recent = trades((90, "A", "buy", 10, None, account))
     books = Books(lots=[("A", DATES[90], 10, 1200)], day=100, account="mine", recent_trades=recent)
-    assert len(washed_stocks(books.lots.sale_order(100, books.shares))) == washed
+    assert len(washed_stocks(books.on(100).sale_order())) == washed
 
 
 def test_a_sale_of_unknown_result_may_be_a_loss():
     books = Books(
         day=100, recent_trades=trades((90, "A", "sell", 5, None), (90, "B", "sell", 5, 9))
     )
-    assert list(books.lots.blocked(100)) == ["A"]
+    assert list(books.blocked(100)) == ["A"]
     report = books.trade(100, A=(5, 500)).report()
     assert report.lots["cost"].tolist() == [500] and report.events[0].kind == "possible wash sale"
-
-
-def test_one_account_of_an_owner_tells_the_next():
-    theirs = pd.DataFrame({"ticker": ["B"], "acquired": DATES[95], "shares": 5.0, "cost": 600.0})
-    lots = [("A", DATES[0], 10, 1200), ("B", DATES[0], 10, 1200)]
-    first = Books(lots=lots, day=100, account="one", recent_trades=purchases_in(theirs, "two"))
-    assert washed_stocks(first.lots.sale_order(100, first.shares)).tolist() == [1]
-    report = first.trade(100, A=(-10, 1000)).report()
-    settings = TaxSettings(tax="us", gain_budget=0)
-    settings = settings.continued(report.tax_carried, report.recent_trades)
-    second = Books(lots=theirs, day=100, account="two", **settings.given())
-    assert list(second.lots.blocked(100)) == ["A"] and second.lots.budget_left(100) == 200
-    assert not second.lots.sale_order(100, second.shares).replaced.any()
-    assert second.trade(100, A=(10, 1000)).lots.budget_left(100) == 0
-
-
-def test_a_run_continues_from_the_files_of_the_last(tmp_path):
-    whole = Books().trade(0, A=(10, 1200), B=(100, 20_000)).trade(350, A=(-10, 1000), B=(-90, 9000))
-    report = whole.trade(355, A=(4, 400), C=(7, 800)).report()
-    for name in ("lots", "recent_trades"):
-        getattr(report, name).to_csv(tmp_path / f"{name}.csv", index=False)
-    export = read_export(tmp_path / "lots.csv", TICKERS, ReadOptions())
-    held = checked_holdings(export, FLAT.until(DATES[370]), TICKERS, (), None)
-    assert held.lots.to_numpy().tolist() == report.lots.to_numpy().tolist()
-    settings = TaxSettings(tax="us").continued(report.tax_carried, tmp_path / "recent_trades.csv")
-    later = Books(lots=held.lots, day=370, **settings.given())
-    one, other = (books.trade(370, A=(10, 1000), C=(-3, 300)).report() for books in (whole, later))
-    for name in ("lots", "blocked", "recent_trades"):
-        pd.testing.assert_frame_equal(getattr(one, name), getattr(other, name))
-    assert one.tax_carried == pytest.approx(other.tax_carried)
-    assert one.tax_carried["short_term_loss_carried"] == 6000
 
 
 @pytest.mark.parametrize(
@@ -275,15 +263,8 @@ def test_bad_settings(given, message):
 
 def test_a_backtests_fills_conserve_cost():
     market = ht.simulate_market(stocks=12, days=500)
-    run = ht.track(market, stocks=5, train=60, hold=10, capital=1e6)
-    history, fills, shares = market.history, [], np.zeros(12)
-    for day, rows in run.trades.groupby(market.dates.searchsorted(run.trades["date"])):
-        stocks, sign = rows["ticker"].map(history.places).to_numpy(), rows["side"].eq("buy") * 2 - 1
-        amounts = rows["shares"] * sign, rows["value"] * sign, rows["fee"]
-        fills.append(Fills(day, "", 1.0, stocks, shares[stocks], *map(np.array, amounts)))
-        shares[stocks] += amounts[0]
-    lots = TaxLots(history, None, fills, TaxSettings(tax="us"), 0)
-    figures = tax_report(lots, 499, shares, run.portfolio.value()).figures
+    run = ht.track(market, stocks=5, train=60, hold=10, capital=1e6, tax="us", tax_aware=False)
+    figures = run.summary()
     total = sum(value for name, value in figures.items() if "realised" in name)
     assert total == pytest.approx(run.portfolio.final_value() - 1e6)
 
@@ -348,17 +329,17 @@ def test_against_a_plain_ledger(seed):
         orders = {t: n for t, n in zip(TICKERS, wanted.tolist(), strict=True) if n}
         if not orders:
             continue
-        order = books.lots.sale_order(day, books.shares)
+        order = books.on(day).sale_order()
         foreseen = 0
         for stock, count in enumerate(wanted):
             own = order.stocks == stock
             assert (np.diff(order.tax_per_dollar[own]) >= 0).all()
             curve = [np.append(0, column[own].cumsum()) for column in (order.values, order.gains)]
             foreseen += np.interp(-count * prices[TICKERS[stock]], *curve)
-        booked = len(books.lots.sales)
+        booked = len(books.sales)
         books.trade(day, **{t: (n, abs(n) * prices[t]) for t, n in orders.items()})
-        books.lots.blocked(day)
-        assert sum(sale.gain for sale in books.lots.sales[booked:]) == pytest.approx(foreseen)
+        books.blocked(day)
+        assert sum(sale.gain for sale in books.sales[booked:]) == pytest.approx(foreseen)
         plain.trade(day, prices, orders)
         paid += sum(n * prices[t] for t, n in orders.items())
     report = books.report()
@@ -381,8 +362,8 @@ def test_trades_that_heed_the_ledger_make_no_wash_sale(seed):
     for day in rng.integers(1, 20, 45).cumsum().tolist():
         stock, count = rng.integers(3), rng.uniform(-9, 9)
         count, ticker = max(count, -books.shares[stock]), TICKERS[stock]
-        washed = washed_stocks(books.lots.sale_order(day, books.shares))
-        if count and not (stock in washed if count < 0 else ticker in books.lots.blocked(day)):
+        washed = washed_stocks(books.on(day).sale_order())
+        if count and not (stock in washed if count < 0 else ticker in books.blocked(day)):
             books.trade(day, **{ticker: (count, abs(count) * market.close[ticker].iloc[day])})
     report = books.report()
     assert len(report.realised) and not report.events and report.disallowed == 0
@@ -391,6 +372,6 @@ def test_trades_that_heed_the_ledger_make_no_wash_sale(seed):
 def test_the_smallest_fraction_of_a_large_lot_stays_in_that_lot():
     lots = [("A", DATES[0], 4e5, 1e7), ("A", DATES[90], 1e5, 2e7)]
     left = Books(lots=lots, day=100).trade(100, A=(-99_999.9999, 1e7))
-    assert left.lots.table(left.shares).set_index("acquired")["shares"].to_dict() == pytest.approx(
+    assert left.account.open_lots().set_index("acquired")["shares"].to_dict() == pytest.approx(
         {DATES[0]: 4e5, DATES[90]: 1e-4}, abs=1e-8
     )

@@ -74,7 +74,11 @@ def lots_of(market, results, acquired="2020-01-02", first=0):
 
 def rebalance(market, holdings, **given):
     return ht.rebalance(
-        market, holdings=holdings, **{"cash": 0, "as_of": LAST, "tax": "us"} | given
+        market,
+        holdings=holdings,
+        **{"cash": 0, "as_of": LAST, "tax": "us"}
+        | {"recent_trades": "none", "short_term_realised": 0}
+        | given,
     )
 
 
@@ -141,7 +145,7 @@ def test_the_accounts_of_one_owner_do_not_wash_each_others_losses(small):
     overlaps = []
     for owners in (["A", "A", "A"], ["A", "B", "C"]):
         result = ht.rebalance_accounts(
-            small, accounts.assign(owner=owners), holdings=losses, as_of=LAST
+            small, accounts.assign(owner=owners), holdings=losses, as_of=LAST, recent_trades="none"
         )
         harvested = set(result["joint"].tables()["realised"].query("gain < 0")["ticker"])
         bought = {*result["ira"].orders["ticker"], *result["own"].orders["ticker"]}

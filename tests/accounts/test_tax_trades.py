@@ -4,6 +4,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from hilotrack.accounts.days import as_date
+from hilotrack.accounts.tax.reported import reported_trades
 from hilotrack.accounts.tax.trades import read_trades
 from hilotrack.core.errors import InputError
 from hilotrack.market.reading import ReadOptions
@@ -43,8 +45,10 @@ FILES = {
 
 def lines(*sources, **options):
     return [
-        f"{t.date:%F} {t.ticker} {t.side} {t.shares:g} {t.gain:g}".removesuffix(" nan")
-        for t in read_trades(sources, ReadOptions(**options)).itertuples()
+        f"{as_date(t.date)} {t.ticker} {'buy' if t.type == 'reported_buy' else 'sell'} {t.shares:g}"
+        + ("" if t.cost is None else f" {t.amount - t.cost:g}")
+        for t in reported_trades([read_trades(sources, ReadOptions(**options))], ())
+        if t.type != "reported_wash"
     ]
 
 

@@ -6,6 +6,7 @@ import pytest
 import hilotrack as ht
 
 LAST = pd.Timestamp("2024-12-31")
+TAXED = {"tax": "us"} | {"recent_trades": "none", "short_term_realised": 0}
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,7 @@ def gain(result):
     return result.summary()["realised_short_term"] + result.summary()["realised_long_term"]
 
 
-@pytest.mark.parametrize("more", [{}, {"tax": "us", "gain_budget": 1000}])
+@pytest.mark.parametrize("more", [{}, TAXED | {"gain_budget": 1000}])
 def test_a_small_withdrawal_sells_little_even_with_too_many_stocks(small, names, more):
     held = lots(small, names[:20], 5e4, 0.5, 800)
     given = {"holdings": held, "cash": 0, "as_of": LAST, "withdraw": 1000}
@@ -34,7 +35,7 @@ def test_a_small_withdrawal_sells_little_even_with_too_many_stocks(small, names,
     assert 1000 <= result.orders["value"].sum() < 1500
 
 
-@pytest.mark.parametrize("more", [{"tax": "us"}, {"trade_above": 0.15}])
+@pytest.mark.parametrize("more", [TAXED, {"trade_above": 0.15}])
 @pytest.mark.parametrize(("cash", "exposure"), [(0, 0.5), (0, 0), (1e6, 1)])
 def test_timing_trades_an_account_that_would_be_left_alone(small, more, cash, exposure):
     targets = ht.rebalance(small, cash=1e6, as_of=LAST).targets
@@ -49,7 +50,7 @@ def test_only_a_withdrawal_passes_the_gain_budget(small, names, budget, withdraw
     result = ht.rebalance(
         small,
         lambda window, holdings: dict.fromkeys(names[5:15], 0.1),
-        **given | {"tax": "us", "gain_budget": budget, "withdraw": withdraw},
+        **given | TAXED | {"gain_budget": budget, "withdraw": withdraw},
     )
     assert gain(result) <= max(budget, 0.6 * withdraw)  # half of each sale is gain
 
@@ -59,7 +60,7 @@ def test_a_withdrawal_is_paid_by_wash_sales_if_the_rest_must_be_kept(small, name
     parts = (names[:1], 5e5, 0.3, 900), (names[1:10], 5e4, 1.3, 200), (names[1:10], 1e3, 1.05, 10)
     held = pd.concat([lots(small, *part) for part in parts])
     given = {"holdings": held, "cash": 0, "as_of": LAST, "withdraw": 5e4, "mode": mode}
-    result = ht.rebalance(small, tax="us", never_sell=names[:1], **given)
+    result = ht.rebalance(small, never_sell=names[:1], **given | TAXED)
     assert result.cash >= 0 and names[0] not in set(result.orders["ticker"])
 
 
@@ -74,7 +75,13 @@ def purchases(result):
 
 def test_a_rerun_heeds_the_losses_of_the_first_run(small, names, tmp_path):
     held = lots(small, names[:15], 1e5, 1.6, 200).assign(account="Joint")
-    given = {"holdings": held, "as_of": LAST, "stocks": 15, "out": tmp_path}
+    given = {
+        "holdings": held,
+        "as_of": LAST,
+        "stocks": 15,
+        "out": tmp_path,
+        "recent_trades": "none",
+    }
     assert ht.rebalance_accounts(small, household(cash=[0, 5]), **given).summary()["failed"] == 1
     result = ht.rebalance_accounts(small, household(cash=[0, 5e5]), **given)
     blocked = set(result["Joint"].tables()["blocked"]["ticker"])

@@ -44,6 +44,11 @@ def held(market, tmp_path):
     return read
 
 
+def lots_of(holdings):
+    table = pd.DataFrame(holdings.rows)[["ticker", "acquired", "shares", "cost"]]
+    return table.astype({"acquired": "M8[us]"}).sort_values(["ticker", "acquired"])
+
+
 def kinds(holdings):
     return [event.kind for event in holdings.events]
 
@@ -67,7 +72,7 @@ def split(day, ratio):
 def test_exports_give_their_positions(held, name, expected):
     holdings = held(CASES / f"{name}.csv")
     assert (holdings.ours, holdings.events) == (expected, [])
-    assert holdings.lots.groupby("ticker")["shares"].sum().to_dict() == expected
+    assert lots_of(holdings).groupby("ticker")["shares"].sum().to_dict() == expected
 
 
 @pytest.mark.parametrize(
@@ -87,7 +92,7 @@ def test_exports_that_are_refused(held, name, message):
     ("name", "costs"), [("ibkr_flex_lots", [2500, 2000]), ("etrade_lots", [2700, 1800])]
 )
 def test_lots_keep_their_dates_and_costs(held, name, costs):
-    lots = held(CASES / f"{name}.csv").lots.query("ticker == 'QAAA'")
+    lots = lots_of(held(CASES / f"{name}.csv")).query("ticker == 'QAAA'")
     assert lots.to_dict("list") == {
         "ticker": ["QAAA", "QAAA"],
         "acquired": [pd.Timestamp("2023-03-01"), pd.Timestamp("2024-01-15")],
@@ -139,7 +144,7 @@ Code,Stock,Units held,Price (pence),Value (£),Cost (£)
 def test_other_brokers(held, broker):
     holdings = held(BROKERS[broker])
     assert (holdings.ours, holdings.events) == (BOTH, [])
-    assert holdings.lots["cost"].sum() == 6600
+    assert lots_of(holdings)["cost"].sum() == 6600
 
 
 @pytest.mark.parametrize(

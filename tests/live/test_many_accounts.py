@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import hilotrack as ht
 from hilotrack.live import batches, trading_day
-from hilotrack.live.store import folder_name
+from hilotrack.live.folder_names import folder_name
 
 LAST = "2024-12-31"
 ROWS = {
@@ -101,7 +101,9 @@ def test_a_window_is_cut_once_and_an_owner_s_accounts_run_together(run, monkeypa
 
     monkeypatch.setattr(batches, "_run_batch", spy)
     monkeypatch.setattr(batches, "_LARGEST_BATCH", 1)
-    result = run(table().assign(owner=["Lee", "", "", "LEE"]))
+    result = run(
+        table().assign(owner=["Lee", "", "", "LEE"], tax=["us", "", "", ""], tax_aware=False)
+    )
     assert ran == [["Ann", "Dee"], ["Bob"], ["007"]] and result.accounts["owner"]["Ann"] == "Lee"
 
 
@@ -110,14 +112,18 @@ def test_a_rerun_redoes_only_what_failed_and_replaces_no_orders(run, tmp_path, m
     assert first.accounts["status"].eq("failed").tolist() == [False, True, False, False]
     assert "cash cannot be 'lots'" in str(first) and not (tmp_path / "Bob").exists()
     before, planned, plan = content(tmp_path), [], batches.plan_account
-    monkeypatch.setattr(batches, "plan_account", lambda *a: planned.append(a[2].cash) or plan(*a))
+    monkeypatch.setattr(
+        batches, "plan_account", lambda *a: planned.append(a[0].given.cash) or plan(*a)
+    )
 
     second = run(out=tmp_path, as_of="2025-01-01")
     after = content(tmp_path)
-    assert planned == [90.5] and not second.summary()["failed"] and "blocks-2.csv" in str(second)
+    assert (
+        planned == [90.5] and not second.summary()["failed"] and "all_orders-2.csv" in str(second)
+    )
     assert all(after[name] == old for name, old in before.items() if "/" in name)
-    assert after["blocks-1.csv"] == before["blocks.csv"]
-    added = pd.read_csv(tmp_path / "blocks-2.csv")
+    assert after["all_orders.csv"] == before["all_orders.csv"]
+    added = pd.read_csv(tmp_path / "all_orders-2.csv").drop(columns=["id", "account", "lots"])
     assert added.equals(second["Bob"].orders[added.columns])
     assert second.blocks.equals(run().blocks)
     run(out=tmp_path, as_of="2025-01-01")

@@ -52,7 +52,7 @@ def test_a_workbook_of_accounts_keeps_its_numbers_and_dates(tmp_path):
     [
         ("account,cash,max_wieght\nA,1,0.1", "Did you mean 'max_weight'"),
         ("account,cash,withdraw,withdrawal\nA,1,2,3", "two columns for withdraw"),
-        ("account,withdraw\nA,1", "no column named 'cash'"),
+        ("cash,withdraw\n5,1", "no column named 'account'"),
         ("account,cash\n", "no accounts"),
     ],
 )

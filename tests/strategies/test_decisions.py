@@ -51,7 +51,8 @@ def equal_lots(market, count, cost, age=800):
 
 def rebalance(market, holdings, strategy="sparse", **given):
     given = {"cash": 0, "as_of": LAST, "holdings_date": LAST} | given
-    return ht.rebalance(market, strategy, holdings=holdings, **given)
+    past = {"recent_trades": "none", "short_term_realised": 0} if given.get("tax") else {}
+    return ht.rebalance(market, strategy, holdings=holdings, **past | given)
 
 
 def traded(result, side):
@@ -255,7 +256,13 @@ def test_no_account_buys_what_a_later_one_must_sell_at_a_loss(market):
     wanted = ht.rebalance(market, cash=1e6, as_of=LAST).targets.idxmax()
     held = lots(market, {wanted: 1e5}, 1.5).assign(account="B")
     accounts = pd.DataFrame({"account": ["A", "B"], "cash": [1e6, 0], "withdraw": [0, 5e4]})
-    given = {"holdings": held, "as_of": LAST, "holdings_date": LAST, "tax": "us"}
+    given = {
+        "holdings": held,
+        "as_of": LAST,
+        "holdings_date": LAST,
+        "tax": "us",
+        "recent_trades": "none",
+    }
     batch = ht.rebalance_accounts(market, accounts.assign(owner="Ann"), **given)
     assert wanted not in batch["A"].holdings and not batch["B"].summary()["disallowed"]
 

@@ -81,6 +81,8 @@ class Case:
         for date in self.market.dates[FIRST:LAST:HOLD]:
             flow = self.flows.get(date, 0)
             given = {"deposit": max(flow, 0), "withdraw": max(-flow, 0), "holdings_date": date}
+            if "tax" in settings and date == self.market.dates[FIRST]:
+                given |= {"recent_trades": "none", "short_term_realised": 0}
             holdings = ht.rebalance(
                 self.market, holdings=holdings, cash=cash, as_of=date, **given, **settings
             )

@@ -6,10 +6,15 @@ import pytest
 from scipy.optimize import linprog
 
 import hilotrack as ht
-from hilotrack.accounts.account import Account
+from hilotrack.accounts.account import Account, Start
+from hilotrack.accounts.holdings import one_account
+from hilotrack.accounts.ledger import Ledger
+from hilotrack.accounts.opening import transfers
 from hilotrack.accounts.orders import Orders
+from hilotrack.accounts.tax.reported import owner_tax
 from hilotrack.accounts.terms import AccountTerms
 from hilotrack.core.notices import Severity
+from hilotrack.market.reading import read_holdings
 from hilotrack.portfolio.priorities import Priority, Requirement, relax
 from hilotrack.portfolio.rules import Invested, Sold, WeightedSum, WeightRange
 from hilotrack.strategies import planner
@@ -27,11 +32,16 @@ def lots(small):
 
 def test_a_plan_changes_nothing_that_it_is_given_and_its_notices_are_data(small, lots):
     terms, window = AccountTerms(tax="us", gain_budget=0), small.window()
-    account = Account(small.history, terms, window.day, 0.0, lots)
+    opening = transfers(
+        one_account(read_holdings(lots), None, ""), "", small.history.day_numbers[-1]
+    )
+    account = Account(
+        small.history, terms, Start(Ledger(owner_tax({"": terms}), opening), "", window.day)
+    )
     strategy = ht.make_strategy(target_error=0.001, stocks=8, max_weight=0.3)
     given = account.state(), window, planner.Mandate(strategy, terms), Request(withdraw=2e4)
     first, second = planner.plan(*given), planner.plan(*given)
-    assert not window.events and not account.fills and account.cash == given[0].cash == 0
+    assert not window.events and not account.entries and account.cash == given[0].cash == 0
     np.testing.assert_array_equal(first.orders, second.orders)
     assert first.notices == second.notices and set(first.reasons.values()) >= {"raising cash"}
     unreachable, exceeded = first.notices  # of the many counts that were tried, only one speaks
@@ -91,5 +101,6 @@ def test_orders_that_fail_the_last_check_are_not_given(
     wrong = Orders(shares, shares * small.close.iloc[-1].to_numpy()[stocks], 0 * shares)
     monkeypatch.setattr(planner, "size_orders", lambda *_: (stocks, wrong))
     given = {name: tickers[0] if name.startswith("never") else v for name, v in given.items()}
+    given |= {"recent_trades": "none", "short_term_realised": 0} if "tax" in given else {}
     with pytest.raises(ht.RunError, match=f"failed their last check.*{fault}"):
         ht.rebalance(small, holdings=lots, cash=1e4, as_of=LAST, holdings_date=LAST, **given)

@@ -44,6 +44,7 @@ NAMES = {
     "value": "marketvalue currentvalue mktval positionvalue totalvalue curval value marktwert 市值",
     "quote_currency": "marketpricecurrency pricecurrency currency currencyprimary ccy währung "
     "lokalewaarde localvalue 币种",
+    "cash_balance": "cash cashbalance",
     "contract": "putcall callput strike strikeprice expiry expiration expirationdate expdate "
     "maturity maturitydate",
     "multiplier": "multiplier mult",

@@ -1,0 +1,95 @@
+"""An account's opening, as transactions: a broker's lots and cash, and the owner's history."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from math import isnan, prod
+from operator import attrgetter
+
+import numpy as np
+import pandas as pd
+
+from hilotrack.accounts.days import as_date, day_number
+from hilotrack.accounts.holdings import Row
+from hilotrack.accounts.ledger import SAME_ACTION_DAYS, OwnerTax
+from hilotrack.accounts.tax.reported import beside
+from hilotrack.accounts.tax.settings import YEAR_AMOUNTS
+from hilotrack.accounts.transactions import REPORTED, Transaction
+from hilotrack.core import notices
+from hilotrack.core.notices import Notice
+from hilotrack.market.market import Market, Split
+from hilotrack.market.reading.tickers import match_tickers
+
+
+def transfers(rows: Iterable[Row], account: str, date: int) -> Iterator[Transaction]:
+    """Yield a transfer for each lot. That of a short position goes out."""
+    for row in rows:
+        acquired = (
+            None if row.acquired is None else int(row.acquired.astype("M8[D]").view(np.int64))
+        )
+        if row.shares < 0:
+            yield Transaction(date, account, "transfer_out", row.ticker, -row.shares)
+        else:
+            cost = None if isnan(row.cost) else row.cost
+            lot = Transaction(date, account, "transfer_in", row.ticker, row.shares)
+            yield lot._replace(
+                price=row.price if row.price > 0 else 0.0, acquired=acquired, cost=cost
+            )
+
+
+def in_order(own: Sequence[Transaction], reported: Sequence[Transaction]) -> list[Transaction]:
+    """Merge an owner's reported trades into its own transactions, which keep a day's order."""
+    turns = sorted(beside(reported, own), key=lambda each: REPORTED.index(each.type))
+    return sorted([*turns, *own], key=attrgetter("date"))
+
+
+def respelled(transactions: Sequence[Transaction], tickers: Collection[str]) -> list[Transaction]:
+    """Spell each stock as `tickers` do, if it is among them."""
+    names = {each.ticker for each in transactions} | {each.new_ticker for each in transactions}
+    matches = match_tickers(names - {"", *YEAR_AMOUNTS}, tickers, lambda *_: False)
+    if not (new := {name: match for name, match in matches.items() if name != match}):
+        return list(transactions)
+    return [
+        t._replace(
+            ticker=new.get(t.ticker, t.ticker), new_ticker=new.get(t.new_ticker, t.new_ticker)
+        )
+        for t in transactions
+    ]
+
+
+def listed_splits(market: Market) -> list[Split]:
+    """Return each split that a market knows of, whether or not its closes are adjusted for it."""
+    return sorted({each[:2]: each for each in (*market.splits, *market.announced_splits)}.values())
+
+
+def after_splits(
+    reported: Sequence[Transaction], own: Sequence[Transaction], market: Market, today: int
+) -> list[Transaction]:
+    """Restate reported shares for the market's later splits, but for those that `own` has."""
+    if not reported:
+        return []
+    booked = [each for each in own if each.type == "split"]
+    lacking: dict[str, list[tuple[int, float]]] = {}
+    for split in listed_splits(market):
+        date = day_number(split.date)
+        is_booked = any(
+            each.ticker == split.ticker and abs(each.date - date) <= SAME_ACTION_DAYS
+            for each in booked
+        )
+        if date <= today and not is_booked:
+            lacking.setdefault(split.ticker, []).append((date, split.ratio))
+
+    def restated(each: Transaction) -> Transaction:
+        ratio = prod(ratio for date, ratio in lacking[each.ticker] if date > each.date)
+        return each._replace(shares=each.shares * ratio)
+
+    return [restated(each) if each.ticker in lacking else each for each in reported]
+
+
+def strangers(
+    reported: Iterable[Transaction], tax: OwnerTax, market: Market, today: int
+) -> Iterator[Notice]:
+    """Name the recent trades that match no stock of the market, and so wash nothing."""
+    places, since = market.history.places, today - (tax.rules.wash_days or 0)
+    alike = {t for group in tax.same_stock if places.keys() & group for t in group}
+    recent = {each.ticker for each in reported if each.date >= since}
+    if unknown := sorted(recent - places.keys() - alike):
+        yield Notice(pd.Timestamp(as_date(today)), "", notices.OTHER_TRADES, {"tickers": unknown})

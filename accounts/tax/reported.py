@@ -1,0 +1,166 @@
+"""An owner's tax settings as transactions: reported trades, and the amounts of a year."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from math import isnan
+
+from hilotrack.accounts.days import UNDATED, as_date, day_numbers, new_year
+from hilotrack.accounts.ledger import OwnerTax
+from hilotrack.accounts.tax.settings import YEAR_AMOUNTS, TaxSettings
+from hilotrack.accounts.tax.trades import read_trades
+from hilotrack.accounts.transactions import Transaction
+from hilotrack.core.errors import InputError, listed
+from hilotrack.market.reading.names import reduced
+from hilotrack.market.reading.options import Source
+from hilotrack.market.reading.tickers import match_tickers
+
+_RETIREMENT = re.compile(r"(?i)(?<![a-z])(ira|roth|40[13] ?\(?[kb])(?![a-z])")
+_FILL_DAYS = 7
+"""An order that was taken to be filled on its own day may really be filled so much later."""
+_SAME_SHARES = 1e-4
+
+_Key = tuple[str, str, bool, int]
+"""An account, a ticker, whether it is a purchase, and a date."""
+
+
+def is_retirement(account: str) -> bool:
+    """Tell whether an account's name says that it is not taxed."""
+    return bool(_RETIREMENT.search(account))
+
+
+def owner_tax(accounts: Mapping[str, TaxSettings], tickers: Collection[str] = ()) -> OwnerTax:
+    """Combine the settings of an owner's accounts. Stocks are spelled as `tickers` are."""
+    taxed = {name: settings for name, settings in accounts.items() if settings.tax is not None}
+    if not taxed:
+        return OwnerTax()
+    rules = next(iter(taxed.values())).tax_rules
+    known = match_tickers([ticker for group in rules.share_classes for ticker in group], tickers)
+    groups = [[known.get(ticker, ticker) for ticker in group] for group in rules.share_classes]
+    for group in dict.fromkeys(g for settings in taxed.values() for g in settings.same_stock):
+        matches = match_tickers(group, tickers)
+        if tickers and not matches:
+            raise InputError(f"same_stock names {listed(group)}, but the prices have none of them.")
+        groups.append([matches.get(ticker, ticker.upper()) for ticker in group])
+    return OwnerTax(frozenset(taxed), frozenset(accounts.keys() - taxed), rules, groups)
+
+
+def reported_trades(sources: Sequence[Source], tickers: Collection[str]) -> list[Transaction]:
+    """Read lists of trades. Those that match one of `tickers` are spelled as it is."""
+    if not sources:
+        return []
+    table = read_trades(sources)
+    table = table.assign(date=day_numbers(table["date"]), acquired=day_numbers(table["acquired"]))
+    # Each broker has its own spelling, so two names may well stand for one stock.
+    matches, rows = match_tickers(table["ticker"], tickers, lambda *_: False), []
+    for row in table.itertuples():
+        origin = row.date, row.account, "reported_buy", matches.get(row.ticker, row.ticker)
+        each = Transaction(*origin, row.shares)
+        if row.side == "buy":
+            rows.append(each)
+            continue
+        washed = min(row.disallowed / -row.gain, 1.0) if row.gain < 0 < row.disallowed else 0.0
+        for kind, part in (("reported_wash", washed), ("reported_sale", 1 - washed)):
+            if part > 1e-6:
+                sale = each._replace(type=kind, shares=part * row.shares)
+                rows.append(with_result(sale, part * row.gain, row.acquired))
+    return rows
+
+
+def with_result(sale: Transaction, gain: float, acquired: int) -> Transaction:
+    """Give a reported sale its gain, as an amount less a cost. Without a cost it is unknown."""
+    sale = sale._replace(acquired=None if acquired == UNDATED else acquired)
+    if isnan(gain):
+        return sale._replace(amount=0.0, cost=None)
+    return sale._replace(amount=max(0.0, gain), cost=max(0.0, -gain))
+
+
+def own_label(reported: Sequence[Transaction], own: Iterable[Transaction]) -> str:
+    """Find what a list of trades calls an account whose name is not known, if anything.
+
+    That is the name under which its lots were bought, or else the only one that has sales.
+    """
+    named = [each for each in reported if each.account and not is_retirement(each.account)]
+    lots = {(each.ticker, each.date if each.type == "buy" else each.acquired) for each in own}
+    buyers = Counter(
+        e.account for e in named if e.type == "reported_buy" and (e.ticker, e.date) in lots
+    )
+    if buyers:
+        return buyers.most_common(1)[0][0]
+    sellers = {each.account for each in named if each.type != "reported_buy"}
+    return sellers.pop() if len(sellers) == 1 else ""
+
+
+def renamed(transactions: Iterable[Transaction], names: Mapping[str, str]) -> list[Transaction]:
+    """Give some accounts other names. Letter case, punctuation and leading zeros may differ."""
+    new = {reduced(label): name for label, name in names.items()}
+    return [
+        each._replace(account=new[label]) if (label := reduced(each.account)) in new else each
+        for each in transactions
+    ]
+
+
+def each_once(lists: Iterable[Iterable[Transaction]]) -> list[Transaction]:
+    """Keep, of an account's trades in a stock on a day, the list that says most about them."""
+    best: dict[_Key, list[Transaction]] = {}
+    for reported in lists:
+        for key, rows in _grouped(reported).items():
+            best[key] = max(rows, best.get(key, rows), key=_knowledge)
+    named = {(*key[1:], _shares(rows)) for key, rows in best.items() if key[0]}
+    return [
+        each
+        for key, rows in best.items()
+        if key[0] or (*key[1:], _shares(rows)) not in named
+        for each in rows
+    ]
+
+
+def beside(reported: Sequence[Transaction], own: Iterable[Transaction]) -> list[Transaction]:
+    """Leave out the reported trades that the ledger's `own` trades already record."""
+    if not reported:
+        return []
+    trades = _grouped(each for each in own if each.type in ("buy", "sell"))
+    booked, kept = {key: _shares(rows) for key, rows in trades.items()}, []
+    for key, rows in _grouped(reported).items():
+        account, ticker, is_purchase, date = key
+        excess = _shares(rows) - booked.get(key, 0.0)
+        earlier = ((account, ticker, False, date - days) for days in range(1, _FILL_DAYS + 1))
+        if is_purchase and key in booked and excess > -_SAME_SHARES:
+            kept += [rows[0]._replace(shares=excess)] if excess > _SAME_SHARES else []
+        elif is_purchase or (key not in booked and not any(map(booked.get, earlier))):
+            kept += rows
+        elif key not in booked:  # a later fill: its result is counted, but its date still blocks
+            losses = (each for each in rows if each.cost is None or each.cost > each.amount)
+            kept += [each._replace(amount=0.0, cost=None) for each in losses]
+    return kept
+
+
+def year_amounts(settings: TaxSettings, account: str, date: int) -> Iterator[Transaction]:
+    """Yield the amounts that the settings state, as of a date."""
+    year = settings.tax_year or as_date(date).year
+    if year > as_date(date).year:
+        raise InputError(
+            f"tax_year is {year}, but the first trade is in {as_date(date).year}. Give the amounts "
+            "of that year or an earlier one."
+        )
+    for name in YEAR_AMOUNTS:
+        if name in settings.model_fields_set:
+            amount = getattr(settings, name)
+            yield Transaction(
+                date, account, "year_amount", name, amount=amount, acquired=new_year(year)
+            )
+
+
+def _grouped(trades: Iterable[Transaction]) -> dict[_Key, list[Transaction]]:
+    groups = defaultdict(list)
+    for each in trades:
+        groups[each.account, each.ticker, each.type.endswith("buy"), each.date].append(each)
+    return groups
+
+
+def _shares(rows: Sequence[Transaction]) -> float:
+    return round(sum(each.shares for each in rows), 4)
+
+
+def _knowledge(rows: Sequence[Transaction]) -> tuple[float, bool]:
+    return _shares(rows), all(each.cost is not None for each in rows)

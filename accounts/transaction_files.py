@@ -1,0 +1,294 @@
+"""Reading a table of transactions in the plain layout. A bad row is named by its file and line."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hilotrack.accounts.days import UNDATED
+from hilotrack.accounts.lots import named_lots
+from hilotrack.accounts.transactions import (
+    CORPORATE_ACTIONS,
+    DATES,
+    EVERY_ACCOUNT,
+    TEXTS,
+    Transaction,
+    from_columns,
+)
+from hilotrack.core.arrays import Bools
+from hilotrack.core.errors import InputError, unknown
+from hilotrack.market.reading.account_tables import is_remark
+from hilotrack.market.reading.names import field_of, key
+from hilotrack.market.reading.options import ReadOptions, Source
+from hilotrack.market.reading.sheets import Sheet, open_sheet
+from hilotrack.market.reading.tables import read_table
+from hilotrack.market.reading.tickers import usual_spelling
+
+MOST_ROWS = 10_000_000
+_NUMBERS = [name for name in Transaction._fields if name not in (*TEXTS, *DATES)]
+_TITLES = {key(name): name for name in (*Transaction._fields, "currency")}
+_TITLES |= dict.fromkeys(["action", "side", "transactiontype"], "type")
+_TITLES |= dict.fromkeys(["fees", "commission"], "fee")
+_TITLES |= dict.fromkeys(["orderid", "clientorderid"], "refers_to")
+_TITLES |= {
+    "value": "amount",
+    "tradedate": "date",
+    "transactionid": "id",
+    "dateacquired": "acquired",
+}
+_LARGEST = 1e13
+
+# By type: the columns that it needs, and those that it may also have.
+_USES = {
+    "buy": ("ticker shares", "price amount fee refers_to"),
+    "sell": ("ticker shares", "price amount fee acquired cost lots refers_to"),
+    "cash_in_lieu": ("ticker amount", "shares fee"),
+    **dict.fromkeys(["deposit", "withdrawal", "interest"], ("amount", "ticker fee")),
+    "fee": ("amount", "ticker"),
+    "dividend": ("amount", "ticker shares price fee"),
+    "return_of_capital": ("ticker", "amount price fee"),
+    "transfer_in": ("ticker shares", "acquired cost price fee"),
+    "transfer_out": ("ticker shares", "acquired cost price fee lots"),
+    "split": ("ticker ratio", "fee"),
+    "rename": ("ticker new_ticker", "fee"),
+    "spin_off": ("ticker new_ticker ratio cost_share", "fee new_price"),
+    "merger": ("ticker", "new_ticker ratio price new_price fee"),
+    "reversal": ("refers_to", "ticker"),
+}
+_TYPES = {key(name): name for name in _USES}
+_TYPES |= {"withdraw": "withdrawal", "gift": "transfer_out", "bought": "buy", "sold": "sell"}
+_MAY_BE_NEGATIVE = {"shares": ["sell", "transfer_out"], "amount": ["buy", "withdrawal", "fee"]}
+
+
+class TransactionFile(NamedTuple):
+    """The transactions of one source."""
+
+    transactions: list[Transaction]
+    fault: Callable[[int, str], InputError]
+    """Builds the error for one of them, by its place."""
+
+
+def open_transactions(source: Source, options: ReadOptions) -> Sheet | None:
+    """Open a source if it lists transactions, and return None if it may list positions."""
+    fields = [*Transaction._fields, "side", "kind"]
+    sheet = open_sheet(source, fields, options, "The table of transactions")
+    for place, title in enumerate(sheet.header):
+        if _field(title, options) == "type":
+            kinds = [key(row[place]) for row in sheet.sample]
+            is_dated = any(_field(each, options) == "date" for each in sheet.header)
+            return sheet if is_dated or not kinds or any(each in _TYPES for each in kinds) else None
+    return None
+
+
+def read_transactions(sheet: Sheet, account: str | None) -> TransactionFile:
+    """Read and check every row. `account` is that of the rows that name none."""
+    rows = _Rows(sheet)
+    table, kinds = rows.table, rows.table["type"]
+    rows.check_cells()
+    is_unnamed = table["account"].eq("")
+    is_general = is_unnamed & kinds.isin(CORPORATE_ACTIONS) & table["amount"].isna()
+    rows.refuse(is_general & table["fee"].notna(), "it has a fee, but no account to pay it")
+    if account is None:
+        rows.refuse(is_unnamed & ~is_general, "it has no account. Add that column, or name one")
+    table["account"] = (
+        table["account"].mask(is_unnamed, account or "").mask(is_general, EVERY_ACCOUNT)
+    )
+    rows.complete_trades()
+    rows.check_actions()
+    return TransactionFile(from_columns({name: table[name] for name in table}), rows.fault)
+
+
+def _field(title: str, options: ReadOptions) -> str | None:
+    mapped = {key(header): field for field, header in options.columns.items()}
+    bare = key(re.sub(r"[(\[].*", "", title))
+    named = field_of(title, ["date", "ticker", "account", "shares"], options.columns)
+    return _TITLES.get(key(mapped.get(key(title), bare))) or named
+
+
+class _Rows:
+    """`table` has a column for each field of a transaction. NaN, NaT and "" are empty cells."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self._sheet, places = sheet, self._places(sheet)
+        if sheet.length(MOST_ROWS) > MOST_ROWS:
+            raise InputError(f"{sheet.name} has over {MOST_ROWS:,} rows. Add it in parts.")
+        numbers = [place for name, place in places.items() if name in _NUMBERS]
+        self._read = read = read_table(
+            sheet, sorted({*range(len(sheet.header))} - {*numbers}), numbers
+        )
+        texts = {p: np.array(each.texts(), object)[each.codes] for p, each in read.labels.items()}
+        for place, cells in texts.items():
+            title = sheet.header[place]
+            is_counter = not (place or title) and all(map(str.isdigit, filter(None, cells)))
+            if (
+                place not in places.values()
+                and cells.any()
+                and not (is_remark(title) or is_counter)
+            ):
+                raise InputError(
+                    f"{sheet.name}: {unknown('column', title, Transaction._fields)} If it is only "
+                    "a remark, start its title with #."
+                )
+        blank = np.full(len(texts[places["type"]]), "", object)
+        table = pd.DataFrame(
+            {n: texts[places[n]] if n in places else blank for n in (*TEXTS, *DATES)}, dtype=object
+        )
+        for name in _NUMBERS:
+            table[name] = read.numbers[places[name]].astype(float) if name in places else np.nan
+        filled = sum(cells != "" for cells in texts.values()) + table[_NUMBERS].notna().sum(axis=1)
+        self._filled_rows = np.flatnonzero(filled)
+        is_header = table["type"].eq(sheet.header[places["type"]])
+        is_note = (
+            filled.eq(1)
+            & table["type"].eq("")
+            & pd.Series(texts.get(0, blank)).str.contains(r"\s.*\s|^#")
+        )
+        self.table, self._places_of = table[filled.gt(0) & ~is_header & ~is_note], places
+        if "currency" in places and len({*texts[places["currency"]][self.table.index]} - {""}) > 1:
+            raise InputError(f"{sheet.name} has more than one currency, and a book has only one.")
+        self._parse()
+
+    def fault(self, place: int, cause: str) -> InputError:
+        """Build the error for one of the table's rows."""
+        row = int(self.table.index[place])
+        where = self._sheet.place_of(row, int(self._filled_rows.searchsorted(row)))
+        return InputError(f"{self._sheet.name}, {where}: {cause}. Nothing was added.")
+
+    def refuse(self, faulty: Bools | pd.Series, cause: str) -> None:
+        """Stop at the first faulty row. `cause` may name its cells in braces."""
+        for place in np.flatnonzero(faulty)[:1].tolist():
+            raise self.fault(place, cause.format(**self.table.iloc[place]))
+
+    def check_cells(self) -> None:
+        """Refuse a cell that a row's type needs and lacks, or has and would not use."""
+        table = self.table
+        codes, kinds = pd.factorize(table["type"])
+        for name in _NUMBERS:
+            signed = table["type"].isin(_MAY_BE_NEGATIVE.get(name, ()))
+            cause = f"its {name} is negative. Write it as a positive number: the type has the sign"
+            self.refuse(table[name].lt(0) & ~signed, cause)
+            self.refuse(table[name].abs() > _LARGEST, f"its {name} is too large")
+            table[name] = table[name].abs()
+        for name in Transaction._fields[3:]:
+            needs, may = (
+                np.array([name in _USES[kind][part].split() for kind in kinds], bool)[codes]
+                for part in (0, 1)
+            )
+            is_given = table[name].ne("") if name in TEXTS else table[name].notna()
+            has_effect = is_given & table[name].ne(0) if name in _NUMBERS else is_given
+            is_missing = ~is_given if name in ("amount", "cost_share") else ~has_effect
+            self.refuse(needs & is_missing, f"a row of the type {{type}} needs {name}")
+            if name != "id":
+                cause = (
+                    f"a row of the type {{type}} does not use {name}. Empty it, or change the type"
+                )
+                self.refuse(has_effect & ~needs & ~may, cause)
+            if name in _NUMBERS:  # a lot may have cost nothing, and shares may be sold for nothing
+                table[name] = table[name].where(has_effect | (may & (name in ("cost", "price"))))
+        self.refuse(table["acquired"] > table["date"], "it was acquired after its own date")
+        self.refuse(
+            table["acquired"].notna() & table["lots"].ne(""), "it has both acquired and lots"
+        )
+        is_sale = table["type"].isin(["sell", "transfer_out"])
+        is_unnamed = is_sale & table["cost"].gt(0) & table["acquired"].isna()
+        self.refuse(is_unnamed, "its cost names a lot only together with acquired")
+        unreadable = [text for text in table["lots"].unique() if text and not _names_lots(text)]
+        self.refuse(
+            table["lots"].isin(unreadable), "write its lots like `60 of 2020-01-02; 40 of …`"
+        )
+
+    def complete_trades(self) -> None:
+        """Give each trade both its price and its value, which is before the fee."""
+        table = self.table
+        is_trade, sign = (
+            table["type"].isin(["buy", "sell"]),
+            np.where(table["type"].eq("buy"), 1, -1),
+        )
+        shares, price, amount = table["shares"], table["price"], table["amount"]
+        self.refuse(is_trade & price.isna() & amount.isna(), "a trade needs a price")
+        is_free = table["type"].eq("buy") & price.eq(0) & amount.isna()
+        self.refuse(is_free, "a purchase needs a price. Shares that cost nothing are a transfer_in")
+        fee, value = table["fee"].fillna(0.0), np.rint(100 * shares * price) / 100
+        cause = "its amount may be before or after the fee. Give the price too"
+        self.refuse(is_trade & price.isna() & fee.gt(0), cause)
+        # Brokers round an average price, and give the amount with the fee or without it.
+        gross, net = (amount - value).abs(), (amount - sign * fee - value).abs()
+        disagrees = np.minimum(gross, net) > 0.011 + 0.005 * shares
+        cause = "{shares:g} shares at {price:g} do not make the amount of {amount:,.2f}"
+        self.refuse(disagrees & price.gt(0), cause)
+        is_dividend = table["type"].eq("dividend")
+        cause = "a dividend in shares is two rows: the dividend, and a buy"
+        self.refuse(is_dividend & shares.notna() & price.isna(), cause)
+        before_fee = amount.mask(net < gross, (amount - sign * fee).round(2)).fillna(value)
+        table["amount"] = amount.mask(is_trade, before_fee)
+        table["price"] = price.mask(is_trade & ~price.gt(0), amount / shares)
+
+    def check_actions(self) -> None:
+        """Refuse a corporate action that lacks some of its terms."""
+        table, kinds = self.table, self.table["type"]
+        has = {name: table[name].gt(0) for name in _NUMBERS} | {"new": table["new_ticker"].ne("")}
+        is_itself = has["new"] & table["new_ticker"].eq(table["ticker"])
+        self.refuse(is_itself & kinds.ne("merger"), "its new_ticker is the old one")
+        self.refuse(
+            table["cost_share"] >= 1, "cost_share is a fraction below 1, such as 0.2 or 20%"
+        )
+        is_merger = kinds.eq("merger")
+        self.refuse(
+            is_merger & (has["new"] != has["ratio"]),
+            "a merger for stock needs new_ticker and ratio",
+        )
+        self.refuse(
+            is_merger & ~has["new"] & table["price"].isna(),
+            "a merger needs a new_ticker or a price",
+        )
+        is_mixed = is_merger & has["new"] & has["price"]
+        self.refuse(is_mixed & ~has["new_price"], "a merger for cash and stock needs new_price")
+        cause = "a return of capital needs either an amount, or a price for each share"
+        self.refuse(kinds.eq("return_of_capital") & (has["amount"] == has["price"]), cause)
+
+    @staticmethod
+    def _places(sheet: Sheet) -> dict[str, int]:
+        places: dict[str, int] = {}
+        for place, title in enumerate(sheet.header):
+            if (
+                name := None if place and title.startswith("#") else _field(title, sheet.options)
+            ) in places:
+                raise InputError(f"{sheet.name} has two columns for {name}. Remove one of them.")
+            if name:
+                places[name] = place
+        if "date" not in places:
+            raise InputError(f"{sheet.name} has no date column. Each transaction needs a date.")
+        return places
+
+    def _parse(self) -> None:
+        table, places = self.table, self._places_of
+        for name in places.keys() & _NUMBERS:
+            for place in np.flatnonzero(np.isinf(table[name]))[:1].tolist():
+                cell = self._read.cell(int(table.index[place]), places[name])
+                raise self.fault(place, f"its {name}, {cell[:40]!r}, is not a number")
+        for name in DATES:
+            days = np.full(len(table), UNDATED).view("M8[D]")
+            if name in places:
+                labels = self._read.labels[places[name]]
+                days = labels.dates(self._sheet)[labels.codes][table.index]
+            is_needed = table[name].ne("") | (name == "date")
+            cause = f"its {name}, {{{name}!r:.42}}, is not a date. Write it like 2024-01-31"
+            self.refuse(is_needed & np.isnat(days), cause)
+            table[name] = days.astype("M8[s]")
+        kinds = {text: _TYPES.get(key(text)) for text in table["type"].unique()}
+        for text in [text for text, kind in kinds.items() if kind is None][:1]:
+            place = int(table["type"].eq(text).argmax())
+            raise self.fault(place, str(unknown("type", text[:40], _USES)).removesuffix("."))
+        table["type"] = table["type"].map(kinds).astype(object)
+        for name in ("ticker", "new_ticker"):
+            spelled = {text: usual_spelling(text) for text in table[name].unique()}
+            table[name] = table[name].map(spelled).astype(object)
+
+
+def _names_lots(text: str) -> bool:
+    try:
+        return bool(named_lots(text))
+    except ValueError:
+        return False

@@ -1,0 +1,1 @@
+"""The book: many accounts' mandates, transactions and orders, in one SQLite file."""

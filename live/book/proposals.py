@@ -1,0 +1,142 @@
+"""The splits and payouts that the prices show, and a book's transactions lack."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
+from math import isfinite
+from typing import NamedTuple
+
+import numpy as np
+
+from hilotrack.accounts.days import day_number
+from hilotrack.accounts.journal import LARGE_PAYOUT
+from hilotrack.accounts.ledger import SAME_ACTION_DAYS, Ledger, OwnerTax
+from hilotrack.accounts.opening import listed_splits
+from hilotrack.accounts.transactions import CORPORATE_ACTIONS, EVERY_ACCOUNT, Transaction
+from hilotrack.live.share_counts import closes_today
+from hilotrack.market.market import Market
+
+PAYMENT_DAYS = 45
+"""A dividend is paid up to about so long after the prices show it."""
+_NEAR_A_RATIO = 0.04
+_PAYOUTS = ("dividend", "return_of_capital")
+
+
+class _Shown(NamedTuple):
+    """A split, or a payout for each share that was held before its date."""
+
+    date: int
+    ticker: str
+    ratio: float = 0.0
+    a_share: float = 0.0
+    is_large: bool = False
+
+
+class Proposals:
+    """Compares transactions with one market. A large payout is how a spin-off looks in prices."""
+
+    def __init__(self, market: Market) -> None:
+        self._market, self._history, self._shown = market, market.history, cache(self._shown_for)
+        self._splits = defaultdict(list)
+        for split in listed_splits(market):
+            if split.date <= market.dates[-1]:
+                self._splits[split.ticker].append(
+                    _Shown(day_number(split.date), split.ticker, split.ratio)
+                )
+
+    def lacking(
+        self,
+        transactions: Sequence[Transaction],
+        accounts: Collection[str],
+        dividends_from: int = 0,
+    ) -> list[Transaction]:
+        """Propose what an owner's transactions lack. A large payout is a `return_of_capital`."""
+        tickers = {each.ticker for each in transactions} | {
+            each.new_ticker for each in transactions
+        }
+        first = transactions[0].date if transactions else 0
+        events = sorted(
+            each
+            for ticker in tickers & self._history.places.keys()
+            for each in self._shown(ticker, dividends_from)
+            if each.date > first
+        )
+        booked = defaultdict(list)
+        for each in transactions if events else ():
+            if each.type in CORPORATE_ACTIONS or each.type == "dividend":
+                booked[each.account, each.ticker].append(each)
+        ledger, done, found = Ledger(OwnerTax()), 0, []
+        for event in events:
+            stop = bisect_left(transactions, event.date, done, key=lambda each: each.date)
+            ledger.post(transactions[done:stop])
+            done = stop
+            for account in accounts:
+                if (shares := ledger.balance(account).shares_of(event.ticker)) > 0:
+                    keys = (account, event.ticker), (EVERY_ACCOUNT, event.ticker), (account, "")
+                    if not any(_records(each, event) for key in keys for each in booked[key]):
+                        found.append(proposal := _proposal(event, account, shares))
+                        ledger.post([proposal])
+        return found
+
+    def unlisted_splits(
+        self, transactions: Sequence[Transaction], account: str, held: Collection[str]
+    ) -> Iterator[Transaction]:
+        """Yield the splits that only the closes betray, by a simple ratio to a past trade's price.
+
+        Their dates are unknown, so each is proposed for the day after that trade.
+        """
+        factors, waiting = dict.fromkeys(held, 1.0), {*held} & self._history.places.keys()
+        for each in reversed(transactions):
+            if not waiting:
+                return
+            if each.ticker not in waiting or each.account not in (account, EVERY_ACCOUNT):
+                continue
+            if each.type == "split":
+                factors[each.ticker] *= each.ratio
+            elif each.type in CORPORATE_ACTIONS:
+                waiting.remove(each.ticker)
+            elif each.price and each.type in ("buy", "sell", "transfer_in"):
+                waiting.remove(each.ticker)
+                if ratio := self._simple_ratio(each.price / factors[each.ticker], each):
+                    yield Transaction(each.date + 1, account, "split", each.ticker, ratio=ratio)
+
+    def _simple_ratio(self, price: float, trade: Transaction) -> float | None:
+        day = bisect_left(self._history.day_numbers, trade.date + 1) - 1
+        if day < 0:
+            return None
+        ratio = price / float(closes_today(self._market, [trade.ticker], np.array([day]))[0, 0])
+        if not isfinite(ratio) or (size := max(ratio, 1 / ratio)) < 1.4:
+            return None
+        simple = 1.5 if size < 1.75 else round(size)
+        if abs(size / simple - 1) > _NEAR_A_RATIO:
+            return None
+        return simple if ratio > 1 else 1 / simple
+
+    def _shown_for(self, ticker: str, dividends_from: int) -> list[_Shown]:
+        history, stock = self._history, self._history.places[ticker]
+        yields, shown = history.dividend_yields[stock], [*self._splits[ticker]]
+        for day in np.flatnonzero(yields > 0).tolist():
+            date, is_large = history.day_numbers[day], bool(yields[day] > LARGE_PAYOUT)
+            a_share = float(yields[day] * history.quotes[stock, day - 1])
+            if is_large or date >= dividends_from:
+                shown.append(_Shown(date, ticker, a_share=a_share, is_large=is_large))
+        return shown
+
+
+def _records(transaction: Transaction, event: _Shown) -> bool:
+    """Vendors list a spin-off as a split or as a payout, so any action near either records it."""
+    days = transaction.date - event.date
+    if transaction.type in _PAYOUTS:
+        is_named = bool(transaction.ticker) or not event.is_large
+        return is_named and not event.ratio and -SAME_ACTION_DAYS <= days <= PAYMENT_DAYS + 15
+    if transaction.type == "split":
+        return abs(days) <= SAME_ACTION_DAYS and abs(event.ratio / transaction.ratio - 1) < 0.01
+    return abs(days) <= SAME_ACTION_DAYS and transaction.type != "rename"
+
+
+def _proposal(event: _Shown, account: str, shares: float) -> Transaction:
+    if event.ratio:
+        return Transaction(event.date, account, "split", event.ticker, ratio=event.ratio)
+    kind, amount = _PAYOUTS[event.is_large], round(shares * event.a_share, 2)
+    return Transaction(event.date, account, kind, event.ticker, amount=amount)

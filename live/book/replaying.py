@@ -1,0 +1,94 @@
+"""From the book's rows to an owner's transactions in order, and so to its ledger."""
+
+from collections.abc import Collection, Sequence
+from datetime import date
+from functools import partial
+from sqlite3 import Connection
+
+from hilotrack.accounts.days import as_date, day_number, new_year
+from hilotrack.accounts.ledger import Ledger
+from hilotrack.accounts.opening import in_order
+from hilotrack.accounts.tax.reported import each_once, owner_tax, renamed, year_amounts
+from hilotrack.accounts.tax.settings import TaxSettings
+from hilotrack.accounts.transactions import EVERY_ACCOUNT, TYPES, Transaction
+from hilotrack.live.book.mandates import StoredMandate
+
+LAST_DAY = day_number(date.max)
+OPENING = "opening-"
+"""The start of the id of each transaction that comes from a broker's list of lots."""
+FIELDS = ", ".join(Transaction._fields)
+
+_TURNS = {kind: 2 * place for place, kind in enumerate(TYPES)}
+_from_row = partial(tuple.__new__, Transaction)  # twice as quick as Transaction._make
+
+
+def turn_of(each: Transaction) -> int:
+    """Return a transaction's place in its day. A sale that names its lots goes before any other."""
+    return _TURNS[each.type] + (each.acquired is None and not each.lots)
+
+
+def transactions_of(database: Connection, account: str, until: int = LAST_DAY) -> list[Transaction]:
+    """Return an account's transactions up to a date, but for those that were reversed."""
+    query = (
+        f"SELECT {FIELDS} FROM transactions WHERE account = ? AND date <= ?"
+        " ORDER BY date, turn, ticker, id"
+    )
+    rows = list(map(_from_row, database.execute(query, [account, until])))
+    if undone := reversed_ids(database, account):
+        return [each for each in rows if each.id not in undone and each.type != "reversal"]
+    return rows
+
+
+def reversed_ids(database: Connection, account: str) -> set[str]:
+    """Return the ids of an account's transactions that have been reversed."""
+    query = (
+        "SELECT refers_to FROM transactions INDEXED BY reversals"
+        " WHERE account = ? AND type = 'reversal'"
+    )
+    return {each for (each,) in database.execute(query, [account])}
+
+
+def opening_date(database: Connection, account: str) -> int | None:
+    """Return the date of the broker's lots that an account started from, if it did."""
+    query = "SELECT date, id FROM transactions WHERE account = ?1 AND date = "
+    query += "(SELECT min(date) FROM transactions WHERE account = ?1 AND id LIKE ?2) AND id LIKE ?2"
+    undone = reversed_ids(database, account)
+    rows = database.execute(query, [account, f"{OPENING}%"])
+    return next((day for day, each in rows if each not in undone), None)
+
+
+def owners_transactions(
+    database: Connection, accounts: dict[str, TaxSettings], until: int = LAST_DAY
+) -> list[Transaction]:
+    """Merge the transactions of an owner's accounts, in an order that no import can change."""
+    parts = [transactions_of(database, EVERY_ACCOUNT, until)]
+    for name, settings in accounts.items():
+        parts.append(own := transactions_of(database, name, until))
+        if own and settings.tax is not None:
+            since = max(own[0].date, new_year(settings.tax_year or as_date(own[0].date).year))
+            parts.append([*year_amounts(settings, name, since)] if since <= until else [])
+    if len(parts := [part for part in parts if part]) == 1:
+        return parts[0]
+    merged = [each for part in parts for each in part]
+    merged.sort(key=lambda each: (each.date << 6) + turn_of(each))
+    return merged
+
+
+def owners_history(mandates: Sequence[StoredMandate], until: int = LAST_DAY) -> list[Transaction]:
+    """Return the reported trades of an owner's mandates."""
+    names = {each.account: each.account for each in mandates}
+    lists = (renamed(history, names) for each in mandates if (history := each.history))
+    return [each for each in each_once(lists) if each.date <= until]
+
+
+def ledger_of(
+    database: Connection,
+    mandates: Sequence[StoredMandate],
+    until: int = LAST_DAY,
+    tickers: Collection[str] = (),
+) -> Ledger:
+    """Replay an owner's accounts up to the end of a day."""
+    settings = {each.account: each.tax for each in mandates}
+    own = owners_transactions(database, settings, until)
+    history = owners_history(mandates, until)
+    return Ledger(owner_tax(settings, tickers), in_order(own, history) if history else own)

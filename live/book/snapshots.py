@@ -1,0 +1,85 @@
+"""A broker's positions, lots and cash on one date, by account."""
+
+import logging
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hilotrack.accounts.days import as_date, day_number
+from hilotrack.accounts.holdings import Label, Row, by_account, cash_shown, one_account, one_date
+from hilotrack.core.errors import InputError, listed
+from hilotrack.live.book.mandates import AccountNames
+from hilotrack.market import reading
+from hilotrack.market.reading.assets import CASH, SHARES
+from hilotrack.market.reading.sheets import is_path
+from hilotrack.market.reading.tickers import usual_spelling
+
+
+class BrokersAccount(NamedTuple):
+    """What a broker shows for one account. The date and the cash may be unknown."""
+
+    source: str
+    account: str
+    date: int | None
+    rows: list[Row]
+    cash: float | None
+
+
+class Stated(NamedTuple):
+    """What the user says of a file, where the file does not say it."""
+
+    account: str | None = None
+    date: int | None = None
+    cash: float | None = None
+
+
+def read_snapshots(
+    source: reading.Source, stated: Stated, names: AccountNames, options: reading.ReadOptions
+) -> Iterator[BrokersAccount]:
+    """Yield each account of an export, under its name in the book if it has one."""
+    name, table = (
+        str(source) if is_path(source) else "The table",
+        reading.read_holdings(source, options),
+    )
+    accounts = by_account(table) or {Label("", ""): []}
+    if stated.account is not None:
+        rows = one_account(table, stated.account if len(accounts) > 1 else None, name)
+        label = next(iter(accounts))
+        if (
+            len(accounts) == 1
+            and (other := _account(label, names))
+            and other != names.find(stated.account)
+        ):
+            raise InputError(f"{name} is of the account {other}, and not of {stated.account}.")
+        accounts = {Label("", stated.account): rows}
+    if Label("", "") in accounts:
+        raise InputError(f"{name} has positions without an account. Name the account.")
+    if stated.cash is not None and len(accounts) > 1:
+        raise InputError(f"{name} has several accounts, so give each one's cash in it, as a row.")
+    for label, rows in accounts.items():
+        account = _account(label, names) or label.number or label.name
+        yield _snapshot(name, account, rows, stated)
+
+
+def _account(label: Label, names: AccountNames) -> str | None:
+    return next(filter(None, map(names.find, filter(None, (*label, str(label))))), None)
+
+
+def _snapshot(source: str, account: str, rows: list[Row], stated: Stated) -> BrokersAccount:
+    written = None if stated.date is None else pd.Timestamp(as_date(stated.date))
+    rows, date = one_date(rows, written, pd.Timestamp.now()), stated.date
+    if dates := [row.snapshot for row in rows if row.snapshot is not None]:
+        date = day_number(pd.Timestamp(np.max(dates))) if date is None else date
+    shown = cash_shown(rows)
+    if shown and stated.cash is not None and abs(shown[1] - stated.cash) > 0.005:
+        raise InputError(f"{source} shows {shown[1]:,.2f} of cash, and not {stated.cash:,.2f}.")
+    if others := [row.ticker for row in rows if row.asset not in (SHARES, CASH) and row.shares]:
+        logging.getLogger("hilotrack").info(f"{source}: a book holds no {listed(others)}.")
+    stocks = [
+        row._replace(ticker=usual_spelling(row.ticker))
+        for row in rows
+        if row.asset == SHARES and row.shares
+    ]
+    return BrokersAccount(source, account, date, stocks, shown[1] if shown else stated.cash)

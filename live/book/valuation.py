@@ -1,0 +1,157 @@
+"""An account of a book at each close of a period: its positions, its cash and its transactions."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from itertools import groupby
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from hilotrack.accounts.days import as_date
+from hilotrack.accounts.ledger import SAME_ACTION_DAYS, Ledger, OwnerTax
+from hilotrack.accounts.lots import lot_columns
+from hilotrack.accounts.tax.settings import TaxSettings
+from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
+from hilotrack.core.arrays import Floats
+from hilotrack.core.errors import InputError
+from hilotrack.market.history import History
+
+_CASH_FROM = {"buy": -1, "sell": 1, "cash_in_lieu": 1, "dividend": 1, "return_of_capital": 1}
+
+
+class Subject(NamedTuple):
+    """An account, with its owner's transactions, which are spelled as the market is."""
+
+    name: str
+    settings: TaxSettings
+    not_ours: Collection[str]
+    tax: OwnerTax
+    transactions: Sequence[Transaction]
+
+
+class Period(NamedTuple):
+    """The market's days from `base` to `last`."""
+
+    base: int
+    last: int
+    is_new: bool
+    """True if the account opens on `base`. Otherwise the period starts after that close."""
+
+
+class Valuation:
+    """Arrays have an entry for each close. What happens between two shows at the later one."""
+
+    def __init__(self, history: History, subject: Subject, period: Period) -> None:
+        self._history, self._subject, self._period = history, subject, period
+        self.dates = history.day_numbers[period.base : period.last + 1]
+        self._units = _Units(history, subject)
+        self._booked: dict[int, list[Transaction]] = {}
+        self.cash: Floats = np.zeros(len(self.dates))
+        self.lots = lot_columns([])
+        """Those of the last close."""
+        shares = self._replay(ledger := Ledger(subject.tax))
+        since, sales = (
+            -np.inf if period.is_new else self.dates[0],
+            ledger.balance(subject.name).sales,
+        )
+        self.sales = [sale for sale in sales if since < sale.date <= self.dates[-1]]
+        self.stocks = np.array(sorted(shares), int)
+        counts = np.array([shares[stock] for stock in self.stocks]).reshape(-1, len(self.dates))
+        quotes = history.quotes[self.stocks, period.base : period.last + 1]
+        self.positions: Floats = np.where(counts, counts * quotes, 0.0)
+        for stock, row in np.argwhere(np.isnan(self.positions))[:1]:
+            name, date = history.names[self.stocks[stock]], as_date(self.dates[row])
+            raise InputError(f"{name} is held on {date}, before its first price. Add its prices.")
+        self.value: Floats = self.positions.sum(axis=0) + self.cash
+        self.fees, self.transfers = self._sums(lambda each: each.fee), self._sums(self._transferred)
+        self.flows = self.amounts("deposit") - self.amounts("withdrawal") + self.transfers
+
+    @property
+    def transactions(self) -> list[Transaction]:
+        """The account's own in the period."""
+        return [each for rows in self._booked.values() for each in rows]
+
+    def amounts(self, *types: str) -> Floats:
+        """Return the amounts of some types of transaction, in the stocks that are ours."""
+        apart = self._subject.not_ours
+        return self._sums(lambda e: e.amount if e.type in types and e.ticker not in apart else 0.0)
+
+    def _replay(self, ledger: Ledger) -> dict[int, Floats]:
+        """Return each stock's quoted shares. Later rows are posted too: they may wash a loss."""
+        name, dates = self._subject.name, self.dates
+        balance, shares = (
+            ledger.balance(name),
+            defaultdict[int, Floats](lambda: np.zeros(len(dates))),
+        )
+        for row, group in groupby(self._subject.transactions, lambda e: bisect_left(dates, e.date)):
+            ledger.post(rows := list(group))
+            if row == len(dates):
+                break
+            self.lots = lot_columns(balance.open_lots())
+            if row or self._period.is_new:
+                self._booked[row] = [each for each in rows if each.account == name]
+            if any(each.account in (name, EVERY_ACCOUNT) for each in rows):
+                self.cash[row:] = balance.cash
+                for counts in shares.values():
+                    counts[row:] = 0
+                for ticker, count in balance.shares().items():
+                    if ticker not in self._subject.not_ours:
+                        stock, factor = self._units.of(ticker, dates[row])
+                        shares[stock][row:] += count * factor
+        return shares
+
+    def _transferred(self, each: Transaction) -> float:
+        """Return the value that comes in as shares, or as cash from a stock that is not ours."""
+        if each.ticker in self._subject.not_ours:
+            return _CASH_FROM.get(each.type, 0) * each.amount
+        if each.type not in ("transfer_in", "transfer_out"):
+            return 0.0
+        stock, factor = self._units.of(each.ticker, each.date)
+        day = self._period.base + bisect_left(self.dates, each.date)
+        value = each.shares * factor * float(self._history.quotes[stock, day])
+        return value if each.type == "transfer_in" else -value
+
+    def _sums(self, amount: Callable[[Transaction], float]) -> Floats:
+        sums = np.zeros(len(self.dates))
+        for row, rows in self._booked.items():
+            sums[row] = sum(map(amount, rows))
+        return sums
+
+
+class _Units:
+    """Finds the prices of a stock that was later renamed, or whose closes hide a later split."""
+
+    def __init__(self, history: History, subject: Subject) -> None:
+        self._history = history
+        self._in_closes: dict[str, list[int]] = defaultdict(list)
+        for stock, day in history.split_ratios:
+            self._in_closes[history.names[stock]].append(history.day_numbers[day])
+        self._actions: dict[tuple[str, str], list[Transaction]] = defaultdict(list)
+        for each in subject.transactions:
+            if each.type in ("split", "rename") and each.account in (subject.name, EVERY_ACCOUNT):
+                known = self._actions[each.type, each.ticker]
+                if not known or each.date - known[-1].date > SAME_ACTION_DAYS:
+                    known.append(each)
+
+    def of(self, ticker: str, date: int) -> tuple[int, float]:
+        """Return a stock's place in the market, and its quoted shares for each one then held."""
+        places, names, since = self._history.places, [ticker], date
+        while names[-1] not in places:
+            rename = next((e for e in self._actions["rename", names[-1]] if e.date > since), None)
+            if rename is None:
+                raise InputError(
+                    f"The prices lack {ticker}, which is held on {as_date(date)}. Add them, or "
+                    "list it under not_ours in the account's mandate."
+                )
+            names.append(rename.new_ticker)
+            since = rename.date
+        hidden = (
+            each.ratio
+            for name in names
+            for each in self._actions["split", name]
+            if date < each.date <= self._history.day_numbers[-1]
+            if all(abs(each.date - day) > SAME_ACTION_DAYS for day in self._in_closes[names[-1]])
+        )
+        return places[names[-1]], prod(hidden)

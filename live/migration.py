@@ -1,0 +1,40 @@
+"""The folders of release 0.2 have no transactions. They are made here, from the other files."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from hilotrack.accounts.days import day_number
+from hilotrack.accounts.holdings import Row
+from hilotrack.accounts.opening import transfers
+from hilotrack.accounts.tax.reported import own_label, renamed, reported_trades, year_amounts
+from hilotrack.accounts.tax.settings import TaxSettings
+from hilotrack.accounts.transactions import Transaction
+from hilotrack.market.reading import Source
+
+
+def migrated(
+    record: Mapping[str, Any], lots: Sequence[Row], recent_trades: Source | None
+) -> list[Transaction]:
+    """Return what a run left, as of its date. Only one under tax has lots and recent trades."""
+    date = day_number(pd.Timestamp(record.get("settings", {}).get("as_of") or record["date"]))
+    if recent_trades is None:
+        return [each for position in record["positions"] for each in _untaxed(position, date)]
+    own = [*transfers(lots, "", date)]
+    reported = reported_trades([recent_trades], ())
+    label = record["settings"].get("account") or own_label(reported, own)
+    amounts = year_amounts(TaxSettings(tax="us", **record["tax_carried"]), "", date)
+    return [*renamed(reported, {label: ""}), *own, *amounts]
+
+
+def _untaxed(position: Mapping[str, Any], date: int) -> list[Transaction]:
+    """Of an untaxed run's shares, only those that it bought have a known date."""
+    ticker, after = position["ticker"], position["shares_after"]
+    bought = max(after - max(position.get("shares_before", after), 0), 0)
+    kept = after - bought
+    parts = [
+        Transaction(date, "", "transfer_in" if kept > 0 else "transfer_out", ticker, abs(kept)),
+        Transaction(date, "", "transfer_in", ticker, bought, acquired=date),
+    ]
+    return [each for each in parts if each.shares]

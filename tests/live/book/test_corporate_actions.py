@@ -1,0 +1,113 @@
+import pandas as pd
+import pytest
+
+
+def held(shares, cost, acquired="2020-01-02", ticker="OLD"):
+    return (
+        "2023-01-03",
+        "transfer_in",
+        {"ticker": ticker, "shares": shares, "cost": cost, "acquired": acquired},
+    )
+
+
+def action(kind, date="2023-06-01", **cells):
+    return date, kind, {"ticker": "OLD", **cells}
+
+
+def lots(book, account="Joint"):
+    found = book.lots(account)
+    assert found["acquired"].eq("2020-01-02").all()
+    return found[["ticker", "shares", "cost"]].to_numpy().tolist()
+
+
+def test_a_spin_off_splits_the_cost_by_value(book, add):
+    add(held(100, 6000), action("spin_off", new_ticker="NEW", ratio=0.5, cost_share="20%"))
+    assert lots(book) == [["NEW", 50, 1200], ["OLD", 100, 4800]] and book.realised("Joint").empty
+
+
+def test_a_merger_for_stock_realises_nothing(book, add):
+    add(held(100, 5000), action("merger", new_ticker="NEW", ratio=1.5))
+    assert lots(book) == [["NEW", 150, 5000]] and book.realised("Joint").empty
+
+
+@pytest.mark.parametrize(
+    ("cost", "gain", "new_cost"), [(4000, 2000, 4000), (6000, 1000, 5000), (8000, 0, 6000)]
+)
+def test_a_merger_for_cash_and_stock(book, add, cost, gain, new_cost):
+    add(held(100, cost), action("merger", new_ticker="NEW", ratio=0.5, price=20, new_price=100))
+    assert lots(book) == [["NEW", 50, new_cost]] and book.cash("Joint") == 2000
+    assert book.realised("Joint")[["gain", "term"]].to_numpy().tolist() == [[gain, "long"]]
+
+
+def test_a_merger_is_taxed_lot_by_lot_and_cash_alone_makes_a_sale(book, add):
+    both = held(100, 4000), held(100, 8000)
+    add(*both, action("merger", new_ticker="NEW", ratio=0.5, price=20, new_price=100))
+    add(*both, action("merger", price=70), account="Bob")
+    assert sorted(book.realised("Joint")["gain"]) == [0, 2000]
+    assert sorted(book.realised("Bob")["gain"]) == [-1000, 3000] and book.holdings("Bob").empty
+
+
+@pytest.mark.parametrize(
+    "row", [("cash_in_lieu", {"amount": 18}), ("sell", {"shares": 0.45, "price": 40})]
+)
+def test_cash_in_lieu_sells_the_fraction(book, add, row):
+    add(held(301.45, 3333.33), action(row[0], **row[1]))
+    assert book.realised("Joint")["gain"].round(2).tolist() == [13.02]
+    assert (book.holdings("Joint")["OLD"], book.cash("Joint")) == (301, 18)
+
+
+def test_a_return_of_capital_lowers_the_cost_to_zero(book, add):
+    payments = (
+        action("return_of_capital", amount=80),
+        action("return_of_capital", "2023-09-01", price=3),
+    )
+    add(held(10, 100), *payments)
+    assert book.lots("Joint", "2023-08")["cost"].tolist() == [20] and lots(book) == [["OLD", 10, 0]]
+    assert book.realised("Joint")["gain"].tolist() == [10] and book.cash("Joint") == 110
+
+
+def test_a_gift_leaves_with_its_cost_and_realises_nothing(book, add):
+    add(
+        held(10, 100),
+        held(10, 900, "2021-01-04"),
+        action("transfer_out", shares=10, acquired="2021-01-04"),
+    )
+    assert lots(book) == [["OLD", 10, 100]] and book.realised("Joint").empty
+
+
+def test_an_action_without_an_account_applies_to_each_once(book, add):
+    for account in ("Joint", "IRA", "Bob"):
+        add(held(10, 100), account=account)
+    add(action("split", ratio=3), action("rename", "2023-07-03", new_ticker="new"), account="")
+    add(action("split", "2023-06-02", ratio=3), account="IRA")
+    assert book.holdings().to_dict() == {(a, "NEW"): 30 for a in ("Joint", "IRA", "Bob")}
+    assert book.holdings("Bob", "2023-05-31").to_dict() == {"OLD": 10}
+
+
+def trade(date, side, shares, price, ticker="OLD"):
+    return date, side, {"ticker": ticker, "shares": shares, "price": price}
+
+
+@pytest.mark.parametrize(
+    ("buyer", "washed", "cost"), [("Joint", 500, 1500), ("IRA", 500, 1000), ("Bob", 0, 1000)]
+)
+def test_a_wash_sale_follows_a_split_and_a_rename_into_the_owners_accounts(
+    book, add, buyer, washed, cost
+):
+    add(held(100, 5000), trade("2023-05-25", "sell", 100, 40))
+    add(action("split", ratio=2), action("rename", "2023-06-02", new_ticker="NEW"), account="")
+    add(trade("2023-06-05", "buy", 100, 10, "NEW"), account=buyer)
+    assert book.realised("Joint")["disallowed"].tolist() == [washed]
+    assert book.lots(buyer)["cost"].tolist() == [cost]
+    assert not book.realised("Joint", "2023-06-04")["disallowed"].any()
+
+
+def test_a_purchase_replaces_each_share_once_in_all_of_the_owners_accounts(book, add):
+    book.set_accounts(pd.DataFrame({"account": ["Bob"], "owner": "ann"}))
+    add(held(100, 5000), trade("2023-05-20", "sell", 100, 40))
+    add(trade("2023-05-28", "buy", 150, 40), account="IRA")
+    add(held(100, 6000), trade("2023-06-03", "sell", 100, 40), account="Bob")
+    assert book.realised().set_index("account")["disallowed"].to_dict() == {
+        "Joint": 1000,
+        "Bob": 1000,
+    }
