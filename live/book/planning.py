@@ -4,6 +4,7 @@ import json
 import pickle
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, takewhile
 from math import nan
 from sqlite3 import Connection
 from typing import Any
@@ -25,6 +26,7 @@ from hilotrack.live.book.mandates import AccountNames, StoredMandate, households
 from hilotrack.live.book.orders import ORDER_LIFE, BookedOrder
 from hilotrack.live.book.proposals import PAYMENT_DAYS, Proposals
 from hilotrack.live.book.reconciling import last_reconciliation
+from hilotrack.live.book.renames import new_tickers, with_new_tickers
 from hilotrack.live.book.replaying import opening_date, owners_history, owners_transactions
 from hilotrack.live.book.storage import writing
 from hilotrack.live.holdings import Export
@@ -64,13 +66,14 @@ class BookPlan:
     def __init__(self, book: Book, day: TradingDay, builder: JobBuilder) -> None:
         self._book, self._day, self._builder = book, day, builder
         self._closes, self._proposals = day_number(day.market.dates[-1]), Proposals(day.market)
+        self._renames: Mapping[str, str] = {}
 
     def recorded(
         self, requests: Requests, store: Store, workers: Workers
     ) -> tuple[Batch, dict[str, Ticket | str]]:
         """Plan every account, and record the new orders before any file has them."""
         with writing(self._book.path) as database:
-            names = AccountNames(database)
+            names, self._renames = AccountNames(database), new_tickers(database, self._day)
             wanted = {names.known(name): row for name, row in requests.items()}
             if len(wanted) < len(requests):
                 raise InputError("The requests have two spellings of one account. Keep one row.")
@@ -113,6 +116,7 @@ class BookPlan:
         try:
             row, export = mandate.row() | request, Export("The book", [])
             job = self._builder.build(mandate.account, mandate.owner, row, export)
+            job = with_new_tickers(job, self._renames)
         except Exception as error:
             return entry._replace(error=error_text(error))
         return entry._replace(job=job, taxed=job.given.tax is not None)
@@ -139,7 +143,8 @@ class BookPlan:
         ]
         if not actions and confirmed < self._closes - SAME_ACTION_DAYS:
             actions += self._proposals.unlisted_splits(state.of[name], name, balance.lots)
-        for fault in _faults(database, state, name, actions, today):
+        faults = _faults(database, state, name, actions, today)
+        for fault in chain(faults, _already_booked(request, state.of[name], today)):
             return entry._replace(job=None, error=fault)
 
         orders = booked_orders.orders_of(database, name)
@@ -225,6 +230,19 @@ def _faults(
     )
     if later := database.execute(query, [name, today]).fetchone()[0]:
         yield f"It has a trade on {as_date(later)}, after the date of this run."
+
+
+def _already_booked(
+    request: Mapping[str, Any], transactions: Sequence[Transaction], today: int
+) -> Iterator[str]:
+    """A request is for money that has yet to move. One that repeats a recent flow counts twice."""
+    requested = {"deposit": request.get("deposit"), "withdrawal": request.get("withdraw")}
+    for each in takewhile(lambda each: each.date > today - ORDER_LIFE, reversed(transactions)):
+        if each.amount == requested.get(each.type):
+            yield (
+                f"The book already has its {each.type} of {each.amount:,.2f}, on "
+                f"{as_date(each.date)}. Leave that out of the requests: the cash includes it."
+            )
 
 
 def _with_open_orders(

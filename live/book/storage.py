@@ -34,6 +34,7 @@ _SCHEMA = [
     "CREATE UNIQUE INDEX ids ON transactions (id, account)",
     "CREATE INDEX referrals ON transactions (account, refers_to) WHERE refers_to != ''",
     "CREATE INDEX reversals ON transactions (account) WHERE type = 'reversal'",
+    "CREATE INDEX renames ON transactions (date) WHERE type = 'rename'",
     "CREATE TABLE orders (id TEXT PRIMARY KEY, account TEXT, ticker TEXT, side TEXT, shares REAL,"
     " price REAL, value REAL, fee REAL, lots TEXT, closes INTEGER, date INTEGER, request TEXT)",
     "CREATE INDEX account_orders ON orders (account, closes)",

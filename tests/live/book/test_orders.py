@@ -236,3 +236,24 @@ def test_columns_of_your_own(batch, tmp_path):
         with pytest.raises(ht.InputError, match=f"own.toml.*{cause}"):
             ht.save(batch, tmp_path / "bad", order_format=own)
     assert not (tmp_path / "bad").exists()
+
+
+def test_a_request_that_repeats_a_recent_flow_fails(add, plan):
+    add(("2024-10-31", "deposit", {"amount": 5000}), account="Bob")
+    add(("2024-10-01", "deposit", {"amount": 5000}), account="IRA")
+    errors = plan(requests=pd.DataFrame({"account": ["Bob", "IRA"], "deposit": 5000})).accounts
+    assert "already has its deposit of 5,000.00" in errors["error"]["Bob"]
+    assert errors["status"].eq("failed").sum() == 1
+
+
+def test_a_mandates_lists_follow_renames(book, add, plan):
+    largest = plan().orders.query("account == 'Bob'").nlargest(1, "value")["ticker"].item()
+    book.cancel()
+    book.set_accounts(pd.DataFrame({"account": ["Bob"], "never_hold": "first"}))
+    add(
+        ("2024-06-03", "rename", {"ticker": "FIRST", "new_ticker": "SECOND"}),
+        ("2024-09-03", "rename", {"ticker": "SECOND", "new_ticker": largest}),
+        account="",
+    )
+    bought = plan().orders.groupby("account")["ticker"].agg(set)
+    assert largest in bought["IRA"] and largest not in bought["Bob"]
