@@ -20,6 +20,7 @@ from hilotrack.accounts.tax.reported import owner_tax
 from hilotrack.accounts.transaction_files import open_transactions, read_transactions
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, transaction_columns
 from hilotrack.core import dates
+from hilotrack.core.collector import collector_paused
 from hilotrack.core.dates import Day
 from hilotrack.core.errors import InputError
 from hilotrack.core.tables import framed
@@ -29,12 +30,12 @@ from hilotrack.live.book.auditing import Audit, proposed
 from hilotrack.live.book.mandates import AccountNames
 from hilotrack.live.book.reconciling import Difference, last_reconciliation
 from hilotrack.live.book.replaying import (
-    FIELDS,
     LAST_DAY,
     ledger_of,
     owners_history,
     owners_transactions,
 )
+from hilotrack.live.book.rows import select
 from hilotrack.live.book.snapshots import Stated, read_snapshots
 from hilotrack.live.book.valuation import Subject
 from hilotrack.live.order_files import as_order_table
@@ -123,7 +124,7 @@ class Book:
             The number of transactions that were new.
         """
         stated, added = Stated(account, _day(date), cash), dict[str, int]()
-        with storage.writing(self.path) as database:
+        with storage.writing(self.path) as database, collector_paused():
             for each in source if isinstance(source, list | tuple) else [source]:
                 for name, count in self._import(database, each, stated):
                     added[name] = added.get(name, 0) + count
@@ -144,20 +145,19 @@ class Book:
             name = None if account is None else mandates.account_named(database, account)
             Audit(database).recheck({importing.reverse(database, str(id), name)})
 
+    @collector_paused()
     def transactions(self, account: str | None = None) -> pd.DataFrame:
         """Return all the transactions of an account, or of the book, as `add` reads them."""
-        query = f"SELECT {FIELDS} FROM transactions"
+        order = "ORDER BY date, turn, account, ticker, id"
         with storage.reading(self.path) as database:
             if account is None:
-                rows = database.execute(
-                    f"{query} ORDER BY date, turn, account, ticker, id"
-                ).fetchall()
+                rows = select(database, order)
             else:
-                names = [mandates.account_named(database, account), EVERY_ACCOUNT]
-                query += " WHERE account IN (?, ?) ORDER BY date, turn, account, ticker, id"
-                rows = database.execute(query, names).fetchall()
+                name = mandates.account_named(database, account)
+                rows = select(database, f"WHERE account IN (?, ?) {order}", name, EVERY_ACCOUNT)
         return framed(transaction_columns(rows))
 
+    @collector_paused()
     def holdings(self, account: str | None = None, date: Day = None) -> pd.Series:
         """Return the shares by ticker at the end of a day; for all accounts, by account too."""
         shares = {
@@ -172,6 +172,7 @@ class Book:
             index = pd.Index(keys[1], name="ticker", dtype=str)
         return pd.Series(list(shares.values()), index, float, "shares")
 
+    @collector_paused()
     def cash(self, account: str | None = None, date: Day = None) -> Any:
         """Return an account's cash at the end of a day; for all accounts, a Series of them."""
         cash = {each.name: round(each.cash, 2) + 0.0 for each in self._balances(account, date)}
@@ -179,16 +180,19 @@ class Book:
             return pd.Series(cash, dtype=float, name="cash").rename_axis("account")
         return cash.popitem()[1]
 
+    @collector_paused()
     def lots(self, account: str | None = None, date: Day = None) -> pd.DataFrame:
         """Return the open lots at the end of a day, as `lots.csv` has them."""
         lots = [lot for each in self._balances(account, date) for lot in each.open_lots()]
         return _table(lot_columns(lots), lots if account is None else None)
 
+    @collector_paused()
     def realised(self, account: str | None = None, date: Day = None) -> pd.DataFrame:
         """Return each lot that was sold up to the end of a day, as `realised.csv` has them."""
         sales = [sale for each in self._balances(account, date) for sale in each.sales]
         return _table(sale_columns(sales), sales if account is None else None)
 
+    @collector_paused()
     def accounts(self, date: Day = None) -> pd.DataFrame:
         """Return a row for each account: its cash, cost and gain, and all that is open."""
         rows, until = [], _day(date)

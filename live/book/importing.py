@@ -17,19 +17,15 @@ from hilotrack.core.errors import InputError, listed
 from hilotrack.live.book.mandates import AccountNames
 from hilotrack.live.book.orders import as_fills, is_order_id
 from hilotrack.live.book.replaying import (
-    FIELDS,
     OPENING,
     opening_date,
     reversed_ids,
     transactions_of,
-    turn_of,
 )
+from hilotrack.live.book.rows import insert, select
 from hilotrack.live.book.snapshots import BrokersAccount
 
 _ID = LAYOUT.index("id")
-_INSERT = (
-    f"INSERT OR IGNORE INTO transactions VALUES ({', '.join('?' * (len(Transaction._fields) + 1))})"
-)
 
 Fault = Callable[[int, str], InputError]
 
@@ -58,7 +54,7 @@ def add_file(database: Connection, file: TransactionFile) -> dict[str, int]:
         ]
         _refuse_before_opening(database, account, rows, fault)
         rows = as_fills(database, account, list(_identified(database, account, rows, fault)), fault)
-        added[account] = _insert(database, rows)
+        added[account] = insert(database, rows)
     return added
 
 
@@ -82,13 +78,12 @@ def add_opening(database: Connection, held: BrokersAccount) -> dict[str, int]:
             f"{as_date(earlier[0].date)} on, so its shares would count twice. Reconcile the book "
             "with that file instead. Nothing was added."
         )
-    return {account: _insert(database, rows)}
+    return {account: insert(database, rows)}
 
 
 def reverse(database: Connection, transaction: str, account: str | None) -> str:
     """Undo a transaction by a new one, and return its account."""
-    query = f"SELECT {FIELDS} FROM transactions WHERE id = ?"
-    found = [Transaction(*row) for row in database.execute(query, [transaction])]
+    found = select(database, "WHERE id = ?", transaction)
     found = [each for each in found if account in (None, each.account)]
     if not found:
         raise InputError(f"The book has no transaction with the id {transaction!r}.")
@@ -100,12 +95,8 @@ def reverse(database: Connection, transaction: str, account: str | None) -> str:
     if wrong.id in reversed_ids(database, wrong.account):
         raise InputError(f"{transaction!r} has already been reversed.")
     reversal = Transaction(wrong.date, wrong.account, "reversal", wrong.ticker, refers_to=wrong.id)
-    _insert(database, [reversal._replace(id=f"{wrong.id}-reversed")])
+    insert(database, [reversal._replace(id=f"{wrong.id}-reversed")])
     return wrong.account
-
-
-def _insert(database: Connection, rows: Sequence[Transaction]) -> int:
-    return max(database.executemany(_INSERT, ((*each, turn_of(each)) for each in rows)).rowcount, 0)
 
 
 def _refuse_before_opening(
@@ -124,7 +115,6 @@ def _identified(
     database: Connection, account: str, rows: Sequence[Transaction], fault: Fault
 ) -> Iterator[Transaction]:
     """Give each row its id, and refuse one whose id another transaction has."""
-    query = f"SELECT {FIELDS} FROM transactions WHERE id = ? AND account = ?"
     counts, seen = Counter[tuple[object, ...]](), dict[str, Transaction]()
     undone = reversed_ids(database, account)
     for place, each in enumerate(rows):
@@ -133,8 +123,8 @@ def _identified(
         if not each.id:
             yield Transaction._make((*each[:_ID], _hashed(each, counts), *each[_ID + 1 :]))
             continue
-        stored = database.execute(query, [each.id, account]).fetchone()
-        other = seen.setdefault(each.id, Transaction(*stored) if stored else each)
+        stored = select(database, "WHERE id = ? AND account = ?", each.id, account)
+        other = seen.setdefault(each.id, stored[0] if stored else each)
         if _content(other) == _content(each):
             yield each
         elif each.id in undone:  # the correction of a transaction that was reversed

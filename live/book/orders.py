@@ -10,6 +10,7 @@ from typing import NamedTuple
 from hilotrack.accounts.transactions import Transaction
 from hilotrack.core.errors import InputError
 from hilotrack.live.book.replaying import reversed_ids
+from hilotrack.live.book.rows import select
 from hilotrack.live.book.storage import now
 from hilotrack.live.roster import Order
 from hilotrack.market.reading.tickers import match_tickers
@@ -49,13 +50,10 @@ def is_order_id(text: str) -> bool:
 
 def orders_of(database: Connection, account: str) -> list[BookedOrder]:
     """Return an account's orders, the oldest first."""
-    query = (
-        "SELECT refers_to, id, shares FROM transactions INDEXED BY referrals"
-        " WHERE account = ? AND refers_to != ''"
-    )
     filled, undone = defaultdict[str, float](float), reversed_ids(database, account)
-    for order, transaction, shares in database.execute(query, [account]):
-        filled[order] += 0.0 if transaction in undone else shares
+    clauses = "INDEXED BY referrals WHERE account = ? AND refers_to != ''"
+    for fill in select(database, clauses, account):
+        filled[fill.refers_to] += 0.0 if fill.id in undone else fill.shares
     query = (
         "SELECT orders.*, status FROM orders LEFT JOIN closings USING (id)"
         " WHERE account = ? ORDER BY closes, orders.rowid"

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from sqlite3 import Connection
 
 from hilotrack.live.book.replaying import reversed_ids
+from hilotrack.live.book.rows import select
 from hilotrack.live.roster import AccountJob
 from hilotrack.live.trading_day import TradingDay
 from hilotrack.market.reading.tickers import match_tickers
@@ -14,14 +15,11 @@ from hilotrack.strategies.tracker import Tracker
 
 def new_tickers(database: Connection, day: TradingDay) -> dict[str, str]:
     """Return today's ticker for each old one, unless another stock now trades under it."""
-    query = (
-        "SELECT account, id, ticker, new_ticker FROM transactions INDEXED BY renames"
-        " WHERE type = 'rename' AND date <= ? ORDER BY date DESC"
-    )
+    clauses = "INDEXED BY renames WHERE type = 'rename' AND date <= ? ORDER BY date DESC"
     latest: dict[str, str] = {}
-    for account, id, old, new in database.execute(query, [day.today]).fetchall():
-        if id not in reversed_ids(database, account):
-            latest.setdefault(old, latest.get(new, new))
+    for each in select(database, clauses, day.today):
+        if each.id not in reversed_ids(database, each.account):
+            latest.setdefault(each.ticker, latest.get(each.new_ticker, each.new_ticker))
     history = day.market.history
     reused = match_tickers(latest, history.names[history.priced[:, -1]])
     return {old: new for old, new in latest.items() if old not in reused}

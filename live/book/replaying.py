@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from datetime import date
-from functools import partial
 from sqlite3 import Connection
 
 from hilotrack.accounts.days import as_date, day_number, new_year
@@ -10,30 +9,20 @@ from hilotrack.accounts.ledger import Ledger
 from hilotrack.accounts.opening import in_order
 from hilotrack.accounts.tax.reported import each_once, owner_tax, renamed, year_amounts
 from hilotrack.accounts.tax.settings import TaxSettings
-from hilotrack.accounts.transactions import EVERY_ACCOUNT, TYPES, Transaction
+from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
+from hilotrack.core.collector import collector_paused
 from hilotrack.live.book.mandates import StoredMandate
+from hilotrack.live.book.rows import select, turn_of
 
 LAST_DAY = day_number(date.max)
 OPENING = "opening-"
 """The start of the id of each transaction that comes from a broker's list of lots."""
-FIELDS = ", ".join(Transaction._fields)
-
-_TURNS = {kind: 2 * place for place, kind in enumerate(TYPES)}
-_from_row = partial(tuple.__new__, Transaction)  # twice as quick as Transaction._make
-
-
-def turn_of(each: Transaction) -> int:
-    """Return a transaction's place in its day. A sale that names its lots goes before any other."""
-    return _TURNS[each.type] + (each.acquired is None and not each.lots)
 
 
 def transactions_of(database: Connection, account: str, until: int = LAST_DAY) -> list[Transaction]:
     """Return an account's transactions up to a date, but for those that were reversed."""
-    query = (
-        f"SELECT {FIELDS} FROM transactions WHERE account = ? AND date <= ?"
-        " ORDER BY date, turn, ticker, id"
-    )
-    rows = list(map(_from_row, database.execute(query, [account, until])))
+    clauses = "WHERE account = ? AND date <= ? ORDER BY date, turn, ticker, id"
+    rows = select(database, clauses, account, until)
     if undone := reversed_ids(database, account):
         return [each for each in rows if each.id not in undone and each.type != "reversal"]
     return rows
@@ -50,10 +39,11 @@ def reversed_ids(database: Connection, account: str) -> set[str]:
 
 def opening_date(database: Connection, account: str) -> int | None:
     """Return the date of the broker's lots that an account started from, if it did."""
-    query = "SELECT date, id FROM transactions WHERE account = ?1 AND date = "
-    query += "(SELECT min(date) FROM transactions WHERE account = ?1 AND id LIKE ?2) AND id LIKE ?2"
-    undone = reversed_ids(database, account)
-    rows = database.execute(query, [account, f"{OPENING}%"])
+    query = (
+        "SELECT date, id FROM transactions INDEXED BY openings"
+        f" WHERE account = ? AND id GLOB '{OPENING}*' ORDER BY date"
+    )
+    undone, rows = reversed_ids(database, account), database.execute(query, [account])
     return next((day for day, each in rows if each not in undone), None)
 
 
@@ -81,6 +71,7 @@ def owners_history(mandates: Sequence[StoredMandate], until: int = LAST_DAY) -> 
     return [each for each in each_once(lists) if each.date <= until]
 
 
+@collector_paused()
 def ledger_of(
     database: Connection,
     mandates: Sequence[StoredMandate],

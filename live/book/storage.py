@@ -10,7 +10,6 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from hilotrack.accounts.transactions import DATES, TEXTS, Transaction
 from hilotrack.core.errors import InputError, RunError
 
 FORMAT_VERSION = 1
@@ -18,23 +17,22 @@ _APPLICATION_ID = int.from_bytes(b"HiLo", "big")
 _PATIENCE = 3600  # seconds: a planner holds the lock until its orders are recorded
 _CACHE_KB = 200_000
 
-_COLUMNS = ", ".join(
-    f"{name} {'TEXT' if name in TEXTS else 'INTEGER' if name in DATES else 'REAL'}"
-    for name in Transaction._fields
-)
 _KEPT = ("mandates", "transactions", "orders", "closings", "reconciliations")
 _SCHEMA = [
     "CREATE TABLE changes (number INTEGER PRIMARY KEY, made TEXT)",
     "CREATE TABLE accounts (name TEXT PRIMARY KEY, owner TEXT, mandate TEXT)",
     "CREATE INDEX owners ON accounts (owner)",
     "CREATE TABLE mandates (account TEXT, made TEXT, mandate TEXT)",
-    # An account's transactions lie together on the disk, in the order of their replay.
-    f"CREATE TABLE transactions ({_COLUMNS}, turn INTEGER,"
-    " PRIMARY KEY (account, date, turn, ticker, id)) WITHOUT ROWID",
+    # An account's transactions lie together on the disk, in the order of their replay. `fields`
+    # has the whole transaction as JSON, which Python reads twice as fast as seventeen columns.
+    "CREATE TABLE transactions (account TEXT, date INTEGER, turn INTEGER, ticker TEXT, id TEXT,"
+    " type TEXT, refers_to TEXT, fields TEXT, PRIMARY KEY (account, date, turn, ticker, id))"
+    " WITHOUT ROWID",
     "CREATE UNIQUE INDEX ids ON transactions (id, account)",
     "CREATE INDEX referrals ON transactions (account, refers_to) WHERE refers_to != ''",
     "CREATE INDEX reversals ON transactions (account) WHERE type = 'reversal'",
     "CREATE INDEX renames ON transactions (date) WHERE type = 'rename'",
+    "CREATE INDEX openings ON transactions (account, date) WHERE id GLOB 'opening-*'",
     "CREATE TABLE orders (id TEXT PRIMARY KEY, account TEXT, ticker TEXT, side TEXT, shares REAL,"
     " price REAL, value REAL, fee REAL, lots TEXT, closes INTEGER, date INTEGER, request TEXT)",
     "CREATE INDEX account_orders ON orders (account, closes)",
