@@ -30,6 +30,15 @@ def test_the_strategy_file_in_the_manual_runs(tmp_path):
     assert result.summary()["most_stocks"] == 20
 
 
+def test_the_order_format_in_the_manual_is_written(tmp_path):
+    (text,) = blocks(ROOT / "docs/book.md", "toml")
+    (tmp_path / "own.toml").write_text(text)
+    result = ht.rebalance(ht.simulate_market(days=300), cash=1e5, as_of="2024-12-31")
+    ht.save(result, tmp_path / "out", order_format=tmp_path / "own.toml")
+    lines = (tmp_path / "out/orders-own.csv").read_text().splitlines()
+    assert lines[0] == "Account,Action,Symbol,Quantity,Lot date" and len(lines) == 11
+
+
 def test_the_commands_in_the_manual_have_their_options(hilotrack):
     lines = [
         line
@@ -40,7 +49,7 @@ def test_the_commands_in_the_manual_have_their_options(hilotrack):
     uses = [
         found
         for line in lines
-        if (found := re.search(r"hilotrack ((?:forecast )?[a-z]+)([^#]*)", line))
+        if (found := re.search(r"hilotrack ((?:forecast |book \S+ )?[a-z]+)([^#]*)", line))
     ]
     assert len(uses) > 10
     for use in uses:

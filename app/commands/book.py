@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from hilotrack.live.book.book import Book
 
 Later = Callable[[], Any]
+_MONEY = {"cash", "cost", "gain_this_year", "value", "fee", "proceeds", "gain", "disallowed"}
 _account = click.option("--account", metavar="NAME", help="Only this account.")
 _unnamed = click.option("--account", metavar="NAME", help="The account, if the file names none.")
 _cash = click.option(
@@ -40,6 +41,8 @@ def _print(table: pd.DataFrame, as_csv: bool) -> None:
     if as_csv:
         click.echo(csv_bytes(table), nl=False)
     elif len(table):
+        money = {name: table[name].map("{:,.2f}".format, "ignore") for name in _MONEY & {*table}}
+        table = table.assign(**money)
         click.echo(table.to_string(index=False, na_rep="", float_format="{:,.12g}".format))
 
 
