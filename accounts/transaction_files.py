@@ -140,12 +140,11 @@ class _Rows:
         filled = sum(cells != "" for cells in texts.values()) + table[_NUMBERS].notna().sum(axis=1)
         self._filled_rows = np.flatnonzero(filled)
         is_header = table["type"].eq(sheet.header[places["type"]])
-        is_note = (
-            filled.eq(1)
-            & table["type"].eq("")
-            & pd.Series(texts.get(0, blank)).str.contains(r"\s.*\s|^#")
-        )
-        self.table, self._places_of = table[filled.gt(0) & ~is_header & ~is_note], places
+        first_cells = pd.Series(texts.get(0, blank))[table["type"].eq("")]
+        is_note = first_cells.str.contains(r"\s.*\s|^#") & filled[first_cells.index].eq(1)
+        is_total = first_cells.str.fullmatch(r"(?i)(grand )?totals?:?")
+        table = table[filled.gt(0) & ~is_header].drop(first_cells.index[is_note | is_total])
+        self.table, self._places_of = table, places
         if "currency" in places and len({*texts[places["currency"]][self.table.index]} - {""}) > 1:
             raise InputError(f"{sheet.name} has more than one currency, and a book has only one.")
         self._parse()

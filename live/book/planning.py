@@ -49,7 +49,9 @@ def read_requests(source: reading.Source, options: reading.ReadOptions) -> Reque
     """Read the day's deposit, withdrawal and mode of some accounts."""
     requests = {}
     for row in read_accounts(source, sorted(COLUMNS), TEXTS, options):
-        if (name := row.pop("account")) in requests:
+        if not (name := row.pop("account")):
+            raise InputError("A row of the requests has no account. Name it.")
+        if name in requests:
             raise InputError(f"The requests have more than one row for {name}. Keep one of them.")
         for column in sorted(row.keys() - _REQUESTS):
             raise InputError(

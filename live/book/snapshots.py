@@ -13,6 +13,7 @@ from hilotrack.core.errors import InputError, listed
 from hilotrack.live.book.mandates import AccountNames
 from hilotrack.market import reading
 from hilotrack.market.reading.assets import CASH, SHARES
+from hilotrack.market.reading.names import reduced
 from hilotrack.market.reading.sheets import is_path
 from hilotrack.market.reading.tickers import usual_spelling
 
@@ -58,8 +59,11 @@ def read_snapshots(
         raise InputError(f"{name} has positions without an account. Name the account.")
     if stated.cash is not None and len(accounts) > 1:
         raise InputError(f"{name} has several accounts, so give each one's cash in it, as a row.")
+    merged: dict[str, tuple[str, list[Row]]] = {}  # a file may spell one account in several ways
     for label, rows in accounts.items():
         account = _account(label, names) or label.number or label.name
+        merged.setdefault(reduced(account), (account, []))[1].extend(rows)
+    for account, rows in merged.values():
         yield _snapshot(name, account, rows, stated)
 
 

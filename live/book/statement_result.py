@@ -25,7 +25,6 @@ _MONEY = {
     "realised_short_term": "Realised, short term",
     "realised_long_term": "Realised, long term",
     "disallowed": "Losses disallowed",
-    "tax_saved": "Tax saved",
 }
 _MOST_SALES = 200
 
@@ -54,6 +53,8 @@ class Statement(MeasuredResult):
             for name, label in _MONEY.items()
             if data[name] or name.startswith("value")
         }
+        if saved := data["tax_saved"] or 0.0:
+            money["Tax saved" if saved > 0 else "Tax on the gains"] = f"{abs(saved):,.2f}"
         figures = money | {
             "Return, time-weighted": percent["return"],
             "Return, money-weighted": number_text(data["money_weighted_return"], "+.2%"),
@@ -66,7 +67,7 @@ class Statement(MeasuredResult):
             notes += estimate_note(data, "active weights and attribution rest")
         if leaves_out_dividends(data):
             notes.append("The index leaves dividends out, so the account's are part of the gap.")
-        if data["tax_saved"]:
+        if saved > 0:
             notes.append(ASSUMED)
         verdict = (
             f"The account returned {percent['return']}, against {percent['index_return']} for the "

@@ -269,3 +269,9 @@ def test_an_import_onto_a_full_disk_adds_nothing(book, tmp_path):
     )
     assert "It is unchanged" in importer(book, path, limit).communicate()[1]
     assert book.transactions().empty and book.path.read_bytes() == before
+
+
+def test_a_total_and_a_note_under_the_rows_are_no_transactions(book, tmp_path):
+    rows = "date,type,amount\n2024-01-31,deposit,5\nTotal,,5\nPrinted on a Monday,,\n"
+    (tmp_path / "rows.csv").write_text(rows)
+    assert book.add(tmp_path / "rows.csv", "Bob") == 1 and book.cash("Bob") == 5

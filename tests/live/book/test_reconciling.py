@@ -72,3 +72,11 @@ def test_an_open_difference_holds_back_orders_until_the_book_is_corrected(book, 
     assert "fee on 2024-12-03 (id f) may be one too many" in error()
     book.reverse("f")
     assert not error() and len(book.orders("Bob"))
+
+
+def test_an_export_may_spell_one_account_in_several_ways(tmp_path, table):
+    book = ht.Book(tmp_path / "new.book")
+    export = table("account,ticker,shares\nAnn,A,1\nANN,B,2\nann.,CASH,30")
+    book.add(export, date="2024-01-31")
+    assert book.holdings("Ann").tolist() == [1, 2] and book.cash().to_dict() == {"Ann": 30}
+    assert book.reconcile(export).empty
