@@ -54,7 +54,7 @@ class Ledger:
         self.mismatches: list[Mismatch] = []
         self._watches_washes = bool(tax.taxed) and self.washes.days >= 0
         self._new_losses: list[Sale] = []
-        self._actions: dict[tuple[object, ...], list[int]] = defaultdict(list)
+        self._actions: dict[tuple[object, ...], list[Transaction]] = defaultdict(list)
         self.post(transactions)
 
     def balance(self, account: str) -> Balance:
@@ -136,7 +136,7 @@ class Ledger:
 
     def _reported_buy(self, balance: Balance, each: Transaction) -> None:
         if self._watches_washes:
-            origin = balance.name, each.ticker, each.date, each.date
+            origin = balance.name, each.ticker, each.date, each.acquired or each.date
             self.washes.reported(Lot(*origin, each.shares, nan, is_reported=True))
 
     def _reported_sale(self, balance: Balance, each: Transaction) -> None:
@@ -164,21 +164,32 @@ class Ledger:
                     holder.cash += realised.proceeds
                     self._realise(holder, *realised)
             elif each.amount and each.ticker not in holder.lots:
-                holder.cash += each.amount
-                self.mismatches.append(Mismatch(each, "is for a stock that is not held"))
+                self._paid_after_sale(holder, each)
         if each.type == "split" and self._is_new(each, None):
             self.washes.scale(each.ticker, each.ratio)
         if each.type == "rename":
             self.washes.rename(each.ticker, each.new_ticker)
 
+    def _paid_after_sale(self, balance: Balance, payment: Transaction) -> None:
+        """A return of capital on shares that have since been sold adds to that sale's gain."""
+        balance.cash += payment.amount
+        sale = next((s for s in reversed(balance.sales) if s.ticker == payment.ticker), None)
+        if sale is None:
+            self.mismatches.append(Mismatch(payment, "is for a stock that was never held"))
+            return
+        acquired = UNDATED if sale.acquired == UNDATED else sale.acquired + self.date - sale.date
+        lot = Lot(balance.name, sale.ticker, sale.bought, acquired, 0.0, 0.0)
+        self._realise(balance, lot, 0.0, payment.amount, payment.amount)
+
     def _is_new(self, action: Transaction, account: str | None) -> bool:
         """An action that is listed for all accounts, and for one of them too, applies once."""
-        if action.type not in ("split", "spin_off"):  # the others leave nothing to apply it to
+        if action.type in ("merger", "rename"):  # these leave nothing to apply it to again
             return True
-        dates = self._actions[account, action.type, action.ticker, action.new_ticker]
-        if dates and action.date - dates[-1] <= SAME_ACTION_DAYS:
-            return False
-        dates.append(action.date)
+        earlier = self._actions[account, action.type, action.ticker, action.new_ticker]
+        if earlier and action.date - earlier[-1].date <= SAME_ACTION_DAYS:
+            # A broker may list one return of capital as a row for each lot.
+            return action.type == "return_of_capital" and action.account == earlier[-1].account
+        earlier.append(action)
         return True
 
     def _taken(self, balance: Balance, each: Transaction, a_share: float) -> list[Lot]:

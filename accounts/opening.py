@@ -1,8 +1,10 @@
 """An account's opening, as transactions: a broker's lots and cash, and the owner's history."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from math import isnan, prod
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ import pandas as pd
 from hilotrack.accounts.days import as_date, day_number
 from hilotrack.accounts.holdings import Row
 from hilotrack.accounts.ledger import SAME_ACTION_DAYS, OwnerTax
-from hilotrack.accounts.tax.reported import beside
+from hilotrack.accounts.tax.fills import beside
 from hilotrack.accounts.tax.settings import YEAR_AMOUNTS
 from hilotrack.accounts.transactions import REPORTED, Transaction
 from hilotrack.core import notices
@@ -58,6 +60,17 @@ def respelled(transactions: Sequence[Transaction], tickers: Collection[str]) -> 
 def listed_splits(market: Market) -> list[Split]:
     """Return each split that a market knows of, whether or not its closes are adjusted for it."""
     return sorted({each[:2]: each for each in (*market.splits, *market.announced_splits)}.values())
+
+
+def split_factors(market: Market, tickers: Sequence[str], dates: Any, today: int) -> list[float]:
+    """Return how many of today's shares one share of each stock has become, since its date."""
+    splits = defaultdict(list)
+    for split in listed_splits(market):
+        splits[split.ticker].append((day_number(split.date), split.ratio))
+    return [
+        prod(ratio for day, ratio in splits[ticker] if date < day <= today)
+        for ticker, date in zip(tickers, np.asarray(dates, "M8[D]").view(np.int64), strict=True)
+    ]
 
 
 def after_splits(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -89,6 +90,8 @@ def read_transactions(sheet: Sheet, account: str | None) -> TransactionFile:
     rows.check_cells()
     is_unnamed = table["account"].eq("")
     is_general = is_unnamed & kinds.isin(CORPORATE_ACTIONS) & table["amount"].isna()
+    undoes_general = table["refers_to"].isin(table["id"][is_general]) | (account is None)
+    is_general |= is_unnamed & kinds.eq("reversal") & undoes_general
     rows.refuse(is_general & table["fee"].notna(), "it has a fee, but no account to pay it")
     if account is None:
         rows.refuse(is_unnamed & ~is_general, "it has no account. Add that column, or name one")
@@ -227,6 +230,7 @@ class _Rows:
     def check_actions(self) -> None:
         """Refuse a corporate action that lacks some of its terms."""
         table, kinds = self.table, self.table["type"]
+        table.loc[kinds.eq("split"), "ratio"] = table["ratio"][kinds.eq("split")].map(_exact_ratio)
         has = {name: table[name].gt(0) for name in _NUMBERS} | {"new": table["new_ticker"].ne("")}
         is_itself = has["new"] & table["new_ticker"].eq(table["ticker"])
         self.refuse(is_itself & kinds.ne("merger"), "its new_ticker is the old one")
@@ -291,3 +295,9 @@ def _names_lots(text: str) -> bool:
         return bool(named_lots(text))
     except ValueError:
         return False
+
+
+def _exact_ratio(ratio: float) -> float:
+    """Take 0.3333 for the third that it stands for."""
+    simple = float(Fraction(ratio).limit_denominator(100))
+    return simple if abs(simple - ratio) < min(5e-5, 1e-3 * ratio) else ratio

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hilotrack.accounts.days import UNDATED, as_date, as_dates
+from hilotrack.accounts.lots import named_lots
 from hilotrack.core.errors import InputError
 from hilotrack.core.text import saved_columns
 
@@ -122,6 +123,10 @@ def from_saved(path: Path) -> list[Transaction]:
         for each in transactions:
             if each.type not in TYPES or each.type == "reversal" or each.date is None:
                 raise ValueError(f"it has a row of the type {each.type!r}, or one without a date")
+            if each.type in ("buy", "sell") and not each.shares > 0:
+                raise ValueError("it has a trade without shares")
+            if each.lots:
+                named_lots(each.lots)
     except (OSError, ValueError, KeyError) as error:
         raise InputError(f"{path} is incomplete or was edited: {error}") from error
     return transactions

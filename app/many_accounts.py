@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from hilotrack.core.errors import InputError
+from hilotrack.core.errors import InputError, listed
 from hilotrack.core.folders import (
     check_folder,
     intact_files,
@@ -146,7 +146,7 @@ class _Folders(Store):
             if not {"orders.csv", "summary.json"} <= (files := intact_files(folder)).keys():
                 raise InputError(
                     f"{folder} has orders that hilotrack did not write, or was edited since, so "
-                    "they cannot be added up. Move that folder, or choose another --out."
+                    "they cannot be added up. Choose another --out."
                 )
             summary = json.loads(files["summary.json"])
             if summary["date"] != f"{date:%Y-%m-%d}":
@@ -159,6 +159,12 @@ class _Folders(Store):
             if self._html and "report.html" not in files:
                 files |= {"report.html": page} if (page := report_of(open_result(folder))) else {}
                 write_folder(folder, files, "rebalance", about=manifest)
+        for name, table in self._saved_tables().items():
+            if name.startswith(ALL_ORDERS) and (gone := {*table["account"]} - tickets.keys()):
+                raise InputError(
+                    f"{self._out / name}.csv has orders for {listed(sorted(gone))}, whose folder "
+                    "is gone, so they could be listed twice. Choose another --out."
+                )
         return tickets
 
     def add(self, account: str, ticket: Ticket) -> None:
@@ -176,21 +182,9 @@ class _Folders(Store):
         tickets: Mapping[str, Ticket],
     ) -> Rebalances:
         """Write the totals, and a new order list for the orders that none has yet."""
-        old = {
-            name: read_saved_csv(self._out / f"{name}.csv", kinds)
-            for name, kinds in read_manifest(self._out).get("tables", {}).items()
-            if (self._out / f"{name}.csv").exists()
-        }
-        lists = {name: table for name, table in old.items() if name.startswith(ALL_ORDERS)}
-        counted = old["accounts"].query("folder != ''")["account"] if "accounts" in old else ()
-        new = self._added.union(tickets.keys() - set(counted))
-        orders = order_files.order_table({account: tickets[account] for account in new})
-        orders = orders[~orders["id"].isin({id for table in lists.values() for id in table["id"]})]
-        if not any(map(len, lists.values())):
-            lists = {ALL_ORDERS: orders}
-        elif len(orders):
-            last = max(int(name.partition("-")[2] or 1) for name in lists)
-            lists[f"{ALL_ORDERS}-{last + 1}"] = orders
+        old = self._saved_tables()
+        lists = self._order_lists(old, tickets)
+        # Release 0.2 kept each run's orders as blocks-1.csv and so on.
         tables |= {name: table for name, table in old.items() if name.startswith("blocks-")} | lists
 
         result = Rebalances(figures, tables)
@@ -202,3 +196,32 @@ class _Folders(Store):
             files |= self._write_orders(table, name, figures["currency"] or "USD")
         write_folder(self._out, sent | files, COMMAND, about=about)
         return result
+
+    def _saved_tables(self) -> dict[str, pd.DataFrame]:
+        return {
+            name: read_saved_csv(self._out / f"{name}.csv", kinds)
+            for name, kinds in read_manifest(self._out).get("tables", {}).items()
+            if (self._out / f"{name}.csv").exists()
+        }
+
+    def _order_lists(
+        self, old: Mapping[str, pd.DataFrame], tickets: Mapping[str, Ticket]
+    ) -> dict[str, pd.DataFrame]:
+        """Return the earlier lists, and a new one. A list that was moved away keeps its number."""
+        names = [n for n in read_manifest(self._out).get("tables", {}) if n.startswith(ALL_ORDERS)]
+        lists = {name: old[name] for name in names if name in old}
+        counted = (
+            {*old["accounts"].query("folder != ''")["account"]} if "accounts" in old else set()
+        )
+        if not names:  # a new folder, or one of release 0.2
+            earlier = {name: tickets[name] for name in tickets.keys() & counted - self._added}
+            names, lists = [ALL_ORDERS], {ALL_ORDERS: order_files.order_table(earlier)}
+        new = self._added | (tickets.keys() - counted)
+        orders = order_files.order_table({account: tickets[account] for account in new})
+        if names == [ALL_ORDERS] == [*lists] and lists[ALL_ORDERS].empty:
+            return {ALL_ORDERS: orders}
+        orders = orders[~orders["id"].isin({id for table in lists.values() for id in table["id"]})]
+        if len(orders) or not lists:
+            last = max(int(name.partition("-")[2] or 1) for name in names)
+            lists[f"{ALL_ORDERS}-{last + 1}"] = orders
+        return lists

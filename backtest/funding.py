@@ -73,7 +73,7 @@ def opener(
 
 def _reported(market: Market, rules: Rules, lots: list[Row]) -> list[Transaction]:
     reported = reported_trades(rules.trade_sources, market.history.places)
-    label = rules.account or own_label(reported, transfers(lots, _ACCOUNT, 0))
+    label = rules.account or own_label(reported, [*transfers(lots, _ACCOUNT, 0)])
     return renamed(reported, {label: _ACCOUNT})
 
 

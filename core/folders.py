@@ -51,7 +51,7 @@ def write_folder(
         real = Path(os.path.realpath(folder))
         if real.exists() or not _create(real, files):
             with _locked(real):
-                if (old := _ours(real)) != hashes:
+                if not (old := _ours(real)).items() <= hashes.items():
                     _check_unneeded(folder, old, inputs, precious)
                 _check_owner(folder, old, command, hashes)
                 if old != hashes or _manifest(real) != manifest:

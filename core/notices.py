@@ -185,10 +185,28 @@ LARGE_PAYOUT = _kind(
     "The prices show a payout of {share:.0%}, or {amount:,.2f}, as a spin-off would. It is booked "
     "as a return of capital, which lowers the cost of the lots.",
 )
+SHARES_GONE = _kind(
+    "shares gone",
+    _ATTENTION,
+    "The holdings lack {shares:g} shares that the last run left. If they were sold or paid out, "
+    "their gain counts only if recent_trades has that sale.",
+)
+GAINS_FROM_HISTORY = _kind(
+    "gains from history",
+    _SERIOUS,
+    "gain_budget takes this year's gains from recent_trades, which start on {since}. If anything "
+    "was sold earlier this year, give short_term_realised and long_term_realised.",
+)
 AMOUNT_REPEATED = _kind(
     "amount repeated",
     _ROUTINE,
-    "{name} is as in the last run, so the sales since then are added to it.",
+    "{name} is as in the last run, so it undoes nothing that has happened since.",
+)
+SHARES_UNCONFIRMED = _kind(
+    "splits unchecked",
+    _ROUTINE,
+    "Nothing confirms the share counts of {tickers}. A split since they came into the book is "
+    "noticed only if the prices list it. Reconcile the book to be sure.",
 )
 DIVIDENDS_LACKING = _kind(
     "dividends lacking",

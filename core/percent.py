@@ -14,3 +14,10 @@ def from_percent(value: Any) -> Any:
         with suppress(ValueError):
             return Percent(f"{value[:-1].strip()}e-2")
     return value
+
+
+def not_a_percentage(value: Any) -> Any:
+    """Refuse a percentage where an amount is meant."""
+    if isinstance(from_percent(value), Percent):
+        raise ValueError("it is an amount, and not a percentage")
+    return value

@@ -194,6 +194,8 @@ def _account_table(
             attention.insert(0, entry.attention)
         if ticket and not entry.listed:
             attention, error = ["only in an earlier run", *attention], ""
+        elif ticket and error and entry.job and entry.job.booked:
+            error += " To plan it again, cancel any that are open, and choose another --out."
         elif ticket and error:
             error += " The earlier orders stand. If they were not sent, choose another --out."
         rows.append(

@@ -12,13 +12,15 @@ from hilotrack.core.threads import one_thread
 from hilotrack.core.workers import map_on_cluster, map_on_this_machine
 from hilotrack.live.households import Household, waits_for
 from hilotrack.live.opening import Opening
-from hilotrack.live.paper_trading import as_trades
-from hilotrack.live.planning import plan_account
+from hilotrack.live.owners_day import OwnersDay
+from hilotrack.live.paper_trading import Traded, as_trades, trade_on_paper
+from hilotrack.live.planning import result_of
 from hilotrack.live.result import Rebalance
 from hilotrack.live.roster import AccountJob
 from hilotrack.live.tickets import Ticket, contents, input_key
 from hilotrack.live.trading_day import TradingDay
 from hilotrack.market.market import Market
+from hilotrack.strategies.planner import Mandate
 
 _LARGEST_BATCH = 50
 
@@ -68,60 +70,79 @@ def _run_batch(shared: Shared, households: Sequence[OwnersJobs]) -> AccountOutco
 
 def _run_household(shared: Shared, day: TradingDay, jobs: Sequence[AccountJob]) -> AccountOutcomes:
     """An account may have to sell at a loss what an earlier one bought. Then none may buy it."""
-    openings, culprit = [], None
+    at_fault = None
     try:
-        for culprit in jobs:
-            openings.append(Opening(day, culprit))
-        culprit, household = None, Household(openings)
-        ledger = household.ledger()
-        for opening in openings:
-            if (culprit := opening.job).standing is None:
-                household.check(opening, ledger)
+        openings = []
+        for job in jobs:
+            at_fault = job.name
+            openings.append(Opening(day, job))
+        at_fault = None
+        household = Household(openings)
+        ledger, unplanned = household.ledger(), [e for e in openings if e.job.standing is None]
+        for opening in unplanned:
+            at_fault = opening.name
+            household.check(opening, ledger)
     except Exception as error:
         return {
-            job.name: waits_for(culprit.name)
-            if culprit and culprit is not job
-            else error_text(error)
+            job.name: error_text(error) if at_fault in (None, job.name) else waits_for(at_fault)
             for job in jobs
             if job.standing is None
         }
+
     blocked = frozenset[str]()
     while True:
-        for job in jobs:
-            ledger.post(as_trades(job.standing or (), job.name, day.today))
+        owners_day = _with_standing_orders(ledger, jobs, day.today)
         known = len(ledger.washes.found)
-        outcomes = _run_in_order(shared, openings, household, ledger, blocked)
+        plans, outcomes = _plan_in_order(unplanned, owners_day, blocked)
         washing = {
             wash.ticker
             for wash in ledger.washes.found[known:]
             if wash.bought >= day.today and wash.account != wash.sale.account
         }
         if washing <= blocked:
-            return outcomes
+            break
         ledger, blocked = household.ledger(), blocked | washing
 
-
-def _run_in_order(
-    shared: Shared,
-    openings: Sequence[Opening],
-    household: Household,
-    ledger: Ledger,
-    blocked: frozenset[str],
-) -> AccountOutcomes:
-    outcomes: AccountOutcomes = {}
-    waiting = [each for each in openings if each.job.standing is None]
-    for place, opening in enumerate(waiting):
-        job = opening.job
+    for opening, done in plans:
         try:
-            result = plan_account(opening, household, ledger, blocked)
-            key, packed = input_key(shared.market, job), shared.pack(result)
-            outcomes[job.name] = Ticket.of(*contents(result), key, packed)
+            result = result_of(opening, household, done, owners_day.trades)
+            key, packed = input_key(shared.market, opening.job), shared.pack(result)
+            outcomes[opening.name] = Ticket.of(*contents(result), key, packed)
         except Exception as error:
-            outcomes[job.name] = error_text(error)
-            if job.given.tax:
-                outcomes |= {later.name: waits_for(job.name) for later in waiting[place + 1 :]}
-                break
+            outcomes[opening.name] = error_text(error)
     return outcomes
+
+
+def _with_standing_orders(ledger: Ledger, jobs: Sequence[AccountJob], today: int) -> OwnersDay:
+    owners_day = OwnersDay(ledger, today)
+    for job in jobs:
+        if job.standing:
+            owners_day.turn_to(job.name)
+            ledger.post(trades := as_trades(job.standing, job.name, today))
+            owners_day.add(trades)
+    return owners_day
+
+
+def _plan_in_order(
+    openings: Sequence[Opening], owners_day: OwnersDay, blocked: frozenset[str]
+) -> tuple[list[tuple[Opening, Traded]], AccountOutcomes]:
+    """Return the plans and the errors. If a taxed account fails, the later ones wait for it."""
+    plans: list[tuple[Opening, Traded]] = []
+    errors: AccountOutcomes = {}
+    for place, opening in enumerate(openings):
+        owners_day.turn_to(opening.name)
+        try:
+            mandate = Mandate(opening.job.strategy, opening.given)
+            plans.append(
+                (opening, done := trade_on_paper(opening, owners_day.ledger, mandate, blocked))
+            )
+            owners_day.add(done.account.transactions())
+        except Exception as error:
+            errors[opening.name] = error_text(error)
+            if opening.given.tax:
+                errors |= {later.name: waits_for(opening.name) for later in openings[place + 1 :]}
+                break
+    return plans, errors
 
 
 def _all_failed(households: Sequence[OwnersJobs], error: Exception) -> AccountOutcomes:

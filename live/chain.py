@@ -5,7 +5,7 @@ differ from that, further transactions record the difference.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import isclose, log, prod
 from typing import Any
 
@@ -20,6 +20,7 @@ from hilotrack.accounts.transactions import Transaction
 from hilotrack.core import notices
 from hilotrack.core.notices import Notice
 from hilotrack.market.market import Market
+from hilotrack.market.reading.tickers import match_tickers
 
 _SAME_RATIO = 0.03
 
@@ -41,12 +42,15 @@ class Continuation:
                 self._splits[split.ticker].append(split)
         self.notices: list[Notice] = []
 
-    def to(self, rows: Sequence[Row], is_taxed: bool) -> Iterator[Transaction]:
-        """Yield the transactions that lead to the holdings `rows`."""
+    def to(
+        self, rows: Sequence[Row], not_ours: Collection[str], is_taxed: bool
+    ) -> Iterator[Transaction]:
+        """Yield the transactions that lead to the holdings `rows`. `not_ours` keep their lots."""
         stated = defaultdict(list)
         for row in rows:
             stated[row.ticker].append(row)
-        for ticker in sorted(stated.keys() | self._before.lots.keys()):
+        apart = match_tickers(not_ours, self._before.lots).values()
+        for ticker in sorted((stated.keys() | self._before.lots.keys()) - {*apart}):
             yield from self._position(ticker, stated[ticker], is_taxed)
         # A stock that is no longer held may still have a recent loss.
         for ticker in sorted(
@@ -60,6 +64,9 @@ class Continuation:
         splits = self._splits_between(ticker, old, new)
         yield from splits
         held = old * prod(each.ratio for each in splits)
+        if is_taxed and new < held - 1:
+            fields = {"shares": held - new}
+            self.notices.append(Notice(self._market.dates[-1], ticker, notices.SHARES_GONE, fields))
         if any(row.acquired is not None for row in rows):
             is_restated = self._has_other_lots(ticker, rows, held / (old or 1))
         else:  # under tax, only the user can say which lots a changed count is of

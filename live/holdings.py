@@ -61,6 +61,13 @@ def read_export(
         lot_rows = one_account(
             reading.read_holdings(folder / "lots.csv", tickers=known), None, name
         )
+    if "transactions.csv" in read_manifest(folder)["files"] and not is_intact(
+        folder, "transactions.csv"
+    ):
+        raise InputError(
+            f"{folder / 'transactions.csv'} was edited or removed, so the account's past is not "
+            "known. Restore it, or give the broker's export as the holdings."
+        )
     if is_stored:
         return Export(
             name, _by_lot(rows, lot_rows), summary, from_saved(folder / "transactions.csv")

@@ -2,13 +2,15 @@
 
 import pickle
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from math import isnan
 
 from hilotrack.accounts.days import as_date, new_year
 from hilotrack.accounts.ledger import Ledger
 from hilotrack.accounts.lots import Sale
 from hilotrack.accounts.opening import after_splits, in_order, strangers
+from hilotrack.accounts.tax.fills import ORDERED
 from hilotrack.accounts.tax.refusals import check_lots
 from hilotrack.accounts.tax.reported import (
     each_once,
@@ -20,6 +22,7 @@ from hilotrack.accounts.tax.reported import (
 )
 from hilotrack.accounts.tax.settings import trade_sources
 from hilotrack.accounts.transactions import Transaction
+from hilotrack.core import notices
 from hilotrack.core.errors import InputError
 from hilotrack.core.notices import Notice
 from hilotrack.live.opening import Opening
@@ -47,16 +50,14 @@ def waiting(entries: Sequence[Entry], done: Collection[str]) -> list[Entry]:
 
 
 def stated_trades(jobs: Sequence[AccountJob], tickers: Collection[str]) -> list[list[Transaction]]:
-    """Read each of an owner's `recent_trades`. A list that only one account has is its own."""
-    sources, users = {}, defaultdict(list)
-    for job in jobs:
-        own = trade_sources(job.own_trades)
-        sources[identity := tuple(map(id, own))] = own
-        users[identity].append(job.name)
+    """Read each of an owner's `recent_trades`. A list in only one row is that account's."""
+    users = defaultdict(list)
+    for job in jobs:  # a file is read only once, so the same list is the same object
+        users[tuple(map(id, trade_sources(job.own_trades)))].append(job)
     names, lists = {job.name: job.name for job in jobs if job.name}, []
-    for identity, accounts in users.items():
-        reported = reported_trades(sources[identity], tickers)
-        unnamed = {"": accounts[0]} if len(accounts) == 1 else {}
+    for first, *others in users.values():
+        reported = reported_trades(trade_sources(first.own_trades), tickers)
+        unnamed = {} if others or first.shares_its_trades else {"": first.name}
         lists.append(renamed(reported, names | unnamed))
     return lists
 
@@ -79,9 +80,14 @@ class Household:
         reported = after_splits(self._reported, self._own, self._market, self._today)
         return Ledger(tax, in_order(self._own, reported))
 
-    def notices(self, ledger: Ledger) -> list[Notice]:
-        """Return what there is to say about the owner's lists of trades."""
-        return [*strangers(self._stated, ledger.tax, self._market, self._today)]
+    def notices(self, opening: Opening, ledger: Ledger) -> Iterator[Notice]:
+        """Yield what there is to say about the owner's lists of trades."""
+        yield from strangers(self._stated, ledger.tax, self._market, self._today)
+        if self._needs_years_gains(opening) and (own := self._history_of(opening)):
+            since = min(each.date for each in own)
+            if since > new_year(as_date(self._today).year):
+                fields = {"since": as_date(since)}
+                yield Notice(opening.window.date, "", notices.GAINS_FROM_HISTORY, fields)
 
     def check(self, opening: Opening, ledger: Ledger) -> None:
         """Refuse a taxed account of which too little is known."""
@@ -89,29 +95,55 @@ class Household:
             lots = ledger.balance(opening.name).open_lots()
             ours = [lot for lot in lots if lot.ticker in opening.held.ours]
             check_lots(ours, opening.today, opening.job.strategy.never_sold(opening.market))
-            self._refuse_unknown_past(opening)
+            self._refuse_unknown_trades(opening)
+            self._refuse_unknown_gains(opening, ledger)
 
-    def _refuse_unknown_past(self, opening: Opening) -> None:
-        """Refuse a broker's lots without recent trades, or a budget without the year's gains."""
-        given, booked = opening.given, opening.job.booked
-        if not (opening.is_new and given.tax_aware) or given.mode == "liquidate":
-            return
-        opened, days = booked.opened if booked else None, given.tax_rules.wash_days or 0
-        opened = self._today if opened is None else opened
+    def stored(
+        self, opening: Opening, ledger: Ledger, orders: Sequence[Transaction]
+    ) -> list[Transaction]:
+        """Return all that an account's next run needs, but for its own trades of today.
+
+        The other accounts' recent purchases and losses go with it, as reported trades. Those
+        include today's `orders`.
+        """
+        since, others = self._today - 2 * max(ledger.washes.days, 0), []
+        for name in sorted({each.name for each in self._openings} - {opening.name}):
+            others += [_as_reported(sale) for sale in _losses(ledger, name, since)]
+        for each in (*self._own, *orders):
+            if each.account != opening.name and each.type in ("buy", "transfer_in"):
+                date, mark = (each.date, ORDERED) if each.type == "buy" else (each.acquired, "")
+                if date is not None and date >= since:
+                    bought = date, each.account, "reported_buy", each.ticker, each.shares
+                    others.append(Transaction(*bought, refers_to=mark))
+        reported = each_once([others, self._reported])
+        return [*sorted(reported, key=lambda each: each.date), *opening.own]
+
+    def _refuse_unknown_trades(self, opening: Opening) -> None:
+        days = opening.given.tax_rules.wash_days
         is_stated = any(each.job.own_trades is not None for each in self._openings)
-        if not is_stated and days and self._today - opened <= days:
+        opened = _unknown_before(opening)
+        if days and not is_stated and opened is not None and self._today - opened <= days:
             raise InputError(
                 f"The holdings do not show what was sold in the last {days} days, so the orders "
                 "could wash a loss. Give recent_trades: the broker's history, or none if the owner "
                 "has not traded."
             )
-        first = new_year(as_date(self._today).year)
-        if given.gain_budget is None or opened < first or _RESULTS & given.model_fields_set:
+
+    def _refuse_unknown_gains(self, opening: Opening, ledger: Ledger) -> None:
+        year, given = as_date(self._today).year, opening.given
+        if given.gain_budget is not None and isnan(
+            ledger.balance(opening.name).years.net_gain(year)
+        ):
+            raise InputError(
+                "gain_budget needs this year's gains, but a lot without a cost was sold. Reverse "
+                "its transfer_in, and add it with its cost."
+            )
+        if not self._needs_years_gains(opening):
             return
-        history = booked.history if booked else self._stated
-        own = [each for each in history if each.account == opening.name]
+        own, first = self._history_of(opening), new_year(year)
         sales = [each for each in own if each.type != "reported_buy" and each.date >= first]
-        is_covered = bool(sales) or min([opened - days, *(each.date for each in own)]) <= first
+        known_from = (_unknown_before(opening) or 0) - (given.tax_rules.wash_days or 0)
+        is_covered = bool(sales) or min([known_from, *(each.date for each in own)]) <= first
         if not is_covered or any(each.cost is None for each in sales):
             raise InputError(
                 "gain_budget needs this year's gains so far. Give short_term_realised and "
@@ -119,22 +151,16 @@ class Household:
                 "account's sales of the year, and the gain on each."
             )
 
-    def stored(self, opening: Opening, ledger: Ledger) -> list[Transaction]:
-        """Return all that an account's next run needs, but for its own trades of today.
+    def _needs_years_gains(self, opening: Opening) -> bool:
+        """Tell whether a budget depends on sales that only `recent_trades` can show."""
+        given, opened = opening.given, _unknown_before(opening)
+        if given.gain_budget is None or opened is None or _RESULTS & given.model_fields_set:
+            return False
+        return opened >= new_year(as_date(self._today).year)
 
-        The other accounts' recent purchases and losses go with it, as reported trades.
-        """
-        since, others = self._today - 2 * max(ledger.washes.days, 0), []
-        for name in sorted({each.name for each in self._openings} - {opening.name}):
-            others += [_as_reported(sale) for sale in _losses(ledger, name, since)]
-        others += [
-            Transaction(date, each.account, "reported_buy", each.ticker, each.shares)
-            for each in self._own
-            if each.account != opening.name and each.type in ("buy", "transfer_in")
-            if (date := each.date if each.type == "buy" else each.acquired or 0) >= since
-        ]
-        reported = each_once([self._reported, others])
-        return [*sorted(reported, key=lambda each: each.date), *opening.own]
+    def _history_of(self, opening: Opening) -> list[Transaction]:
+        history = self._booked.history if self._booked else self._stated
+        return [each for each in history if each.account == opening.name]
 
     @cached_property
     def _stated(self) -> list[Transaction]:
@@ -151,6 +177,16 @@ class Household:
         return each_once([*(each.reported for each in self._openings), self._stated])
 
 
+def _unknown_before(opening: Opening) -> int | None:
+    """Return the date of the broker's lots that an account starts from, if their past matters."""
+    given, job = opening.given, opening.job
+    if not (given.tax and given.tax_aware) or given.mode == "liquidate":
+        return None
+    if job.booked:
+        return job.booked.opened
+    return opening.today if opening.held.ours and job.export.record is None else None
+
+
 def _losses(ledger: Ledger, account: str, since: int) -> list[Sale]:
     balance = ledger.balance(account)
     return [s for s in balance.sales if s.date >= since and s.gain < 0] if balance.is_taxed else []
@@ -158,4 +194,4 @@ def _losses(ledger: Ledger, account: str, since: int) -> list[Sale]:
 
 def _as_reported(sale: Sale) -> Transaction:
     sold = Transaction(sale.date, sale.account, "reported_sale", sale.ticker, sale.shares)
-    return with_result(sold, sale.gain, sale.acquired)
+    return with_result(sold._replace(refers_to=ORDERED), sale.gain, sale.acquired)

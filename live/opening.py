@@ -55,13 +55,6 @@ class Opening:
         else:
             self._open()
 
-    @property
-    def is_new(self) -> bool:
-        """Whether it has holdings whose past only the user can tell."""
-        if self.job.booked:
-            return self.job.booked.opened is not None
-        return bool(self.held.ours) and self.job.export.record is None
-
     def _cash(self, held: Holdings) -> float:
         given, export = self.job.given.cash, self.job.export
         if held.cash is None:
@@ -110,23 +103,26 @@ class Opening:
         )
         before = ledger.balance(self.name)
         since = Continuation(before, export.record, self.market, self.last_run, self.today)
-        news = list(since.to(self.held.rows, self.given.tax is not None))
+        news = list(since.to(self.held.rows, self.held.not_ours, self.given.tax is not None))
         self.own += news
         self.events += since.notices
         return before.cash + sum(each.amount for each in news)
 
     def _amounts(self) -> Iterator[Transaction]:
-        """A year's result that is stated as in the last run does not undo the sales since."""
-        earlier = self.job.export.record
+        """An amount that is stated as in the last run does not undo what has happened since."""
         for each in year_amounts(self.given, self.name, self.today):
-            is_result = each.ticker.endswith("realised")
-            if earlier and is_result and self._is_repeated(each, earlier["settings"]):
+            if self._is_repeated(each):
                 when = self.window.date
                 self.events.append(Notice(when, "", notices.AMOUNT_REPEATED, {"name": each.ticker}))
             else:
                 yield each
 
-    def _is_repeated(self, amount: Transaction, earlier: dict[str, object]) -> bool:
-        year = earlier.get("tax_year") or as_date(self.last_run).year
-        is_same_year = amount.acquired is not None and as_date(amount.acquired).year == year
-        return is_same_year and earlier.get(amount.ticker) == amount.amount
+    def _is_repeated(self, stated: Transaction) -> bool:
+        if self.job.export.record is None:
+            return False
+        earlier, name = self.job.export.record["settings"], stated.ticker
+        last_year = earlier.get("tax_year") or as_date(self.last_run).year
+        # A summary cannot tell a 0 from its default. To take it as new could spend a budget twice.
+        is_known = bool(stated.amount) or name.endswith("realised")
+        is_same_year = self.given.tax_year in (None, last_year)
+        return is_known and is_same_year and earlier.get(name) == stated.amount

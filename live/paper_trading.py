@@ -7,6 +7,7 @@ import pandas as pd
 
 from hilotrack.accounts.account import Account, Start
 from hilotrack.accounts.ledger import Ledger
+from hilotrack.accounts.opening import split_factors
 from hilotrack.accounts.state import OtherAccounts
 from hilotrack.accounts.tax.report import TaxReport, tax_report
 from hilotrack.accounts.transactions import Transaction, trade
@@ -74,6 +75,9 @@ def trade_on_paper(
         ]
         news, values = [*since, *washes[earlier_washes:]], pd.Series(value, [window.date])
         tax = tax_report(account, sales[earlier_sales:], news, values)
+        recent = tax.tables["recent_trades"]  # it is read as a broker's is: in the shares as traded
+        factors = split_factors(opening.market, recent["ticker"], recent["date"], opening.today)
+        recent["shares"] = (recent["shares"] / factors).round(10)
     return Traded(found, account, tax, value, state.worth, before)
 
 

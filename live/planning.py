@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.accounts.account import Account
-from hilotrack.accounts.ledger import Ledger
 from hilotrack.accounts.tax.reported import renamed
 from hilotrack.accounts.trade_log import TradeLog
-from hilotrack.accounts.transactions import transaction_columns
+from hilotrack.accounts.transactions import Transaction, transaction_columns
 from hilotrack.core.events import Event, count_events, event_columns
 from hilotrack.core.notices import Notice, severity_of
 from hilotrack.core.results import provenance
@@ -24,7 +23,7 @@ from hilotrack.live.holdings import read_export
 from hilotrack.live.households import Household
 from hilotrack.live.instructions import Instructions
 from hilotrack.live.opening import Opening
-from hilotrack.live.paper_trading import trade_on_paper
+from hilotrack.live.paper_trading import Traded, trade_on_paper
 from hilotrack.live.refusals import current_market
 from hilotrack.live.result import Rebalance
 from hilotrack.live.roster import AccountJob
@@ -63,7 +62,8 @@ def rebalance(
     with one_thread():
         household = Household([opening := Opening(day, job)])
         household.check(opening, ledger := household.ledger())
-        result = plan_account(opening, household, ledger)
+        done = trade_on_paper(opening, ledger, Mandate(strategy, given))
+        result = result_of(opening, household, done)
     figures = result.summary() if given.tax and given.tax_aware else {}
     gains = (
         f"{state}_{term}_term" for state in ("realised", "unrealised") for term in ("short", "long")
@@ -94,20 +94,19 @@ def _transition(opening: Opening, household: Household) -> dict[str, Table]:
     return {"transition": pd.DataFrame(rows)}
 
 
-def plan_account(
-    opening: Opening, household: Household, ledger: Ledger, blocked: frozenset[str] = frozenset()
+def result_of(
+    opening: Opening, household: Household, done: Traded, owners_orders: Sequence[Transaction] = ()
 ) -> Rebalance:
-    """Plan one account, and post its orders to its owner's `ledger`. It buys nothing `blocked`."""
+    """Lay out one account's plan. `owners_orders` are today's of all its owner's accounts."""
     market, window, given, held = opening.market, opening.window, opening.given, opening.held
-    strategy = opening.job.strategy
-    done = trade_on_paper(opening, ledger, Mandate(strategy, given), blocked)
+    strategy, ledger = opening.job.strategy, done.account.ledger
     found, account, tax, value, value_before, before = done
     targets, closing = found.targets, found.situation.mode == "liquidate"
     events = _events(
         [
             *market_events(market, window, {*before, *targets}),
             *opening.events,
-            *household.notices(ledger),
+            *household.notices(opening, ledger),
             *found.notices,
             *doubts(found, tax.figures, value),
             *tax.events,
@@ -151,7 +150,7 @@ def plan_account(
         "events": events,
     }
     if not opening.job.booked:
-        stored = [*household.stored(opening, ledger), *account.transactions()]
+        stored = [*household.stored(opening, ledger, owners_orders), *account.transactions()]
         tables["transactions"] = transaction_columns(renamed(stored, {opening.name: ""}))
     return Rebalance(
         figures, tables, partial(explaining_tables, found, window, strategy, before, after)

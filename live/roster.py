@@ -55,8 +55,8 @@ class Booked(NamedTuple):
 
     ledger: bytes
     """The owner's, pickled, since each plan posts its trades to a copy."""
-    plans: int
-    """How many it has had."""
+    earlier_orders: int
+    """Their number, which gives a new plan new ids even if its orders are the same."""
     notices: Sequence[Notice] = ()
     opened: int | None = None
     """The date of the broker's lots that it started from, if it did."""
@@ -78,6 +78,8 @@ class AccountJob(NamedTuple):
     standing: Sequence[Order] | None = None
     """The orders that it already has. It is then not planned, but its owner's others heed them."""
     booked: Booked | None = None
+    shares_its_trades: bool = False
+    """True if `own_trades` is the list of a whole batch, whose rows may be of any account."""
 
 
 class Entry(NamedTuple):
@@ -160,9 +162,10 @@ class JobBuilder:
         for name, cell in row.items():
             settings[name] = self._value(name, cell, settings.get(name, []))
         strategy, given = split_settings(strategy, settings, Instructions)
-        return AccountJob(
+        job = AccountJob(
             account, strategy, given, export, settings.get("recent_trades"), key(owner)
         )
+        return job._replace(shares_its_trades="recent_trades" not in row)
 
     def for_holdings(self, job: AccountJob, export: Export, cash: float) -> AccountJob:
         """Give a job the holdings and the cash that a book has for it."""

@@ -59,5 +59,5 @@ def input_key(market: Market, job: AccountJob) -> str:
     """Hash what an account's orders depend on. The day on which the run is made is not among it."""
     settings = job.strategy.described() | job.given.described() | {"as_of": None, "max_age": None}
     record = provenance("rebalance", settings, market.fingerprint)
-    inputs = [record, job.export.rows, job.owner, job.booked and job.booked.plans]
+    inputs = [record, job.export.rows, job.owner, job.booked and job.booked.earlier_orders]
     return hashlib.sha256(json.dumps(inputs, default=str).encode()).hexdigest()

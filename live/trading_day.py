@@ -3,8 +3,7 @@
 from datetime import date
 from functools import lru_cache
 
-import numpy as np
-
+from hilotrack.accounts.days import day_number, trade_date
 from hilotrack.accounts.holdings import priced_tickers
 from hilotrack.core.errors import InputError
 from hilotrack.market.market import Market
@@ -19,9 +18,7 @@ class TradingDay:
 
     def __init__(self, market: Market, as_of: date) -> None:
         self.market, self.as_of = market, as_of
-        is_open = as_of == market.dates[-1].date()
-        first = np.datetime64(as_of) if is_open else np.busday_offset(as_of, 0, "forward")
-        self.today = int(first.astype(int))
+        self.today = day_number(trade_date(market.dates[-1].date(), as_of))
         """The first day on which orders can be filled."""
         self._prepared = {market.fingerprint: market}
         self.tickers = lru_cache(priced_tickers)

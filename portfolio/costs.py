@@ -9,13 +9,14 @@ import pandas as pd
 from pydantic import BeforeValidator, Field
 
 from hilotrack.core.arrays import Floats, Ints
+from hilotrack.core.percent import not_a_percentage
 from hilotrack.core.settings import Settings, fraction
 from hilotrack.market.history import History
 from hilotrack.market.reading.mandates import read_costs
 from hilotrack.market.table_settings import by_ticker, respelled
 from hilotrack.portfolio.liquidity import known_traded_values, volatilities
 
-Amount = Annotated[float, Field(ge=0, le=1e13)]
+Amount = Annotated[float, Field(ge=0, le=1e13), BeforeValidator(not_a_percentage)]
 Mode = Literal["rebalance", "cash-only", "liquidate"]
 
 SMALLEST_FRACTION = 1e-4

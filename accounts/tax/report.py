@@ -121,8 +121,7 @@ def _recent_trades(ledger: Ledger, account: str, today: int) -> dict[str, np.nda
     ]
     rows += [
         (lot.bought, lot.account, lot.ticker, "buy", lot.shares, np.nan, UNDATED)
-        for group in washes.purchases
-        for lot in washes.open_purchases(group, today)
+        for lot in washes.all_open_purchases(today)
     ]
     rows.sort(key=lambda row: row[:4])
     dates, accounts, tickers, sides, shares, gains, acquired = (

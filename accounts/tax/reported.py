@@ -16,11 +16,9 @@ from hilotrack.market.reading.options import Source
 from hilotrack.market.reading.tickers import match_tickers
 
 _RETIREMENT = re.compile(r"(?i)(?<![a-z])(ira|roth|40[13] ?\(?[kb])(?![a-z])")
-_FILL_DAYS = 7
-"""An order that was taken to be filled on its own day may really be filled so much later."""
-_SAME_SHARES = 1e-4
+SAME_SHARES = 1e-4
 
-_Key = tuple[str, str, bool, int]
+TradeKey = tuple[str, str, bool, int]
 """An account, a ticker, whether it is a purchase, and a date."""
 
 
@@ -75,20 +73,34 @@ def with_result(sale: Transaction, gain: float, acquired: int) -> Transaction:
     return sale._replace(amount=max(0.0, gain), cost=max(0.0, -gain))
 
 
-def own_label(reported: Sequence[Transaction], own: Iterable[Transaction]) -> str:
+def own_label(reported: Sequence[Transaction], own: Sequence[Transaction]) -> str:
     """Find what a list of trades calls an account whose name is not known, if anything.
 
-    That is the name under which its lots were bought, or else the only one that has sales.
+    That is the name under which its lots were bought or its orders filled. Failing that, a broker's
+    lots take the only name that has sales, if those made a gain: counting one is the safe side.
     """
     named = [each for each in reported if each.account and not is_retirement(each.account)]
-    lots = {(each.ticker, each.date if each.type == "buy" else each.acquired) for each in own}
-    buyers = Counter(
-        e.account for e in named if e.type == "reported_buy" and (e.ticker, e.date) in lots
+    trades = {
+        (
+            each.ticker,
+            each.type != "sell",
+            each.acquired if each.type == "transfer_in" else each.date,
+        )
+        for each in own
+        if each.type in ("buy", "sell", "transfer_in")
+    }
+    matches = Counter(
+        each.account
+        for each in named
+        if (each.ticker, each.type == "reported_buy", each.date) in trades
     )
-    if buyers:
-        return buyers.most_common(1)[0][0]
-    sellers = {each.account for each in named if each.type != "reported_buy"}
-    return sellers.pop() if len(sellers) == 1 else ""
+    if matches:
+        return matches.most_common(1)[0][0]
+    sales = [each for each in named if each.type != "reported_buy"]
+    is_chain = any(each.type in ("buy", "sell") for each in own)
+    gain = sum(each.amount - (each.cost or 0.0) for each in sales)
+    is_safe = gain > 0 and not is_chain and len({each.account for each in sales}) == 1
+    return sales[0].account if is_safe else ""
 
 
 def renamed(transactions: Iterable[Transaction], names: Mapping[str, str]) -> list[Transaction]:
@@ -102,37 +114,17 @@ def renamed(transactions: Iterable[Transaction], names: Mapping[str, str]) -> li
 
 def each_once(lists: Iterable[Iterable[Transaction]]) -> list[Transaction]:
     """Keep, of an account's trades in a stock on a day, the list that says most about them."""
-    best: dict[_Key, list[Transaction]] = {}
+    best: dict[TradeKey, list[Transaction]] = {}
     for reported in lists:
-        for key, rows in _grouped(reported).items():
+        for key, rows in by_trade(reported).items():
             best[key] = max(rows, best.get(key, rows), key=_knowledge)
-    named = {(*key[1:], _shares(rows)) for key, rows in best.items() if key[0]}
+    named = {(*key[1:], total_shares(rows)) for key, rows in best.items() if key[0]}
     return [
         each
         for key, rows in best.items()
-        if key[0] or (*key[1:], _shares(rows)) not in named
+        if key[0] or (*key[1:], total_shares(rows)) not in named
         for each in rows
     ]
-
-
-def beside(reported: Sequence[Transaction], own: Iterable[Transaction]) -> list[Transaction]:
-    """Leave out the reported trades that the ledger's `own` trades already record."""
-    if not reported:
-        return []
-    trades = _grouped(each for each in own if each.type in ("buy", "sell"))
-    booked, kept = {key: _shares(rows) for key, rows in trades.items()}, []
-    for key, rows in _grouped(reported).items():
-        account, ticker, is_purchase, date = key
-        excess = _shares(rows) - booked.get(key, 0.0)
-        earlier = ((account, ticker, False, date - days) for days in range(1, _FILL_DAYS + 1))
-        if is_purchase and key in booked and excess > -_SAME_SHARES:
-            kept += [rows[0]._replace(shares=excess)] if excess > _SAME_SHARES else []
-        elif is_purchase or (key not in booked and not any(map(booked.get, earlier))):
-            kept += rows
-        elif key not in booked:  # a later fill: its result is counted, but its date still blocks
-            losses = (each for each in rows if each.cost is None or each.cost > each.amount)
-            kept += [each._replace(amount=0.0, cost=None) for each in losses]
-    return kept
 
 
 def year_amounts(settings: TaxSettings, account: str, date: int) -> Iterator[Transaction]:
@@ -151,16 +143,18 @@ def year_amounts(settings: TaxSettings, account: str, date: int) -> Iterator[Tra
             )
 
 
-def _grouped(trades: Iterable[Transaction]) -> dict[_Key, list[Transaction]]:
+def by_trade(trades: Iterable[Transaction]) -> dict[TradeKey, list[Transaction]]:
+    """Group the trades of an account in a stock, on one side and one day."""
     groups = defaultdict(list)
     for each in trades:
         groups[each.account, each.ticker, each.type.endswith("buy"), each.date].append(each)
     return groups
 
 
-def _shares(rows: Sequence[Transaction]) -> float:
+def total_shares(rows: Sequence[Transaction]) -> float:
+    """Add up trades' shares, to a broker's precision."""
     return round(sum(each.shares for each in rows), 4)
 
 
 def _knowledge(rows: Sequence[Transaction]) -> tuple[float, bool]:
-    return _shares(rows), all(each.cost is not None for each in rows)
+    return total_shares(rows), all(each.cost is not None for each in rows)

@@ -6,9 +6,10 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from hilotrack.accounts.tax.rules import COUNTRIES, TaxRules, Terms
 from hilotrack.core.errors import InputError, unknown
+from hilotrack.core.percent import not_a_percentage
 from hilotrack.core.settings import Fraction, Settings
 
-Money = Annotated[float, Field(ge=-1e13, le=1e13)]
+Money = Annotated[float, Field(ge=-1e13, le=1e13), BeforeValidator(not_a_percentage)]
 Loss = Annotated[float, Field(ge=0, le=1e13)]
 YEAR_AMOUNTS = (
     *("short_term_realised", "long_term_realised"),

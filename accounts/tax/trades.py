@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from hilotrack.accounts.days import trade_date_of
 from hilotrack.accounts.tax.trade_columns import NAMES, NOT_FILLED, REPEATED, SALE_DATES, WORDS
 from hilotrack.core.errors import InputError
 from hilotrack.market.reading.names import candidates, key, says
@@ -80,7 +81,7 @@ def _date_of_orders(source: Source) -> str:
         return ""
     try:
         record = json.loads(Path(source).with_name("summary.json").read_bytes())
-        return str(record["settings"].get("as_of") or record["date"])
+        return str(trade_date_of(record))
     except (OSError, ValueError, KeyError, TypeError):
         return ""
 

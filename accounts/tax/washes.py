@@ -82,6 +82,19 @@ class WashSales:
             if lot.shares and not lot.is_replacement and date - lot.bought <= self.days:
                 yield lot
 
+    def all_open_purchases(self, date: int) -> list[Lot]:
+        """Return those of every stock."""
+        return [lot for group in self.purchases for lot in self.open_purchases(group, date)]
+
+    def set_purchases(self, lots: Iterable[Lot]) -> None:
+        """Let these purchases, and no others, wash the losses that follow."""
+        self.purchases.clear()
+        self._reported.clear()
+        for lot in sorted(lots, key=_by_purchase):
+            self.purchases[self._firsts.get(lot.ticker, lot.ticker)].append(lot)
+            if lot.is_reported:
+                self._reported[lot.ticker].append(lot)
+
     def blocked(self, date: int) -> dict[str, int]:
         """Return the tickers whose purchase would wash a loss, each with the last such date."""
         until: dict[str, int] = {}
@@ -179,6 +192,9 @@ class WashSales:
         """The shares of the purchase that was sold replace none of it."""
         if abs(lot.bought - sale.date) > self.days:
             return False
+        if lot.is_reported and lot.acquired < lot.bought:
+            # A late fill counts only on the days that its order's own lot no longer covers.
+            return sale.date - lot.acquired > self.days and sale.bought != lot.acquired
         if lot.bought > sale.date:
             return True
         if sale.is_reported and (lot.is_reported or sale.bought == UNDATED):

@@ -1,14 +1,16 @@
 """Holding the book against the outside: a broker's figures, and the prices."""
 
 from collections.abc import Collection, Iterator, Sequence
+from datetime import date, timedelta
 from math import nan
 from sqlite3 import Connection
 
-from hilotrack.accounts.ledger import Ledger, OwnerTax
+from hilotrack.accounts.days import as_date
 from hilotrack.accounts.opening import respelled
 from hilotrack.accounts.tax.settings import TaxSettings
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
-from hilotrack.live.book.mandates import AccountNames, household_of, households
+from hilotrack.core.errors import InputError
+from hilotrack.live.book.mandates import AccountNames, households
 from hilotrack.live.book.orders import orders_of
 from hilotrack.live.book.proposals import Proposals
 from hilotrack.live.book.reconciling import (
@@ -20,7 +22,12 @@ from hilotrack.live.book.reconciling import (
     last_reconciliation,
     record_reconciliation,
 )
-from hilotrack.live.book.replaying import LAST_DAY, ledger_of, owners_transactions, transactions_of
+from hilotrack.live.book.replaying import (
+    LAST_DAY,
+    LastReplay,
+    owners_transactions,
+    transactions_of,
+)
 from hilotrack.live.book.snapshots import BrokersAccount
 from hilotrack.market.market import Market
 
@@ -33,7 +40,7 @@ class Audit:
     def __init__(self, database: Connection, market: Market | None = None) -> None:
         self._database, self._market = database, market
         self._proposals = None if market is None else Proposals(market)
-        self._last: tuple[int, Collection[str], Ledger] | None = None
+        self._replays = LastReplay()
 
     def compare(self, accounts: Sequence[BrokersAccount], names: AccountNames) -> list[Difference]:
         """Compare each account that a broker's file has."""
@@ -47,7 +54,8 @@ class Audit:
         owners = dict(self._database.execute("SELECT name, owner FROM accounts"))
         for held in sorted(known, key=lambda each: (owners[each.account], each.account)):
             done = self._compared(held.account, held.date, Shown.of(held))
-            record_reconciliation(self._database, held.account, done)
+            if _supersedes(held, last_reconciliation(self._database, held.account)):
+                record_reconciliation(self._database, held.account, done)
             found += done.differences
         return sorted(found, key=lambda each: each.account)
 
@@ -65,14 +73,7 @@ class Audit:
 
     def _compared(self, account: str, date: int | None, shown: Shown) -> Reconciliation:
         database, until = self._database, LAST_DAY if date is None else date
-        if self._last is None or self._last[0] != until or account not in self._last[1]:
-            household = household_of(database, account)
-            self._last = (
-                until,
-                {m.account for m in household},
-                ledger_of(database, household, until),
-            )
-        balance = self._last[2].balance(account)
+        balance = self._replays.balance(database, account, until)
         found = differences(balance, shown, Evidence())
         if found:
             found = differences(balance, shown, self._evidence(account, until))
@@ -92,6 +93,21 @@ class Audit:
         return Evidence(unfilled, [each for each in lacking if each.date <= until], recent)
 
 
+def _supersedes(held: BrokersAccount, last: Reconciliation | None) -> bool:
+    """An older file closes no difference, and one without cash closes none in cash."""
+    if held.date is not None and as_date(held.date) > date.today() + timedelta(days=1):
+        raise InputError(f"{held.source} is dated {as_date(held.date)}, which is in the future.")
+    if last is None:
+        return True
+    if held.date is not None and held.date < last.as_of:
+        return False
+    if held.cash is None and any(each.kind == "cash" for each in last.differences):
+        raise InputError(
+            f"The cash of {held.account} differed last time, and {held.source} shows none. Give it."
+        )
+    return True
+
+
 def proposed(database: Connection, market: Market) -> Iterator[Transaction]:
     """Yield what the prices show and each account lacks."""
     proposals = Proposals(market)
@@ -106,7 +122,4 @@ def _lacking(
     own = owners_transactions(database, {account: TaxSettings()}, until)
     in_book = {each.ticker for each in own} | {each.new_ticker for each in own}
     own = respelled(own, market.history.places)
-    found = proposals.lacking(own, [account])
-    held = Ledger(OwnerTax(), own).balance(account).lots.keys()
-    found += proposals.unlisted_splits(own, account, held - {e.ticker for e in found if e.ratio})
-    return respelled(found, in_book)
+    return respelled(proposals.lacking(own, [account]), in_book)

@@ -31,6 +31,7 @@ from hilotrack.live.book.mandates import AccountNames
 from hilotrack.live.book.reconciling import Difference, last_reconciliation
 from hilotrack.live.book.replaying import (
     LAST_DAY,
+    LastReplay,
     ledger_of,
     owners_history,
     owners_transactions,
@@ -69,7 +70,7 @@ class Book:
 
     def __init__(self, path: str | PathLike[str], read_options: ReadOptions | None = None) -> None:
         self.path, self._options = Path(path).expanduser().absolute(), read_options or ReadOptions()
-        self._last: tuple[object, Collection[str], Ledger] | None = None
+        self._replays = LastReplay()
         storage.create_if_new(self.path)
 
     def __repr__(self) -> str:
@@ -219,6 +220,8 @@ class Book:
         """Return what is still to be filled of the open orders, as an order list."""
         with storage.reading(self.path) as database:
             found = [each for each in self._orders(database, account) if each.status == "open"]
+            for each in found:
+                booked_orders.refuse_outdated(database, each)
         return as_order_table((each.id, each.account, *each.rest) for each in found)
 
     def cancel(self, ids: str | Collection[str] | None = None, account: str | None = None) -> int:
@@ -234,8 +237,8 @@ class Book:
         wanted = None if ids is None else {ids} if isinstance(ids, str) else set(ids)
         with storage.writing(self.path) as database:
             found = [each for each in self._orders(database, account) if each.status == "open"]
-            for stranger in sorted((wanted or set()) - {each.id for each in found}):
-                raise InputError(f"{stranger!r} is not an open order. Nothing was cancelled.")
+            if strangers := sorted((wanted or set()) - {each.id for each in found}):
+                raise InputError(f"{strangers[0]!r} is not an open order. Nothing was cancelled.")
             found = [each for each in found if wanted is None or each.id in wanted]
             booked_orders.close(database, found, "cancelled")
         return len(found)
@@ -316,7 +319,8 @@ class Book:
             own = in_order(owners_transactions(database, settings), owners_history(household))
             apart = mandates.mandate_of(database, name).cells.get("not_ours", ())
         own = respelled(own, places)
-        not_ours = reading.match_tickers(apart, {each.ticker for each in own}).values()
+        tickers = {ticker for each in own for ticker in (each.ticker, each.new_ticker)} - {""}
+        not_ours = reading.match_tickers(apart, tickers).values()
         subject = Subject(name, settings[name], set(not_ours), owner_tax(settings, places), own)
         first = dates.first_day(start)
         return statement_of(
@@ -342,17 +346,10 @@ class Book:
                 for household in mandates.households(database):
                     ledger = ledger_of(database, household, until)
                     yield from (ledger.balance(each.account) for each in household)
-                return
-            name, key = (
-                mandates.account_named(database, account),
-                (storage.revision(database), until),
-            )
-            # The last replay serves the same owner's other accounts, until the book changes.
-            if self._last is None or self._last[0] != key or name not in self._last[1]:
-                household = mandates.household_of(database, name)
-                names = {each.account for each in household}
-                self._last = key, names, ledger_of(database, household, until)
-            yield self._last[2].balance(name)
+            else:
+                yield self._replays.balance(
+                    database, mandates.account_named(database, account), until
+                )
 
     @staticmethod
     def _orders(database: Connection, account: str | None) -> list[booked_orders.BookedOrder]:

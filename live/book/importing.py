@@ -5,6 +5,7 @@ the same row is recognised in any later file.
 """
 
 import hashlib
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from sqlite3 import Connection
@@ -26,6 +27,7 @@ from hilotrack.live.book.rows import insert, select
 from hilotrack.live.book.snapshots import BrokersAccount
 
 _ID = LAYOUT.index("id")
+_CASH_ONLY = ("deposit", "withdrawal", "dividend", "interest", "fee")
 
 Fault = Callable[[int, str], InputError]
 
@@ -52,9 +54,13 @@ def add_file(database: Connection, file: TransactionFile) -> dict[str, int]:
         rows = [
             each if each.account == account else each._replace(account=account) for each in rows
         ]
-        _refuse_before_opening(database, account, rows, fault)
         rows = as_fills(database, account, list(_identified(database, account, rows, fault)), fault)
+        _refuse_in_opening(database, account, rows, fault)
         added[account] = insert(database, rows)
+        if undone := reversed_ids(database, account) & {each.id for each in rows}:
+            logging.getLogger("hilotrack").info(
+                f"{len(undone):,} row(s) of {account} stay reversed. A new id would restore one."
+            )
     return added
 
 
@@ -65,20 +71,21 @@ def add_opening(database: Connection, held: BrokersAccount) -> dict[str, int]:
     account = AccountNames(database).for_import(held.account)
     rows = [*transfers(held.rows, account, held.date)]
     rows += [flow(held.date, account, held.cash)] if held.cash else []
-    counts = Counter[tuple[object, ...]]()
-    rows = [each._replace(id=OPENING + _hashed(each, counts)) for each in rows]
-    earlier = [
-        each
-        for each in transactions_of(database, account)
-        if each.date < held.date or each.id.startswith(OPENING)
-    ]
-    if {each.id for each in earlier} - {each.id for each in rows}:
+    booked, undone = transactions_of(database, account), reversed_ids(database, account)
+    opening = Counter(_content(each) for each in booked if each.id.startswith(OPENING))
+    if opening - Counter(map(_content, rows)) or any(_is_included(e, rows) for e in booked):
         raise InputError(
             f"{held.source} lists positions, but {account} has transactions from "
-            f"{as_date(earlier[0].date)} on, so its shares would count twice. Reconcile the book "
+            f"{as_date(booked[0].date)} on, so its shares would count twice. Reconcile the book "
             "with that file instead. Nothing was added."
         )
-    return {account: insert(database, rows)}
+    new, counts = [], Counter[tuple[object, ...]]()
+    for each in rows:
+        id = OPENING + _hashed(each, counts)
+        if counts[_content(each)] > opening[_content(each)]:
+            # Once all of an opening is reversed, the next one starts afresh.
+            new.append(each._replace(id=f"{id}-{len(undone)}" if undone and not opening else id))
+    return {account: insert(database, new)}
 
 
 def reverse(database: Connection, transaction: str, account: str | None) -> str:
@@ -99,16 +106,32 @@ def reverse(database: Connection, transaction: str, account: str | None) -> str:
     return wrong.account
 
 
-def _refuse_before_opening(
+def _refuse_in_opening(
     database: Connection, account: str, rows: Sequence[Transaction], fault: Fault
 ) -> None:
     if account == EVERY_ACCOUNT or (opened := opening_date(database, account)) is None:
         return
-    undone = reversed_ids(database, account)
+    first_day = transactions_of(database, account, opened)
+    opening = [each for each in first_day if each.id.startswith(OPENING)]
+    known = reversed_ids(database, account) | {each.id for each in first_day}
     for place, each in enumerate(rows):
-        if each.date < opened and each.id not in undone and each.type != "reversal":
-            cause = f"{account} starts from its lots of {as_date(opened)}, which already include it"
-            raise fault(place, f"{cause}. Give earlier trades as the account's recent_trades")
+        if each.date <= opened and each.id not in known and _is_included(each, opening):
+            cause = f"{account} starts from its positions at the end of {as_date(opened)}"
+            raise fault(place, f"{cause}, which include it. Give earlier trades as recent_trades")
+
+
+def _is_included(each: Transaction, opening: Sequence[Transaction]) -> bool:
+    """Tell whether opening positions, which are as at the end of their day, reflect a transaction.
+
+    They do not reflect the fill of an order that was planned from them.
+    """
+    if not opening or each.id.startswith(OPENING) or each.type == "reversal":
+        return False
+    if each.date != opening[0].date:
+        return each.date < opening[0].date
+    if each.type in _CASH_ONLY:
+        return any(row.type in _CASH_ONLY for row in opening)
+    return not is_order_id(each.refers_to)
 
 
 def _identified(
@@ -121,14 +144,19 @@ def _identified(
         if is_order_id(each.id):  # an order may have several fills
             each = each._replace(id="", refers_to=each.id)
         if not each.id:
-            yield Transaction._make((*each[:_ID], _hashed(each, counts), *each[_ID + 1 :]))
-            continue
+            each = Transaction._make((*each[:_ID], _hashed(each, counts), *each[_ID + 1 :]))
+            if each.id not in undone:
+                yield each
+                continue
         stored = select(database, "WHERE id = ? AND account = ?", each.id, account)
         other = seen.setdefault(each.id, stored[0] if stored else each)
-        if _content(other) == _content(each):
+        is_same = _content(other) == _content(each)
+        is_amended = other.amount != each.amount or each.lots not in ("", other.lots)
+        if each.id in undone and (is_amended or not is_same):  # it corrects the reversed one
+            digest = _digest((_content(each), each.amount, each.lots))
+            yield each._replace(id=f"{each.id}-{digest[:6]}")
+        elif is_same:
             yield each
-        elif each.id in undone:  # the correction of a transaction that was reversed
-            yield each._replace(id=f"{each.id}-{_hashed(each, Counter())[:6]}")
         else:
             cause = (
                 f"its id, {each.id!r}, is that of another {other.type}, of {as_date(other.date)}"
@@ -146,5 +174,8 @@ def _content(each: Transaction) -> tuple[object, ...]:
 def _hashed(each: Transaction, counts: Counter[tuple[object, ...]]) -> str:
     """Equal rows of one import are separate transactions, so they are numbered."""
     counts[content := _content(each)] += 1
-    text = repr((each.account, content, counts[content]))
-    return "t" + hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+    return "t" + _digest((each.account, content, counts[content]))
+
+
+def _digest(value: object) -> str:
+    return hashlib.blake2b(repr(value).encode(), digest_size=8).hexdigest()

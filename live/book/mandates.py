@@ -3,14 +3,14 @@
 import json
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
-from hilotrack.accounts.tax.reported import renamed, reported_trades
-from hilotrack.accounts.tax.settings import TaxSettings, is_none, is_taxed
+from hilotrack.accounts.tax.reported import each_once, renamed, reported_trades
+from hilotrack.accounts.tax.settings import YEAR_AMOUNTS, TaxSettings, is_none, is_taxed
 from hilotrack.accounts.tax.trades import read_trades
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
 from hilotrack.core.errors import InputError, listed, unknown
@@ -54,18 +54,18 @@ class StoredMandate(NamedTuple):
         rows = self.cells.get("recent_trades", ())
         return [Transaction(*row) for row in rows] if isinstance(rows, list) else []
 
-    def row(self) -> dict[str, Any]:
-        """Return the cells from which a job is built."""
+    def row(self, strategies: Callable[[str], Strategy]) -> dict[str, Any]:
+        """Return the cells from which a job is built. `strategies` is like `stored_strategy`."""
         row = {name: cell for name, cell in self.cells.items() if name != "owner"}
         if isinstance(row.get("strategy"), dict):
-            row["strategy"] = _strategy(json.dumps(row["strategy"]))
+            row["strategy"] = strategies(json.dumps(row["strategy"]))
         if "recent_trades" in row:
             row["recent_trades"] = "none"  # they are already in the ledger
         return row
 
 
-@cache
-def _strategy(stored: str) -> Strategy:
+def stored_strategy(stored: str) -> Strategy:
+    """Build a strategy file that the book has as JSON. The files that it names are read anew."""
     file = json.loads(stored)
     return make_strategy(file["preset"], **file["settings"])
 
@@ -77,7 +77,7 @@ def set_mandates(
     folder = Path(source).expanduser().parent if is_path(source) else Path()
     builder, names = JobBuilder("sparse", {}, folder, (), options), AccountNames(database)
     rows = read_accounts(source, sorted(COLUMNS), TEXTS, options, keep_empty=True)
-    counts = Counter(reduced(row["account"]) for row in rows)
+    counts, strategies = Counter(reduced(row["account"]) for row in rows), cache(stored_strategy)
     for row in rows:
         given = row.pop("account")
         try:
@@ -85,7 +85,8 @@ def set_mandates(
                 raise InputError("Each account needs a name of its own, and one row.")
             old = mandate_of(database, name := names.added(given))
             new = _changed(old, _stored_cells(name, row, builder, options))
-            builder.build(name, new.owner, new.row(), Export("", []))
+            _refuse_amounts_without_year(database, old, new, row)
+            builder.build(name, new.owner, new.row(strategies), Export("", []))
         except InputError as error:
             table = source if is_path(source) else "The table of accounts"
             raise InputError(f"{table}, account {given!r}: {error} Nothing was changed.") from None
@@ -126,7 +127,23 @@ def _changed(old: StoredMandate, cells: Mapping[str, Any]) -> StoredMandate:
     if is_taxed(old.cells.get("tax")) and cells.get("tax") == "":
         raise InputError("It is taxed, but its cell under tax is empty. Write us, or none.")
     merged = {**old.cells, **cells}
+    if old.history and cells.get("recent_trades", "") != "":  # past wash sales rest on the old ones
+        trades = each_once([old.history, old._replace(cells=merged).history])
+        merged["recent_trades"] = [list(each) for each in sorted(trades, key=lambda t: t[:4])]
     return old._replace(cells={name: merged[name] for name in sorted(merged) if merged[name] != ""})
+
+
+def _refuse_amounts_without_year(
+    database: Connection, old: StoredMandate, new: StoredMandate, row: Mapping[str, Any]
+) -> None:
+    """Without a year they are of the account's first, which for a running account is a slip."""
+    changed = [n for n in YEAR_AMOUNTS if new.cells.get(n) not in (None, old.cells.get(n))]
+    query = "SELECT 1 FROM transactions WHERE account = ?"
+    if changed and not row.get("tax_year") and database.execute(query, [new.account]).fetchone():
+        raise InputError(
+            f"Give {listed(changed)} together with tax_year. Leave out the sales that the book "
+            "has, since it adds them."
+        )
 
 
 def _store(database: Connection, old: StoredMandate, new: StoredMandate) -> None:

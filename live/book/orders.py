@@ -1,13 +1,14 @@
 """The book's orders. Each is open until it is filled, cancelled or expired."""
 
 import re
-from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
+from math import isclose
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from hilotrack.accounts.transactions import Transaction
+from hilotrack.accounts.lots import lots_text, named_lots
+from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
 from hilotrack.core.errors import InputError
 from hilotrack.live.book.replaying import reversed_ids
 from hilotrack.live.book.rows import select
@@ -40,7 +41,8 @@ class BookedOrder(NamedTuple):
         """The part that is not filled."""
         order, left = self.order, round(self.order.shares - self.filled, 8)
         value, fee = (round(each * left / order.shares, 2) for each in (order.value, order.fee))
-        return order._replace(shares=left, value=value, fee=fee)
+        lots = _without_first(order.lots, self.filled)
+        return order._replace(shares=left, value=value, fee=fee, lots=lots)
 
 
 def is_order_id(text: str) -> bool:
@@ -84,12 +86,26 @@ def close(database: Connection, orders: Iterable[BookedOrder], status: str) -> N
     database.executemany("INSERT INTO closings VALUES (?, ?, ?)", rows)
 
 
-def has_expired(order: BookedOrder, today: int, traded: int, reconciled: int) -> bool:
+def has_expired(order: BookedOrder, today: int, heard: int, has_fills: bool) -> bool:
     """Tell whether an order's time is over, and the book has heard from the broker since.
 
-    Time alone is not enough, since its fills may only have been left out of the book.
+    Time alone is not enough, since its fills may only have been left out of the book. `heard` is
+    the date of the last trade or reconciliation, and `has_fills` is for any order of its day.
     """
-    return today >= order.date + ORDER_LIFE and (traded >= order.closes or reconciled > order.date)
+    return today >= order.date + ORDER_LIFE and (has_fills or heard > order.date)
+
+
+def refuse_outdated(database: Connection, booked: BookedOrder) -> None:
+    """Refuse an order for shares that a corporate action has changed since."""
+    clauses = (
+        "WHERE account IN (?, ?) AND date > ? AND ticker = ?"
+        " AND type IN ('split', 'merger', 'rename')"
+    )
+    for each in select(
+        database, clauses, booked.account, EVERY_ACCOUNT, booked.closes, booked.order.ticker
+    ):
+        if each.id not in reversed_ids(database, each.account):
+            raise InputError(f"The order {booked.id} is from before the {each}. Cancel it.")
 
 
 def as_fills(
@@ -100,40 +116,53 @@ def as_fills(
 ) -> list[Transaction]:
     """Link each trade to the order that it fills. A sale that names no lots takes the order's."""
     query = (
-        "SELECT id, ticker, side, lots, closes, date FROM orders"
+        f"SELECT {', '.join(_Placed._fields)} FROM orders"
         " WHERE account = ? AND closes >= ? ORDER BY closes, rowid"
     )
     named = any(each.refers_to for each in rows)
     since = 0 if named else min(each.date for each in rows) - 4 * ORDER_LIFE
-    orders = database.execute(query, [account, since]).fetchall()
-    if not orders:
+    if not (orders := [_Placed(*row) for row in database.execute(query, [account, since])]):
         return rows
-    spelled = match_tickers(
-        {each.ticker for each in rows}, {row[1] for row in orders}, lambda *_: False
-    )
-    by_id, by_trade = {row[0]: row for row in orders}, defaultdict(list)
-    for row in orders:
-        by_trade[row[1], row[2]].append(row)
+    tickers = {each.ticker for each in rows}
+    spelled = match_tickers(tickers, {order.ticker for order in orders}, lambda *_: False)
+    by_id, by_trade = {order.id: order for order in orders}, defaultdict(list)
+    for order in orders:
+        by_trade[order.ticker, order.side].append(order)
 
     def fill(place: int, each: Transaction) -> Transaction:
-        trade = spelled.get(each.ticker), each.type
-        if (order := by_id.get(each.refers_to)) is not None:
-            if order[1:3] != trade:
-                raise fault(place, f"its order, {order[0]}, was to {order[2]} {order[1]}")
-        elif is_order_id(each.refers_to) or not (
-            order := _latest(by_trade.get(trade, ()), each.date)
-        ):
+        trade = spelled.get(each.ticker, ""), each.type
+        order = by_id.get(each.refers_to)
+        if order and (order.ticker, order.side) != trade:
+            raise fault(place, f"its order, {order.id}, was to {order.side} {order.ticker}")
+        if not order and not is_order_id(each.refers_to):
+            order = next((one for one in reversed(by_trade[trade]) if one.may_lead_to(each)), None)
+        if not order:
             return each
-        lots = each.lots or (order[3] if each.acquired is None else "")
-        return each._replace(refers_to=order[0], lots=lots)
+        lots = each.lots or (order.lots if each.acquired is None else "")
+        return each._replace(refers_to=order.id, lots=lots)
 
     return [fill(n, each) if each.type in ("buy", "sell") else each for n, each in enumerate(rows)]
 
 
-def _latest(
-    orders: Sequence[tuple[str, str, str, str, int, int]], date: int
-) -> tuple[str, ...] | None:
-    place = bisect_right(orders, date, key=lambda order: order[4])
-    if place and date <= orders[place - 1][5] + ORDER_LIFE:
-        return orders[place - 1][:4]
-    return None
+class _Placed(NamedTuple):
+    id: str
+    ticker: str
+    side: str
+    price: float
+    lots: str
+    closes: int
+    date: int
+
+    def may_lead_to(self, trade: Transaction) -> bool:
+        """A trade from before the order fills it only on paper, at the very close that it names."""
+        is_on_paper = trade.date >= self.closes and isclose(trade.price, self.price)
+        return (trade.date >= self.date or is_on_paper) and trade.date <= self.date + ORDER_LIFE
+
+
+def _without_first(lots: str, shares: float) -> str:
+    left = []
+    for lot in named_lots(lots) if lots else ():
+        if lot.shares - shares > _UNFILLED:
+            left.append(lot._replace(shares=lot.shares - shares))
+        shares = max(shares - lot.shares, 0.0)
+    return lots_text(left)

@@ -4,11 +4,12 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
-from math import isfinite
+from math import isfinite, nan
 from typing import NamedTuple
 
 import numpy as np
 
+from hilotrack.accounts.balance import Balance
 from hilotrack.accounts.days import day_number
 from hilotrack.accounts.journal import LARGE_PAYOUT
 from hilotrack.accounts.ledger import SAME_ACTION_DAYS, Ledger, OwnerTax
@@ -38,6 +39,8 @@ class Proposals:
 
     def __init__(self, market: Market) -> None:
         self._market, self._history, self._shown = market, market.history, cache(self._shown_for)
+        days = np.arange(len(market.dates))
+        self._closes = cache(lambda ticker: closes_today(market, [ticker], days)[0])
         self._splits = defaultdict(list)
         for split in listed_splits(market):
             if split.date <= market.dates[-1]:
@@ -80,32 +83,37 @@ class Proposals:
         return found
 
     def unlisted_splits(
-        self, transactions: Sequence[Transaction], account: str, held: Collection[str]
+        self, transactions: Sequence[Transaction], balance: Balance, confirmed: int
     ) -> Iterator[Transaction]:
         """Yield the splits that only the closes betray, by a simple ratio to a past trade's price.
 
-        Their dates are unknown, so each is proposed for the day after that trade.
+        Each has the earliest date that it could have. The broker's positions on the date
+        `confirmed` rule out any that came before.
         """
-        factors, waiting = dict.fromkeys(held, 1.0), {*held} & self._history.places.keys()
+        if confirmed >= self._history.day_numbers[-1]:
+            return
+        since = {t: lots[0].bought for t, lots in balance.lots.items() if t in self._history.places}
+        factors = dict.fromkeys(since, 1.0)
         for each in reversed(transactions):
-            if not waiting:
+            if not since:
                 return
-            if each.ticker not in waiting or each.account not in (account, EVERY_ACCOUNT):
+            if each.ticker not in since:
                 continue
             if each.type == "split":
                 factors[each.ticker] *= each.ratio
-            elif each.type in CORPORATE_ACTIONS:
-                waiting.remove(each.ticker)
+            elif each.type in CORPORATE_ACTIONS or each.date < since[each.ticker]:
+                del since[each.ticker]
             elif each.price and each.type in ("buy", "sell", "transfer_in"):
-                waiting.remove(each.ticker)
                 if ratio := self._simple_ratio(each.price / factors[each.ticker], each):
-                    yield Transaction(each.date + 1, account, "split", each.ticker, ratio=ratio)
+                    yield Transaction(
+                        each.date + 1, balance.name, "split", each.ticker, ratio=ratio
+                    )
+                if ratio or each.date <= confirmed:
+                    del since[each.ticker]
 
     def _simple_ratio(self, price: float, trade: Transaction) -> float | None:
         day = bisect_left(self._history.day_numbers, trade.date + 1) - 1
-        if day < 0:
-            return None
-        ratio = price / float(closes_today(self._market, [trade.ticker], np.array([day]))[0, 0])
+        ratio = price / float(self._closes(trade.ticker)[day]) if day >= 0 else nan
         if not isfinite(ratio) or (size := max(ratio, 1 / ratio)) < 1.4:
             return None
         simple = 1.5 if size < 1.75 else round(size)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import date
 from sqlite3 import Connection
 
+from hilotrack.accounts.balance import Balance
 from hilotrack.accounts.days import as_date, day_number, new_year
 from hilotrack.accounts.ledger import Ledger
 from hilotrack.accounts.opening import in_order
@@ -11,8 +12,9 @@ from hilotrack.accounts.tax.reported import each_once, owner_tax, renamed, year_
 from hilotrack.accounts.tax.settings import TaxSettings
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
 from hilotrack.core.collector import collector_paused
-from hilotrack.live.book.mandates import StoredMandate
+from hilotrack.live.book.mandates import StoredMandate, household_of
 from hilotrack.live.book.rows import select, turn_of
+from hilotrack.live.book.storage import revision
 
 LAST_DAY = day_number(date.max)
 OPENING = "opening-"
@@ -76,10 +78,25 @@ def ledger_of(
     database: Connection,
     mandates: Sequence[StoredMandate],
     until: int = LAST_DAY,
-    tickers: Collection[str] = (),
 ) -> Ledger:
     """Replay an owner's accounts up to the end of a day."""
     settings = {each.account: each.tax for each in mandates}
     own = owners_transactions(database, settings, until)
     history = owners_history(mandates, until)
-    return Ledger(owner_tax(settings, tickers), in_order(own, history) if history else own)
+    return Ledger(owner_tax(settings), in_order(own, history) if history else own)
+
+
+class LastReplay:
+    """One replay serves all of an owner's accounts, until the book changes."""
+
+    def __init__(self) -> None:
+        self._last: tuple[object, Collection[str], Ledger] | None = None
+
+    def balance(self, database: Connection, account: str, until: int) -> Balance:
+        """Return an account's state at the end of a day."""
+        key, last = (revision(database), until), self._last
+        if last is None or last[0] != key or account not in last[1]:
+            household = household_of(database, account)
+            names = {each.account for each in household}
+            last = self._last = key, names, ledger_of(database, household, until)
+        return last[2].balance(account)

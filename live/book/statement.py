@@ -16,6 +16,7 @@ from hilotrack.core.arrays import Floats
 from hilotrack.core.errors import InputError
 from hilotrack.core.results import provenance
 from hilotrack.core.tables import Table
+from hilotrack.live.book.proposals import Proposals
 from hilotrack.live.book.statement_result import Statement
 from hilotrack.live.book.valuation import Period, Subject, Valuation
 from hilotrack.market.history import History
@@ -25,6 +26,7 @@ from hilotrack.reports.weight_history import WeightHistory
 
 _TRAIN = 250
 _LONGEST_HOLIDAY = 5
+_SETTLEMENT_DAYS = 5
 _LEAST_GROWTH, _MOST_GROWTH = 1e-6, 1e6
 
 
@@ -33,15 +35,17 @@ def statement_of(market: Market, subject: Subject, start: int | None, end: int |
     history = market.history
     period = _period(history, subject, start, end)
     account = Valuation(history, subject, period)
-    capital = float(account.flows[0] if period.is_new else account.value[0])
-    returns = _time_weighted(account, capital)
-    growth = np.prod(1 + returns) if len(returns) else account.value[0] / (capital or np.nan)
+    _refuse_missing_splits(market, subject, account)
+    value, flows = _invested(account)
+    capital = float(flows[0] if period.is_new else value[0])
+    returns = _time_weighted(value, flows, account.trading_costs(), capital)
+    growth = np.prod(1 + returns) if len(returns) else value[0] / (capital or np.nan)
     index_growth = history.index_level[period.last] / history.index_level[period.base]
     figures = {
         "account": subject.name,
         "first_day": str(as_date(account.dates[0 if period.is_new else 1])),
         "last_day": str(as_date(account.dates[-1])),
-        **_money(account, 0.0 if period.is_new else capital),
+        **_money(account, 0.0 if period.is_new else float(account.value[0])),
         "return": float(growth - 1),
         "index_return": float(index_growth - 1),
         "gap": float(growth - index_growth),
@@ -57,10 +61,10 @@ def statement_of(market: Market, subject: Subject, start: int | None, end: int |
         "realised": sale_columns(account.sales),
         "lots": account.lots,
     }
-    holdings = _weights(history, period, account, returns)
+    holdings = _weights(history, period, account, value, returns)
     if not is_measurable(holdings, _TRAIN):
         return Statement(figures, tables)
-    dividends = account.amounts("dividend")[1:] / _divisor(account.value[:-1])
+    dividends = account.amounts("dividend")[1:] / _divisor(value[:-1])
     found = measured(market, holdings, _TRAIN, dividends, _trading(account))
     return Statement(found.figures | figures, found.tables | tables, found.explainer)
 
@@ -71,6 +75,8 @@ def _period(history: History, subject: Subject, start: int | None, end: int | No
     opened = next((each.date for each in own if each.type not in REPORTED), None)
     if opened is None:
         raise InputError(f"{subject.name} has no transactions.")
+    if start is not None and end is not None and start > end:
+        raise InputError(f"The start, {as_date(start)}, is after the end, {as_date(end)}.")
     start = opened if start is None else max(start, opened)
     first, last = (
         bisect_left(dates, start),
@@ -86,11 +92,42 @@ def _period(history: History, subject: Subject, start: int | None, end: int | No
     return Period(first if is_new else first - 1, last, is_new)
 
 
-def _time_weighted(account: Valuation, capital: float) -> Floats:
-    before_flow = account.value - account.flows + account.fees
-    rows = (account.flows[1:].nonzero()[0] + 1).tolist()
-    transfers = {row: (account.flows[row], before_flow[row]) for row in rows}
-    return time_weighted(account.value, capital, transfers)[1]
+def _refuse_missing_splits(market: Market, subject: Subject, account: Valuation) -> None:
+    held = set(market.history.names[account.stocks])
+    for each in Proposals(market).lacking(subject.transactions, [subject.name], account.dates[-1]):
+        if each.type == "split" and each.ticker in held and each.date <= account.dates[-1]:
+            raise InputError(
+                f"The prices show a split of {each.ticker} on {as_date(each.date)}, which the book "
+                "lacks. Add it: the book can propose it."
+            )
+
+
+def _invested(account: Valuation) -> tuple[Floats, Floats]:
+    """Return the value and the flows on which a return is measured, with money that is on its way.
+
+    A return on a nearly empty account would otherwise be absurd.
+    """
+    accrued, advanced = np.zeros((2, len(account.dates)))
+    dividends, deposits = account.amounts("dividend"), account.amounts("deposit")
+    # A dividend that is paid after the last sale was earned before it.
+    invested = np.flatnonzero(account.positions.any(axis=0))
+    for row in np.flatnonzero(dividends).tolist():
+        if len(earlier := invested[invested < row]):
+            accrued[earlier[-1] + 1 : row] += dividends[row]
+    # A deposit that was spent a few days before it came counts from then.
+    is_overdrawn = -account.cash > account.value
+    for row in np.flatnonzero(deposits).tolist():
+        first = row
+        while first > max(row - _SETTLEMENT_DAYS, 0) and is_overdrawn[first - 1]:
+            first -= 1
+        advanced[first:row] += deposits[row]
+    return account.value + accrued + advanced, account.flows + np.diff(advanced, prepend=0.0)
+
+
+def _time_weighted(value: Floats, flows: Floats, costs: Floats, capital: float) -> Floats:
+    before_flow = value - flows + costs
+    rows = (flows[1:].nonzero()[0] + 1).tolist()
+    return time_weighted(value, capital, {row: (flows[row], before_flow[row]) for row in rows})[1]
 
 
 def _money(account: Valuation, start: float) -> dict[str, Any]:
@@ -144,9 +181,9 @@ def _tax_figures(sales: Sequence[Sale], settings: TaxSettings) -> dict[str, floa
 
 
 def _weights(
-    history: History, period: Period, account: Valuation, returns: Floats
+    history: History, period: Period, account: Valuation, value: Floats, returns: Floats
 ) -> WeightHistory:
-    weights = account.positions / _divisor(account.value)
+    weights = account.positions / _divisor(value)
     interest = account.amounts("interest")[1:] / _divisor(account.cash[:-1])
     settlements = np.zeros((len(account.stocks), len(returns)))
     return WeightHistory(

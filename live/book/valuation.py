@@ -4,18 +4,18 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from itertools import groupby
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from hilotrack.accounts.days import as_date
-from hilotrack.accounts.ledger import SAME_ACTION_DAYS, Ledger, OwnerTax
+from hilotrack.accounts.ledger import Ledger, OwnerTax
 from hilotrack.accounts.lots import lot_columns
 from hilotrack.accounts.tax.settings import TaxSettings
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
 from hilotrack.core.arrays import Floats
 from hilotrack.core.errors import InputError
+from hilotrack.live.book.units import Units
 from hilotrack.market.history import History
 
 _CASH_FROM = {"buy": -1, "sell": 1, "cash_in_lieu": 1, "dividend": 1, "return_of_capital": 1}
@@ -46,7 +46,11 @@ class Valuation:
     def __init__(self, history: History, subject: Subject, period: Period) -> None:
         self._history, self._subject, self._period = history, subject, period
         self.dates = history.day_numbers[period.base : period.last + 1]
-        self._units = _Units(history, subject)
+        accounts = subject.name, EVERY_ACCOUNT
+        self._own = [each for each in subject.transactions if each.account in accounts]
+        self._units = Units(history, self._own)
+        self._held_since: dict[str, int] = {}
+        """The date of each stock's oldest lot, at the first close."""
         self._booked: dict[int, list[Transaction]] = {}
         self.cash: Floats = np.zeros(len(self.dates))
         self.lots = lot_columns([])
@@ -66,7 +70,9 @@ class Valuation:
             raise InputError(f"{name} is held on {date}, before its first price. Add its prices.")
         self.value: Floats = self.positions.sum(axis=0) + self.cash
         self.fees, self.transfers = self._sums(lambda each: each.fee), self._sums(self._transferred)
+        self.transfers -= self._spun_off_apart()
         self.flows = self.amounts("deposit") - self.amounts("withdrawal") + self.transfers
+        self._check_prices()
 
     @property
     def transactions(self) -> list[Transaction]:
@@ -77,6 +83,38 @@ class Valuation:
         """Return the amounts of some types of transaction, in the stocks that are ours."""
         apart = self._subject.not_ours
         return self._sums(lambda e: e.amount if e.type in types and e.ticker not in apart else 0.0)
+
+    def trading_costs(self) -> Floats:
+        """Return each day's fees, and what its fills lost against the close."""
+
+        def shortfall(each: Transaction) -> float:
+            if each.type not in ("buy", "sell") or each.ticker in self._subject.not_ours:
+                return 0.0
+            return _CASH_FROM[each.type] * (self._units.value_at_close(each) - each.amount)
+
+        return self.fees + self.amounts("fee") + np.nan_to_num(self._sums(shortfall))
+
+    def _check_prices(self) -> None:
+        first = self._history.day_numbers[0]
+        for each in self._own:
+            since = max(self._held_since.get(each.ticker, self.dates[0]), first)
+            is_priced = each.price and each.type in ("buy", "sell")
+            is_valued = since <= each.date <= self.dates[-1]
+            if is_priced and is_valued and each.ticker not in self._subject.not_ours:
+                self._units.check_price(each)
+
+    def _spun_off_apart(self) -> Floats:
+        """Return the value that leaves as the shares of a spin-off that is not ours."""
+        values, rows = np.zeros(len(self.dates)), dict[str, int]()
+        for each in self._own:
+            is_apart = each.type == "spin_off" and each.new_ticker in self._subject.not_ours
+            if is_apart and self.dates[0] < each.date <= self.dates[-1]:
+                row = bisect_left(self.dates, each.date)
+                if rows.setdefault(each.new_ticker, row) == row:
+                    parent = self.stocks == self._history.places.get(each.ticker, -1)
+                    left = self.positions[parent, row].sum()
+                    values[row] = left * each.cost_share / (1 - each.cost_share)
+        return values
 
     def _replay(self, ledger: Ledger) -> dict[int, Floats]:
         """Return each stock's quoted shares. Later rows are posted too: they may wash a loss."""
@@ -90,6 +128,8 @@ class Valuation:
             if row == len(dates):
                 break
             self.lots = lot_columns(balance.open_lots())
+            if not row:
+                self._held_since = {t: lots[0].bought for t, lots in balance.lots.items()}
             if row or self._period.is_new:
                 self._booked[row] = [each for each in rows if each.account == name]
             if any(each.account in (name, EVERY_ACCOUNT) for each in rows):
@@ -108,9 +148,7 @@ class Valuation:
             return _CASH_FROM.get(each.type, 0) * each.amount
         if each.type not in ("transfer_in", "transfer_out"):
             return 0.0
-        stock, factor = self._units.of(each.ticker, each.date)
-        day = self._period.base + bisect_left(self.dates, each.date)
-        value = each.shares * factor * float(self._history.quotes[stock, day])
+        value = self._units.value_at_close(each)
         return value if each.type == "transfer_in" else -value
 
     def _sums(self, amount: Callable[[Transaction], float]) -> Floats:
@@ -118,40 +156,3 @@ class Valuation:
         for row, rows in self._booked.items():
             sums[row] = sum(map(amount, rows))
         return sums
-
-
-class _Units:
-    """Finds the prices of a stock that was later renamed, or whose closes hide a later split."""
-
-    def __init__(self, history: History, subject: Subject) -> None:
-        self._history = history
-        self._in_closes: dict[str, list[int]] = defaultdict(list)
-        for stock, day in history.split_ratios:
-            self._in_closes[history.names[stock]].append(history.day_numbers[day])
-        self._actions: dict[tuple[str, str], list[Transaction]] = defaultdict(list)
-        for each in subject.transactions:
-            if each.type in ("split", "rename") and each.account in (subject.name, EVERY_ACCOUNT):
-                known = self._actions[each.type, each.ticker]
-                if not known or each.date - known[-1].date > SAME_ACTION_DAYS:
-                    known.append(each)
-
-    def of(self, ticker: str, date: int) -> tuple[int, float]:
-        """Return a stock's place in the market, and its quoted shares for each one then held."""
-        places, names, since = self._history.places, [ticker], date
-        while names[-1] not in places:
-            rename = next((e for e in self._actions["rename", names[-1]] if e.date > since), None)
-            if rename is None:
-                raise InputError(
-                    f"The prices lack {ticker}, which is held on {as_date(date)}. Add them, or "
-                    "list it under not_ours in the account's mandate."
-                )
-            names.append(rename.new_ticker)
-            since = rename.date
-        hidden = (
-            each.ratio
-            for name in names
-            for each in self._actions["split", name]
-            if date < each.date <= self._history.day_numbers[-1]
-            if all(abs(each.date - day) > SAME_ACTION_DAYS for day in self._in_closes[names[-1]])
-        )
-        return places[names[-1]], prod(hidden)

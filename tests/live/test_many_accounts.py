@@ -111,9 +111,9 @@ def test_a_rerun_redoes_only_what_failed_and_replaces_no_orders(run, tmp_path, m
     first = run(ROWS | {"Bob": {"cash": "lots"}}, out=tmp_path)
     assert first.accounts["status"].eq("failed").tolist() == [False, True, False, False]
     assert "cash cannot be 'lots'" in str(first) and not (tmp_path / "Bob").exists()
-    before, planned, plan = content(tmp_path), [], batches.plan_account
+    before, planned, plan = content(tmp_path), [], batches.trade_on_paper
     monkeypatch.setattr(
-        batches, "plan_account", lambda *a: planned.append(a[0].given.cash) or plan(*a)
+        batches, "trade_on_paper", lambda *a: planned.append(a[0].given.cash) or plan(*a)
     )
 
     second = run(out=tmp_path, as_of="2025-01-01")

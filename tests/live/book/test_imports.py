@@ -180,7 +180,7 @@ def test_an_account_opens_once_from_a_brokers_lots(book, table, add):
     assert (book.holdings("Bob").to_dict(), book.cash("Bob")) == ({"BRK-B": 10}, 150)
     with pytest.raises(ht.InputError, match="would count twice"):
         book.add(export, "Bob", date="2024-07-31")
-    with pytest.raises(ht.InputError, match="already include it"):
+    with pytest.raises(ht.InputError, match="which include it"):
         add(("2024-06-27", "deposit", {"amount": 5}), account="Bob")
 
 

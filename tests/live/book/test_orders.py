@@ -44,7 +44,7 @@ def test_orders_are_not_fills_and_are_never_planned_or_listed_twice(book, plan, 
     assert len(book.orders()) == 30
 
     assert book.cancel(account="Bob") == 10
-    assert "must not be sent" in plan(out=tmp_path / "one").accounts["error"]["Bob"]
+    assert "no longer open" in plan(out=tmp_path / "one").accounts["error"]["Bob"]
     anew = plan().orders
     assert set(anew["account"]) == {"Bob"} and not anew["id"].isin(first.orders["id"]).any()
 
@@ -114,11 +114,15 @@ def test_a_split_that_the_book_lacks_is_proposed_and_stops_its_account(
     market = replace(small, close=close, announced_splits=listed)
     errors = plan(LATER, market).accounts["error"]
     assert f"split of 4-for-1 of {ticker}" in errors["Bob"] and not errors["Joint"]
-    proposed = book.propose(market)
-    assert proposed[["account", "type", "ticker", "ratio"]].to_numpy().tolist() == [
-        ["Bob", "split", ticker, 4]
-    ]
-    book.add(proposed)
+    split = {
+        "date": pd.Timestamp("2024-11-15"),
+        "account": "Bob",
+        "type": "split",
+        "ticker": ticker,
+    }
+    proposed = book.propose(market)[[*split, "ratio"]].to_dict("records")
+    assert proposed == [split | {"ratio": 4}] * is_listed  # without a date, none is proposed
+    book.add(pd.DataFrame([split | {"ratio": 4}]))
     assert book.propose(market).empty and plan(LATER, market)["Bob"].summary()["value"] > 8e4
 
 

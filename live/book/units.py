@@ -1,0 +1,86 @@
+"""The market's prices for the shares that a book had on some date."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from math import prod
+
+import numpy as np
+
+from hilotrack.accounts.days import as_date
+from hilotrack.accounts.ledger import SAME_ACTION_DAYS
+from hilotrack.accounts.transactions import Transaction
+from hilotrack.core.errors import InputError
+from hilotrack.market.history import History
+
+_FURTHEST = 1.25
+"""A trade's price may be this factor outside the closes before and after it."""
+
+
+class Units:
+    """Finds the prices of a stock that was later renamed, or whose closes hide a later action.
+
+    Vendors scale past closes at a split, and often at a spin-off too.
+    """
+
+    def __init__(self, history: History, transactions: Iterable[Transaction]) -> None:
+        self._history, self._hidden = history, cache(self._hidden_factor)
+        self._actions: dict[tuple[str, str], list[Transaction]] = defaultdict(list)
+        for each in transactions:
+            if each.type in ("split", "spin_off", "rename"):
+                known = self._actions[each.type, each.ticker]
+                if not known or each.date - known[-1].date > SAME_ACTION_DAYS:
+                    known.append(each)
+
+    def of(self, ticker: str, date: int) -> tuple[int, float]:
+        """Return a stock's place in the market, and its quoted shares for each one then held."""
+        places, names, since = self._history.places, [ticker], date
+        while names[-1] not in places:
+            rename = next((e for e in self._actions["rename", names[-1]] if e.date > since), None)
+            if rename is None:
+                raise InputError(
+                    f"The prices lack {ticker}, which is held on {as_date(date)}. Add them, or "
+                    "list it under not_ours in the account's mandate."
+                )
+            names.append(rename.new_ticker)
+            since = rename.date
+        stock = places[names[-1]]
+        hidden = (
+            self._hidden(each, stock)
+            for name in names
+            for each in (*self._actions["split", name], *self._actions["spin_off", name])
+            if date < each.date <= self._history.day_numbers[-1]
+        )
+        return stock, prod(hidden)
+
+    def value_at_close(self, trade: Transaction) -> float:
+        """Return what a transaction's shares are worth at the first close from its date on."""
+        stock, factor = self.of(trade.ticker, trade.date)
+        day = bisect_left(self._history.day_numbers, trade.date)
+        return trade.shares * factor * float(self._history.quotes[stock, day])
+
+    def check_price(self, trade: Transaction) -> None:
+        """Refuse a trade whose price shows that its shares are not those of the closes."""
+        stock, factor = self.of(trade.ticker, trade.date)
+        day = bisect_left(self._history.day_numbers, trade.date)
+        closes = factor * self._history.quotes[stock, max(day - 1, 0) : day + 1]
+        if trade.price > _FURTHEST * closes.max() or trade.price < closes.min() / _FURTHEST:
+            raise InputError(
+                f"The {trade} is at {trade.price:g}, but the prices have {closes[-1]:g}. If they "
+                "are adjusted for a later split or spin-off, add that to the book, even if it came "
+                "after the stock was sold. Otherwise correct the trade."
+            )
+
+    def _hidden_factor(self, action: Transaction, stock: int) -> float:
+        """Return the factor by which the closes before an action were scaled down."""
+        dates = self._history.day_numbers
+        first = max(bisect_left(dates, action.date - SAME_ACTION_DAYS), 1)
+        near = range(first, bisect_right(dates, action.date + SAME_ACTION_DAYS))
+        if any((stock, day) in self._history.split_ratios for day in near):
+            return 1.0
+        if action.type == "split":
+            return action.ratio
+        closes = self._history.quotes[stock, near.start - 1 : near.stop]
+        has_fallen = np.any(closes[1:] < closes[:-1] * (1 - action.cost_share / 2))
+        return 1.0 if has_fallen else 1 / (1 - action.cost_share)

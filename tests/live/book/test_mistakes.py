@@ -1,0 +1,225 @@
+"""What an adviser may leave out, repeat or correct, and the orders that must not follow."""
+
+import pandas as pd
+import pytest
+
+import hilotrack as ht
+
+DAY, LATER = "2024-11-01", "2024-12-02"
+
+
+@pytest.fixture
+def bob(book, add, small):
+    """Add Bob's transactions, and plan his account."""
+
+    def plan(date, *rows, market=small, **given):
+        if rows:
+            add(*rows, account="Bob")
+        result = ht.rebalance_accounts(market, book, as_of=date, **given)
+        return result.accounts.loc["Bob"]
+
+    add(("2024-09-03", "deposit", {"amount": 1e5}), account="Bob")
+    return plan
+
+
+def trade(date, kind, shares, price, **cells):
+    return date, kind, {"ticker": "S03", "shares": shares, "price": price, **cells}
+
+
+def positions(book, **changes):
+    shares = book.holdings("Bob").to_dict() | {"CASH": book.cash("Bob")} | changes
+    return pd.DataFrame({"account": "Bob", "ticker": [*shares], "shares": [*shares.values()]})
+
+
+def test_a_split_after_the_last_close_stops_even_a_reconciled_account(book, add, bob, small):
+    split = "2024-11-04", "split", {"ticker": "S03", "ratio": 4}
+    add(trade(DAY, "buy", 10, small.close["S03"][DAY]), split, account="Bob")
+    assert book.reconcile(positions(book), date="2024-11-04").empty
+    assert "after the last close" in bob("2024-11-04", market=small.until(DAY))["error"]
+
+
+def test_neither_an_earlier_reconciliation_nor_a_later_trade_hides_a_split(book, add, bob, small):
+    close = small.close["S03"]
+    add(trade("2024-10-01", "buy", 10, 4 * close["2024-10-01"]), account="Bob")
+    book.reconcile(positions(book), date="2024-10-30")
+    assert (
+        "split of 4-for-1"
+        in bob(DAY, trade("2024-10-31", "buy", 0.1, close["2024-10-31"]))["error"]
+    )
+    book.reconcile(positions(book), date=DAY)
+    assert not bob(DAY)["error"]
+
+
+def test_a_trade_from_before_the_plan_neither_expires_nor_fills_an_order(book, add, bob, small):
+    assert bob(DAY, trade(DAY, "buy", 1, small.close["S03"][DAY]))["orders"]
+    assert "Add the fills" in bob(LATER)["error"]
+    book.cancel()
+    bob("2024-11-02")
+    order = book.open_orders("Bob").query("side == 'buy'").iloc[0]
+    add((DAY, "buy", {"ticker": order["ticker"], "shares": 1, "price": 7}), account="Bob")
+    assert not book.orders().query("status == 'open'")["filled"].any()
+
+
+def test_the_rest_of_an_order_names_the_rest_of_its_lots(book, add, bob):
+    bought = [trade(f"2024-09-0{day}", "buy", 100, 50 + day) for day in (4, 5)]
+    add(*bought, account="Bob")
+    book.reconcile(positions(book), date=DAY)
+    bob(DAY, requests=pd.DataFrame({"account": ["Bob"], "mode": "liquidate"}))
+    add(trade("2024-11-04", "sell", 150, 60), account="Bob")
+    assert book.open_orders("Bob")["lots"].tolist() == ["50 of 2024-09-04 at 54.0000"]
+    add(("2024-11-05", "split", {"ticker": "S03", "ratio": 0.1}), account="")
+    with pytest.raises(ht.InputError, match="from before the split"):
+        book.open_orders()
+
+
+def test_an_older_or_partial_file_closes_no_difference(book, bob):
+    assert len(book.reconcile(positions(book, CASH=5), date="2024-10-31"))
+    assert book.reconcile(positions(book), date="2024-10-01").empty
+    with pytest.raises(ht.InputError, match="shows none"):
+        book.reconcile(positions(book, S03=1).query("ticker != 'CASH'"), date=DAY)
+    with pytest.raises(ht.InputError, match="in the future"):
+        book.reconcile(positions(book), date="2200-01-01")
+    assert "differs from the broker" in bob(DAY)["error"]
+
+
+def test_a_strategy_files_lists_are_read_at_each_run(book, bob, tmp_path):
+    (tmp_path / "fund.toml").write_text('format_version = 1\n[limits]\nnever_hold = "banned.csv"')
+    (tmp_path / "banned.csv").write_text("ticker\nS03")
+    book.set_accounts(pd.DataFrame({"account": ["Bob"], "strategy": str(tmp_path / "fund.toml")}))
+    bob(DAY)
+    (tmp_path / "banned.csv").write_text(f"ticker\n{(first := book.orders()['ticker'][0])}")
+    book.cancel()
+    assert bob(DAY)["orders"] and first not in set(book.open_orders()["ticker"])
+
+
+@pytest.mark.parametrize("change", [{"lots": "5 of 2024-09-05"}, {"amount": 300.02}])
+def test_the_correction_of_a_reversed_row_is_added_once(book, add, change):
+    add(trade("2024-09-04", "buy", 5, 50), trade("2024-09-05", "buy", 5, 55))
+    add(wrong := trade(DAY, "sell", 5, 60))
+    book.reverse(book.transactions().query("type == 'sell'")["id"].item())
+    right = trade(DAY, "sell", 5, 60, **change)
+    assert [add(row) for row in (wrong, right, right)] == [0, 1, 0]
+    assert book.realised("Joint")["gain"].item() == pytest.approx(25 if "lots" in change else 50.02)
+
+
+def test_an_opening_includes_its_own_day_and_can_be_replaced(book, add, table):
+    export = "ticker,acquired,shares,cost\nS03,2020-01-02,10,100\nS05,2020-01-02,{},100\nCASH,,7,"
+    book.add(table(export.format(1)), "Joint", date=DAY)
+    for row in (trade(DAY, "buy", 1, 5), (DAY, "deposit", {"amount": 5})):
+        with pytest.raises(ht.InputError, match="which include it"):
+            add(row)
+    for each in book.transactions()["id"]:
+        book.reverse(each)
+    assert [book.add(table(export.format(4)), "Joint", date=DAY) for _ in range(2)] == [3, 0]
+    assert book.holdings("Joint").tolist() == [10, 4] and book.cash("Joint") == 7
+
+
+@pytest.mark.parametrize("account", [None, "Joint"])
+def test_a_reversed_action_for_all_accounts_stays_reversed_in_a_copy(book, add, tmp_path, account):
+    add(trade("2024-09-04", "buy", 5, 50))
+    add((DAY, "split", {"ticker": "S03", "ratio": 2, "id": "s"}), account="")
+    book.reverse("s")
+    (copy := ht.Book(tmp_path / "copy.book")).add(book.transactions(), account)
+    assert copy.holdings("Joint").tolist() == [5]
+
+
+def test_a_return_of_capital_counts_once_and_is_a_gain_after_the_sale(book, add):
+    payment = {"ticker": "S03", "amount": 30}
+    add(trade("2024-09-04", "buy", 3, 50), ("2024-10-03", "return_of_capital", payment))
+    add(("2024-10-01", "return_of_capital", {"ticker": "S03", "price": 10}), account="")
+    assert book.lots("Joint")["cost"].tolist() == [120]
+    add(trade(DAY, "sell", 3, 40), (LATER, "return_of_capital", payment))
+    assert book.realised("Joint")["gain"].tolist() == [0, 30] and book.cash("Joint") == 30
+
+
+def test_a_third_may_be_written_in_decimals(book, add):
+    add(trade("2024-09-04", "buy", 300, 5), (DAY, "split", {"ticker": "S03", "ratio": 0.3333}))
+    assert book.holdings("Joint").tolist() == [100]
+
+
+def test_a_sale_of_unknown_cost_stops_a_budget(book, bob):
+    book.set_accounts(pd.DataFrame({"account": ["Bob"], "gain_budget": 100}))
+    gift = "2024-09-04", "transfer_in", {"ticker": "S03", "shares": 5}
+    assert "without a cost was sold" in bob(DAY, gift, trade("2024-09-05", "sell", 5, 9))["error"]
+
+
+def test_a_running_accounts_amounts_need_their_year(book, bob):
+    row = pd.DataFrame({"account": ["Bob"], "long_term_realised": 900})
+    with pytest.raises(ht.InputError, match="together with tax_year"):
+        book.set_accounts(row)
+    book.set_accounts(row.assign(tax_year=2024))
+    book.set_accounts(row)
+    assert book.accounts()["gain_this_year"]["Bob"] == 900
+
+
+def test_lists_of_recent_trades_add_up(book, add, tmp_path):
+    add(trade("2024-01-03", "buy", 5, 50), trade("2024-09-04", "sell", 5, 40))
+    for row in ("2024-09-10,Roth,S03,buy,5", "2024-10-15,Roth,S05,buy,1"):
+        (path := tmp_path / "trades.csv").write_text(f"date,account,ticker,side,shares\n{row}")
+        book.set_accounts(pd.DataFrame({"account": ["Joint"], "recent_trades": str(path)}))
+        assert book.realised("Joint")["disallowed"].tolist() == [50]
+
+
+def test_a_reversed_trade_in_the_future_and_an_empty_account_stop_nothing(book, add, bob, small):
+    add(trade("2032-01-05", "buy", 1, 5, id="typo"), account="Bob")
+    assert "after the date of this run" in bob(DAY)["error"]
+    book.reverse("typo")
+    add(("2024-09-03", "deposit", {"amount": 1e5}), account="IRA")
+    accounts = ht.rebalance_accounts(small, book, as_of=DAY).accounts
+    assert accounts["orders"].to_dict() == {"Bob": 10, "IRA": 10, "Joint": 0}
+    assert accounts["attention"]["Joint"] == "nothing to invest"
+
+
+def test_an_oversale_or_a_deposit_that_never_came_stops_its_account(book, add, bob):
+    bob(DAY, requests=pd.DataFrame({"account": ["Bob"], "deposit": 3e4}))
+    book.add(book.open_orders()[["account", "ticker", "side", "shares", "price"]].assign(date=DAY))
+    assert "lacks the deposit" in bob(LATER)["error"]
+    rows = [(DAY, "deposit", {"amount": 3e4}), trade("2024-09-04", "sell", 1, 5)]
+    assert "more shares than are held" in bob(LATER, *rows)["error"]
+
+
+class TestStatements:
+    @pytest.fixture
+    def figures(self, book, add, market_of):
+        """S03 costs 100, and 110 from June. NEW costs 50."""
+        dates = pd.bdate_range("2024-01-01", "2024-12-31", unit="us")
+        close = pd.DataFrame({"S03": 100.0, "NEW": 50.0}, dates)
+        close.loc["2024-06-03":, "S03"] = 110.0
+
+        def figures(*rows, scale=1.0):
+            add(*rows)
+            scaled = close.copy()
+            scaled.loc[:"2024-08-30", "S03"] *= scale
+            return book.statement(market_of(scaled), "Joint").summary()
+
+        return figures
+
+    def test_the_costs_of_investing_a_deposit_fall_on_it(self, figures):
+        deposits = [
+            ("2024-01-02", "deposit", {"amount": 100}),
+            (DAY, "deposit", {"amount": 110_900}),
+        ]
+        found = figures(*deposits, trade(DAY, "buy", 1000, 110.9), (DAY, "fee", {"amount": 100}))
+        assert found["return"] == pytest.approx(-1000 / 111_000)
+
+    def test_a_late_dividend_belongs_to_the_money_that_earned_it(self, figures):
+        rows = [("2024-01-02", "deposit", {"amount": 1e4}), trade("2024-01-02", "buy", 100, 100)]
+        rows += [trade(DAY, "sell", 100, 110), ("2024-11-05", "withdrawal", {"amount": 10_995})]
+        assert figures(*rows, (LATER, "dividend", {"amount": 200}))["return"] == pytest.approx(0.12)
+
+    def test_a_deposit_counts_from_the_purchase_that_it_pays_for(self, figures):
+        rows = trade("2024-05-31", "buy", 100, 100), ("2024-06-04", "deposit", {"amount": 1e4})
+        assert figures(*rows)["return"] == pytest.approx(0.1)
+
+    @pytest.mark.parametrize("is_adjusted", [True, False])
+    @pytest.mark.parametrize("not_ours", ["", "NEW"])
+    def test_a_spin_off_counts_once(self, book, figures, is_adjusted, not_ours):
+        book.set_accounts(pd.DataFrame({"account": ["Joint"], "not_ours": not_ours}))
+        terms = {"ticker": "S03", "new_ticker": "NEW", "ratio": 1.1, "cost_share": 1 / 3}
+        rows = ("2024-01-02", "deposit", {"amount": 15_000}), trade("2024-01-02", "buy", 100, 150)
+        found = figures(*rows, ("2024-09-02", "spin_off", terms), scale=1 if is_adjusted else 1.5)
+        assert (found["return"], found["gain"]) == pytest.approx((0.1, 1500))
+
+    def test_shares_that_are_not_those_of_the_closes_are_refused(self, figures):
+        with pytest.raises(ht.InputError, match="is at 400, but the prices have 100"):
+            figures(("2024-01-02", "deposit", {"amount": 1e4}), trade("2024-01-02", "buy", 25, 400))
