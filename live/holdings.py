@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
+from math import nan
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -68,6 +69,9 @@ def read_export(
             f"{folder / 'transactions.csv'} was edited or removed, so the account's past is not "
             "known. Restore it, or give the broker's export as the holdings."
         )
+    if is_stored and is_intact(folder, Path(name).resolve().name):
+        # Unless the user has edited its lots, the transactions know them better.
+        rows = [row._replace(acquired=None, cost=nan) for row in rows]
     if is_stored:
         return Export(
             name, _by_lot(rows, lot_rows), summary, from_saved(folder / "transactions.csv")

@@ -174,7 +174,19 @@ class Household:
 
     @cached_property
     def _reported(self) -> list[Transaction]:
-        return each_once([*(each.reported for each in self._openings), self._stated])
+        """An account that starts from the broker's figures takes no gain from its old orders."""
+        restarted = {each.name for each in self._openings if each.job.export.record is None}
+
+        def checked(trade: Transaction) -> Transaction:
+            if trade.account in restarted and trade.type == "reported_sale":
+                return trade._replace(amount=0.0, cost=None, refers_to="")
+            return trade
+
+        stored = [
+            [checked(trade) if trade.refers_to == ORDERED else trade for trade in each.reported]
+            for each in self._openings
+        ]
+        return each_once([*stored, self._stated])
 
 
 def _unknown_before(opening: Opening) -> int | None:

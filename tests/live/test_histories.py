@@ -89,11 +89,11 @@ def test_a_second_sale_counts_beside_the_fill_of_an_order(run, days):
 def test_a_later_fill_counts_once_when_another_account_has_a_copy_of_its_order(batch, tmp_path):
     held = lots(("A", "2019-03-01", 100, 26_000)).assign(account="Y")
     batch("2021-03-01", {"Y": {"cash": 0}, "X": {"cash": 1000}}, held, out=tmp_path)
-    trades(("2021-03-02", "Y", "A", "sell", 100, -16_000)).to_csv(history := tmp_path / "h.csv")
+    trades(("2021-03-02", "Y", "A", "sell", 100, -15_000)).to_csv(history := tmp_path / "h.csv")
     lots(("B", "2021-03-02", 100, 10_000)).to_csv(export := tmp_path / "y.csv", index=False)
     rows = {"X": {"holdings": str(tmp_path / "X/holdings.csv")}}
     rows["Y"] = {"holdings": str(export), "cash": 0, "recent_trades": str(history)}
-    assert years_result(batch("2021-03-22", rows)["Y"]) == -16_000
+    assert years_result(batch("2021-03-22", rows)["Y"]) == -15_000
 
 
 def test_a_purchase_that_was_filled_later_does_not_wash_its_own_sale(run, flat):
@@ -128,6 +128,17 @@ def test_a_folder_knows_the_days_orders_of_the_owners_other_accounts(batch, run,
     batch("2021-06-01", {name: rows[name] for name in order}, held, out=tmp_path)
     alone = run("2021-06-15", tmp_path / "Y/holdings.csv", "A", deposit=5000)
     assert alone.orders.empty  # X has sold A at a loss, and bought B
+
+
+@pytest.mark.parametrize("file", ["holdings.csv", "lots.csv"])
+def test_the_next_batch_adds_another_accounts_washed_loss_to_the_lot(batch, file, tmp_path):
+    held = lots(("B", "2019-03-01", 100, 15_000)).assign(account="Y")
+    batch("2021-06-01", {"X": {"cash": 1e4}, "Y": {"cash": 0}}, held, out=tmp_path / "a")
+    rows = {name: {"holdings": str(tmp_path / "a" / name / file)} for name in "XY"}
+    rows["Y"] |= {"mode": "liquidate"}
+    batch("2021-06-08", rows, out=tmp_path / "b")
+    rows = {"X": {"holdings": str(tmp_path / "b/X" / file)}}
+    assert batch("2021-06-15", rows)["X"].tables()["lots"]["cost"].tolist() == [15_000]
 
 
 def test_a_saturdays_orders_block_as_long_as_its_losses(run, tmp_path):
