@@ -65,7 +65,8 @@ class Optimiser:
         self._situation, self._policy = situation, policy
         self._is_limited = situation.is_restricted or tracker.has_limits
         self._start, self._drift = self._starting_weights(), self._drift_before_trade()
-        upper = np.where(policy.eligible, max(policy.invested, 1.0), np.maximum(situation.held, 0))
+        # Before a large withdrawal is raised, one holding can be more than all that will be left.
+        upper = np.maximum(max(policy.invested, 1.0) * policy.eligible, situation.held)
         long_only = WeightRange(np.zeros(len(upper)), upper)
         self._long_only = Requirement("long only", Priority.STRATEGY, long_only)
 

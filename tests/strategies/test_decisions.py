@@ -377,3 +377,11 @@ def test_a_delisting_past_the_gain_budget_is_reported(market):
     rules = {"start": market.dates[370], "tax": "us", "gain_budget": 0}
     result = ht.track(replace(market, **tables), holdings=held, **rules)
     assert "a delisting" in details(result, "gain budget exceeded")
+
+
+def test_a_withdrawal_is_refused_if_one_kept_stock_is_more_than_would_be_left(small):
+    closes = small.close.iloc[-1]
+    holdings = {"S03": round(6e4 / closes["S03"]), "S05": round(4e4 / closes["S05"])}
+    given = {"never_sell": "S03", "max_weight": 0.125, "as_of": small.dates[-1]}
+    with pytest.raises(ht.InputError, match="does not raise"):
+        ht.rebalance(small, holdings=holdings, cash=0, withdraw=5e4, max_turnover=0.1, **given)
