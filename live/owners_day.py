@@ -1,7 +1,7 @@
 """One day's orders of all an owner's accounts, in one ledger."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from hilotrack.accounts.ledger import Ledger
 from hilotrack.accounts.lots import Lot
@@ -20,27 +20,50 @@ class OwnersDay:
         self.trades: list[Transaction] = []
         """The orders so far, as if they were filled."""
         self._own: dict[str, list[Lot]] = defaultdict(list)
-        self._seen: list[Lot] = []
+        self._reported: list[Lot] = []
+        self._bought: dict[str, list[Lot]] = defaultdict(list)
+        """By ticker: copies of all the accounts' purchases, the oldest first."""
         for lot in ledger.washes.all_open_purchases(today):
-            self._seen.append(_copy(lot, lot.is_reported))
-            if not lot.is_reported:
+            if lot.is_reported:
+                self._reported.append(_as_reported(lot))
+            else:
                 self._own[lot.account].append(lot)
+                self._bought[lot.ticker].append(_as_reported(lot))
 
     def turn_to(self, account: str) -> None:
         """Prepare the ledger for an account's orders."""
-        others = [lot for lot in self._seen if lot.account != account or lot.is_reported]
-        self.ledger.washes.set_purchases([*self._own[account], *(_copy(e, True) for e in others)])
+        others = [lot for ticker in self._bought for lot in self._bought_by_others(account, ticker)]
+        copies = map(_as_reported, [*self._reported, *others])
+        self.ledger.washes.set_purchases([*self._own[account], *copies])
 
     def add(self, transactions: Sequence[Transaction]) -> None:
         """Take note of what has been posted for an account."""
         for each in transactions:
             if each.type == "buy":
-                dates = self._today, self._today
-                self._seen.append(Lot(each.account, each.ticker, *dates, each.shares, each.amount))
+                origin = each.account, each.ticker, self._today, self._today
+                self._bought[each.ticker].append(Lot(*origin, each.shares, each.amount))
             if each.type in ("buy", "sell"):
                 self.trades.append(each)
 
+    def _bought_by_others(self, account: str, ticker: str) -> Iterator[Lot]:
+        """Yield the latest purchase, and enough of the others to wash all that it could sell.
 
-def _copy(lot: Lot, is_reported: bool) -> Lot:
+        To yield them all would make the time quadratic in the number of accounts.
+        """
+        lots, balance = self._bought[ticker], self.ledger.balance(account)
+        latest = next((lot for lot in reversed(lots) if lot.account != account), None)
+        if latest is None:
+            return
+        unwashed = sum(map(balance.shares_of, self.ledger.washes.group(ticker)))
+        for lot in lots:
+            if unwashed <= 0 or lot is latest:
+                break
+            if lot.account != account:
+                unwashed -= lot.shares
+                yield lot
+        yield latest
+
+
+def _as_reported(lot: Lot) -> Lot:
     origin = lot.account, lot.ticker, lot.bought, lot.acquired
-    return Lot(*origin, lot.shares, lot.cost, is_reported=is_reported)
+    return Lot(*origin, lot.shares, lot.cost, is_reported=True)

@@ -60,7 +60,7 @@ def _rows(accounts: int, each: int, owners: int, folder: Path) -> Iterator[Row]:
     seconds, peak = process(hilotrack("book", path, "add", folder / "history.csv"))
     yield Row(f"{size}: `book add`", seconds, peak_mb=peak, note=f"{path.stat().st_size:,} bytes")
     every, one = best_times(
-        lambda: ht.Book(path).accounts(), lambda: ht.Book(path).lots(names[-1]), repeats=2
+        lambda: ht.Book(path).accounts(), lambda: ht.Book(path).lots(names[-1]), repeats=3
     )
     yield Row("all states", every, note=f"{1e6 * every / accounts / each:.1f} µs a transaction")
     yield Row("one account's lots", one)
