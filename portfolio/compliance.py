@@ -62,7 +62,7 @@ def measure(
         value, name = condition.exposures @ weights, f"{name} ({condition.name})"
         yield _reading(name, condition, value, condition.least, condition.most)
     elif isinstance(condition, TurnoverCap):
-        turnover = min((weights - before).clip(0).sum(), (before - weights).clip(0).sum())
+        turnover = min(np.maximum(weights - before, 0).sum(), np.maximum(before - weights, 0).sum())
         yield _reading(name, condition, turnover, -np.inf, condition.most)
     elif isinstance(condition, CashAllowance):
         yield _reading(name, condition, 1 - weights.sum(), -np.inf, condition.most)

@@ -126,7 +126,7 @@ class Universe:
             found = dict(values.items())
             values = [found.get(ticker, missing) for ticker in self.tickers]
         numbers = np.asarray(values, dtype=float)
-        if numbers.shape not in ((), (len(self.tickers),)) or np.isnan(numbers).any():
+        if numbers.shape not in ((), (len(self.tickers),)) or np.count_nonzero(np.isnan(numbers)):
             raise RunError(f"the limit {limit} did not give one number for each stock")
         everything = np.full(self.market_size, float(missing))
         everything[self._places] = numbers

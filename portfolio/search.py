@@ -73,8 +73,10 @@ class Search:
             self._price = self._price._replace(
                 costs=(self._price.costs - np.median(self._price.costs)).clip(0)
             )
-        best, random = self._descend(self._start(self._fixed)), np.random.default_rng(0)
-        allowed = np.flatnonzero(self._constraints.upper > 0)
+        best = self._descend(self._start(self._fixed))
+        if not restarts:
+            return best.chosen
+        random, allowed = np.random.default_rng(0), np.flatnonzero(self._constraints.upper > 0)
         for _ in range(restarts):
             kept = random.permutation(best.chosen)[random.integers(2, self._count // 2 + 4) :]
             other = self._descend(self._start(np.append(kept, random.choice(allowed))))

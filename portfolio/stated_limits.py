@@ -175,22 +175,22 @@ class _Translation:
 
     def _bounds(self, bounds: Bounds) -> Iterator[tuple[Priority, Rule]]:
         held, excluded = self._held, bounds.most <= 0
-        if excluded.any():
+        if np.count_nonzero(excluded):
             unbought = np.where(excluded, np.maximum(held, 0), np.inf)
             yield Priority.FORBIDDEN, WeightRange(self._no_floor, unbought)
             yield Priority.EXCLUSION, WeightRange(self._no_floor, np.where(excluded, 0, np.inf))
         capped = np.isfinite(bounds.most) & ~excluded
         ceilings = np.multiply(bounds.most, self._scale, out=-self._no_floor, where=capped)
-        floors, has_floors = self._no_floor, bounds.required.any()
+        floors, has_floors = self._no_floor, np.count_nonzero(bounds.required)
         if has_floors:
             floors = np.where(bounds.required, self._required_weights, floors)
         if self._drift is not None:
             floors, ceilings = self._drift.narrowed_weights(floors, ceilings)
-        if has_ceilings := capped.any():
+        if has_ceilings := np.count_nonzero(capped):
             yield Priority.PURCHASES, WeightRange(self._no_floor, np.maximum(ceilings, held))
         if has_floors or has_ceilings:
             yield Priority.POSITIONS, WeightRange(floors, ceilings)
-        if bounds.least.any() and (optional := bounds.least * (bounds.required == 0)).any():
+        if np.count_nonzero(optional := bounds.least * (bounds.required == 0)):
             yield Priority.POSITIONS, FloorIfHeld(optional * self._scale)
 
     @cached_property

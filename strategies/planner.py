@@ -133,8 +133,11 @@ def targets_alone(
 ) -> tuple[dict[str, float], list[Event | Notice]]:
     """Return a strategy's targets and notices for bare weights, which pay no costs or tax."""
     state = nominal_state(window, holdings)
-    found = plan(state, window, Mandate(strategy, _FREE), Request())
-    return found.targets, found.notices
+    decision = decide(state, window, Mandate(strategy, _FREE), Request())
+    found = [*decision.notices]
+    if decision.is_restricted:  # only then can a trade to the targets break anything
+        found += carry_out(decision, state, _FREE, Request()).notices
+    return state.history.by_ticker(decision.weights), found
 
 
 def trade_to(weights: Floats, state: AccountState, terms: AccountTerms) -> Plan:

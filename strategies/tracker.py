@@ -149,8 +149,11 @@ class Tracker(Strategy):
         def in_index() -> np.ndarray:
             return self._invested(window) * index_weights(window).weights
 
-        universe = Universe(window, situation.holdings, in_index)
-        return universe.without(situation.marked(situation.state.not_ours))
+        universe, not_ours = (
+            Universe(window, situation.holdings, in_index),
+            situation.state.not_ours,
+        )
+        return universe.without(situation.marked(not_ours)) if not_ours else universe
 
     def _optimised(
         self, window: Window, situation: Situation, policy: Policy, holds_still: bool

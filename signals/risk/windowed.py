@@ -189,7 +189,9 @@ def _unlevered(returns: Floats, mix: IndexWeights) -> Floats:
 def _dividend_variance(window: Window, mix: IndexWeights) -> float:
     if window.index_includes_dividends:
         return 0.0
-    return float(window.arrays.dividends(mix.invested * mix.weights).var())
+    yields = window.arrays.dividends(mix.invested * mix.weights)
+    centred = yields - yields.sum() / len(yields)
+    return float(centred @ centred) / len(yields)
 
 
 def with_cash(values: Floats, cash: bool) -> Floats:
