@@ -1,5 +1,6 @@
 """Holding the book against the outside: a broker's figures, and the prices."""
 
+import logging
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date, timedelta
 from math import nan
@@ -77,9 +78,10 @@ class Audit:
         found = differences(balance, shown, Evidence())
         if found:
             found = differences(balance, shown, self._evidence(account, until))
-        query = "SELECT max(date) FROM transactions WHERE account = ?"
-        latest = database.execute(query, [account]).fetchone()[0] or 0
-        return Reconciliation(date, latest if date is None else date, shown, found)
+        if date is not None:
+            return Reconciliation(date, date, shown, found)
+        latest = max((each.date for each in transactions_of(database, account)), default=0)
+        return Reconciliation(None, latest, shown, found)
 
     def _evidence(self, account: str, until: int) -> Evidence:
         orders = [each for each in orders_of(self._database, account) if each.closes <= until]
@@ -99,7 +101,9 @@ def _supersedes(held: BrokersAccount, last: Reconciliation | None) -> bool:
         raise InputError(f"{held.source} is dated {as_date(held.date)}, which is in the future.")
     if last is None:
         return True
-    if held.date is not None and held.date < last.as_of:
+    if held.date is not None and last.date is not None and held.date < last.date:
+        message = f"{held.account} keeps its later reconciliation, of {as_date(last.date)}."
+        logging.getLogger("hilotrack").info(message)
         return False
     if held.cash is None and any(each.kind == "cash" for each in last.differences):
         raise InputError(

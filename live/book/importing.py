@@ -114,7 +114,13 @@ def _refuse_in_opening(
     first_day = transactions_of(database, account, opened)
     opening = [each for each in first_day if each.id.startswith(OPENING)]
     known = reversed_ids(database, account) | {each.id for each in first_day}
+    reversals = select(
+        database, "INDEXED BY reversals WHERE account = ? AND type = 'reversal'", account
+    )
+    to_correct = {each.ticker for each in reversals if each.refers_to.startswith(OPENING)}
     for place, each in enumerate(rows):
+        if each.type == "transfer_in" and each.date == opened and each.ticker in to_correct:
+            continue
         if each.date <= opened and each.id not in known and _is_included(each, opening):
             cause = f"{account} starts from its positions at the end of {as_date(opened)}"
             raise fault(place, f"{cause}, which include it. Give earlier trades as recent_trades")

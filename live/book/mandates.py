@@ -2,14 +2,14 @@
 
 import json
 import logging
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
-from hilotrack.accounts.tax.reported import each_once, renamed, reported_trades
+from hilotrack.accounts.tax.reported import renamed, reported_trades
 from hilotrack.accounts.tax.settings import YEAR_AMOUNTS, TaxSettings, is_none, is_taxed
 from hilotrack.accounts.tax.trades import read_trades
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
@@ -128,9 +128,27 @@ def _changed(old: StoredMandate, cells: Mapping[str, Any]) -> StoredMandate:
         raise InputError("It is taxed, but its cell under tax is empty. Write us, or none.")
     merged = {**old.cells, **cells}
     if old.history and cells.get("recent_trades", "") != "":  # past wash sales rest on the old ones
-        trades = each_once([old.history, old._replace(cells=merged).history])
-        merged["recent_trades"] = [list(each) for each in sorted(trades, key=lambda t: t[:4])]
+        new = old._replace(cells=merged).history
+        if kept := _not_restated(old.history, new):
+            message = f"{old.account} keeps {len(kept):,} recent trade(s) that the table lacks."
+            logging.getLogger("hilotrack").info(message)
+        trades = sorted([*kept, *new], key=lambda each: each[:4])
+        merged["recent_trades"] = [list(each) for each in trades]
     return old._replace(cells={name: merged[name] for name in sorted(merged) if merged[name] != ""})
+
+
+def _not_restated(old: Sequence[Transaction], new: Sequence[Transaction]) -> list[Transaction]:
+    """A new list replaces its accounts' trades on the dates that it spans, and redated sales."""
+    dates = defaultdict(list)
+    for each in new:
+        dates[each.account].append(each.date)
+    spans = {account: range(min(days), max(days) + 1) for account, days in dates.items()}
+    sales = {each._replace(date=0) for each in new if each.cost is not None}
+    return [
+        each
+        for each in old
+        if each.date not in spans.get(each.account, ()) and each._replace(date=0) not in sales
+    ]
 
 
 def _refuse_amounts_without_year(

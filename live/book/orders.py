@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from math import isclose
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -33,6 +32,8 @@ class BookedOrder(NamedTuple):
     date: int
     """The first day on which it could be filled."""
     request: str
+    plan: int
+    """The same for all the orders that one run gave the account."""
     filled: float
     status: str
 
@@ -61,10 +62,12 @@ def orders_of(database: Connection, account: str) -> list[BookedOrder]:
         " WHERE account = ? ORDER BY closes, orders.rowid"
     )
     found = []
-    for id, _, *fields, closes, date, request, closing in database.execute(query, [account]):
+    for id, _, *fields, closes, date, request, plan, closing in database.execute(query, [account]):
         order = Order(*fields)
         status = "filled" if filled[id] > order.shares - _UNFILLED else closing or "open"
-        found.append(BookedOrder(id, account, order, closes, date, request, filled[id], status))
+        found.append(
+            BookedOrder(id, account, order, closes, date, request, plan, filled[id], status)
+        )
     return found
 
 
@@ -76,8 +79,9 @@ def record(
     request: str,
 ) -> None:
     """Record new orders, by their ids. `dates` are those of the closes and of the trades."""
-    rows = [(id, account, *order, *dates, request) for id, order in orders.items()]
-    database.executemany("INSERT INTO orders VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    (plan,) = database.execute("SELECT ifnull(max(rowid), 0) FROM orders").fetchone()
+    rows = [(id, account, *order, *dates, request, plan) for id, order in orders.items()]
+    database.executemany("INSERT INTO orders VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
 
 def close(database: Connection, orders: Iterable[BookedOrder], status: str) -> None:
@@ -90,7 +94,7 @@ def has_expired(order: BookedOrder, today: int, heard: int, has_fills: bool) -> 
     """Tell whether an order's time is over, and the book has heard from the broker since.
 
     Time alone is not enough, since its fills may only have been left out of the book. `heard` is
-    the date of the last trade or reconciliation, and `has_fills` is for any order of its day.
+    the date of the last trade or reconciliation, and `has_fills` is for any order of its plan.
     """
     return today >= order.date + ORDER_LIFE and (has_fills or heard > order.date)
 
@@ -148,14 +152,16 @@ class _Placed(NamedTuple):
     id: str
     ticker: str
     side: str
+    shares: float
     price: float
     lots: str
     closes: int
     date: int
 
     def may_lead_to(self, trade: Transaction) -> bool:
-        """A trade from before the order fills it only on paper, at the very close that it names."""
-        is_on_paper = trade.date >= self.closes and isclose(trade.price, self.price)
+        """A trade from before the order fills it only on paper: at its close, or for its shares."""
+        is_same = trade.shares == self.shares or abs(trade.price - self.price) < 0.01
+        is_on_paper = trade.date >= self.closes and is_same
         return (trade.date >= self.date or is_on_paper) and trade.date <= self.date + ORDER_LIFE
 
 

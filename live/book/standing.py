@@ -88,11 +88,11 @@ class Standing:
         """Return the open orders whose time is over."""
         trades = (each for each in reversed(self._transactions) if each.type in ("buy", "sell"))
         heard = max(self._confirmed, next((each.date for each in trades), 0))
-        begun = {each.date for each in self.orders if each.filled}
+        begun = {each.plan for each in self.orders if each.filled}
         return [
             each
             for each in self.orders
-            if each.status == "open" and has_expired(each, self._today, heard, each.date in begun)
+            if each.status == "open" and has_expired(each, self._today, heard, each.plan in begun)
         ]
 
     def notices(self) -> Iterator[Notice]:

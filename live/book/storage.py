@@ -34,7 +34,8 @@ _SCHEMA = [
     "CREATE INDEX renames ON transactions (date) WHERE type = 'rename'",
     "CREATE INDEX openings ON transactions (account, date) WHERE id GLOB 'opening-*'",
     "CREATE TABLE orders (id TEXT PRIMARY KEY, account TEXT, ticker TEXT, side TEXT, shares REAL,"
-    " price REAL, value REAL, fee REAL, lots TEXT, closes INTEGER, date INTEGER, request TEXT)",
+    " price REAL, value REAL, fee REAL, lots TEXT, closes INTEGER, date INTEGER, request TEXT,"
+    " plan INTEGER)",
     "CREATE INDEX account_orders ON orders (account, closes)",
     "CREATE TABLE closings (id TEXT PRIMARY KEY, status TEXT, made TEXT)",
     "CREATE TABLE reconciliations (account TEXT, made TEXT, date INTEGER, as_of INTEGER,"

@@ -27,7 +27,10 @@ class Units:
     def __init__(self, history: History, transactions: Iterable[Transaction]) -> None:
         self._history, self._hidden = history, cache(self._hidden_factor)
         self._actions: dict[tuple[str, str], list[Transaction]] = defaultdict(list)
+        self._trades: dict[str, list[Transaction]] = defaultdict(list)
         for each in transactions:
+            if each.price and each.type in ("buy", "sell", "transfer_in"):
+                self._trades[each.ticker].append(each)
             if each.type in ("split", "spin_off", "rename"):
                 known = self._actions[each.type, each.ticker]
                 if not known or each.date - known[-1].date > SAME_ACTION_DAYS:
@@ -81,6 +84,23 @@ class Units:
             return 1.0
         if action.type == "split":
             return action.ratio
-        closes = self._history.quotes[stock, near.start - 1 : near.stop]
-        has_fallen = np.any(closes[1:] < closes[:-1] * (1 - action.cost_share / 2))
-        return 1.0 if has_fallen else 1 / (1 - action.cost_share)
+        factor = 1 / (1 - action.cost_share)
+        if ratios := self._prices_over_closes(action):
+            is_scaled = np.median(ratios) > np.sqrt(factor)
+        else:
+            closes = self._history.quotes[stock, near.start - 1 : near.stop]
+            is_scaled = not np.any(closes[1:] < closes[:-1] / np.sqrt(factor))
+        return factor if is_scaled else 1.0
+
+    def _prices_over_closes(self, action: Transaction) -> list[float]:
+        """Compare the trades that came after a stock's previous action, and before this one."""
+        dates, ticker = self._history.day_numbers, action.ticker
+        others = (*self._actions["split", ticker], *self._actions["spin_off", ticker])
+        since = max([dates[0], *(each.date for each in others if each.date < action.date)])
+        stock, later = self.of(ticker, action.date)
+        ratios = [
+            each.price / (later * self._history.quotes[stock, bisect_left(dates, each.date)])
+            for each in self._trades[ticker]
+            if since <= each.date < action.date
+        ]
+        return [ratio for ratio in ratios if np.isfinite(ratio)]

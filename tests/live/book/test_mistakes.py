@@ -178,6 +178,46 @@ def test_an_oversale_or_a_deposit_that_never_came_stops_its_account(book, add, b
     assert "more shares than are held" in bob(LATER, *rows)["error"]
 
 
+def test_fills_on_paper_at_fridays_close_fill_a_saturdays_orders(book, bob):
+    bob("2024-11-02")
+    orders = book.open_orders()[["account", "ticker", "side", "shares", "price"]]
+    book.add(orders.assign(date=DAY, price=orders["price"].round(2), shares=orders["shares"] - 1))
+    assert book.open_orders()["shares"].eq(1).all()
+
+
+def test_the_fills_of_a_cancelled_plan_expire_no_later_one(book, bob):
+    bob(DAY)
+    first = book.open_orders()[["account", "ticker", "side", "shares", "price"]]
+    book.add(first[:1].assign(date=DAY))
+    book.cancel()
+    assert bob(DAY)["orders"] and "Add the fills" in bob(LATER)["error"]
+
+
+def test_an_undated_reconciliation_takes_no_reversed_date_and_yields_to_a_dated_one(book, add, bob):
+    bob(DAY)
+    add(("2042-11-04", "fee", {"amount": 5, "id": "typo"}), account="Bob")
+    book.reverse("typo")
+    assert book.reconcile(positions(book)).empty and "Add the fills" in bob(LATER)["error"]
+    book.reconcile(positions(book, CASH=5), date="2024-09-01")
+    assert book.accounts()["differences"]["Bob"] == 1
+
+
+def test_one_opening_lot_can_be_corrected(book, add, table):
+    book.add(table("ticker,shares\nS03,10\nS05,1"), "Joint", date=DAY)
+    book.reverse(book.transactions().query("ticker == 'S03'")["id"].item())
+    add((DAY, "transfer_in", {"ticker": "S03", "shares": 10, "acquired": "2020-01-02", "cost": 9}))
+    assert book.lots("Joint")["cost"][0] == 9
+
+
+def test_a_recent_sale_whose_date_is_corrected_counts_once(book, bob, tmp_path):
+    for date in ("2024-08-12", "2024-08-13"):
+        (path := tmp_path / "t.csv").write_text(
+            f"date,ticker,side,shares,gain\n{date},S03,sell,5,70"
+        )
+        book.set_accounts(pd.DataFrame({"account": ["Bob"], "recent_trades": str(path)}))
+        assert book.accounts()["gain_this_year"]["Bob"] == 70
+
+
 class TestStatements:
     @pytest.fixture
     def figures(self, book, add, market_of):
