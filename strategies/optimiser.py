@@ -33,6 +33,9 @@ from hilotrack.strategies.sizing import stocks_for
 if TYPE_CHECKING:
     from hilotrack.strategies.tracker import Tracker
 
+_MOST_IDLE = 0.01
+"""The share of an account that whole lots may leave in cash before another stock is added."""
+
 
 @dataclass
 class Trial:
@@ -96,7 +99,8 @@ class Optimiser:
             with suppress(Infeasible):
                 found = self._with_count(policy, count, may_relax=largest is not None)
                 if largest is None:
-                    return None if found.shortfalls[Priority.INVESTED] else found
+                    is_full = found.shortfalls[Priority.INVESTED] or not self._fits_in_lots(found)
+                    return None if is_full else found
                 return None if found.misses_more_than(largest) else found
             return None
 
@@ -108,6 +112,18 @@ class Optimiser:
         halted = int(np.count_nonzero(self._situation.held * ~self._situation.priced))
         most = int(min(policy.stocks, len(self._window.names) + halted))
         return trial(stocks_for(target, predicted, held, most))
+
+    def _fits_in_lots(self, trial: Trial) -> bool:
+        """Tell whether its stocks, in whole lots under their ceilings, can take all the money."""
+        situation, stocks = self._situation, np.flatnonzero(trial.weights > 0)
+        if situation.state.fractional:
+            return True
+        history, held = situation.history, situation.held[stocks]
+        lots = np.array([situation.terms.lot_of(ticker) for ticker in history.names[stocks]])
+        steps = lots * history.quotes[stocks, situation.day] / situation.base
+        ceilings = allowed_range(trial.required, len(trial.weights))[1][stocks]
+        most = held + steps * np.floor((ceilings - held) / steps + 1e-9)
+        return bool(most.sum() >= trial.weights[stocks].sum() - _MOST_IDLE)
 
     def _error(self, trial: Trial) -> float:
         weights = self._situation.history.by_ticker(trial.weights / (self._policy.invested or 1.0))

@@ -385,3 +385,10 @@ def test_a_withdrawal_is_refused_if_one_kept_stock_is_more_than_would_be_left(sm
     given = {"never_sell": "S03", "max_weight": 0.125, "as_of": small.dates[-1]}
     with pytest.raises(ht.InputError, match="does not raise"):
         ht.rebalance(small, holdings=holdings, cash=0, withdraw=5e4, max_turnover=0.1, **given)
+
+
+def test_a_target_error_takes_enough_stocks_to_invest_in_whole_shares_under_a_ceiling(small):
+    given = {"target_error": 0.2, "max_weight": 0.05, "as_of": small.dates[-1]}
+    assert len(ht.rebalance(small, cash=1e8, **given).holdings) == 20
+    result = ht.rebalance(small, cash=2e4, **given)
+    assert len(result.holdings) > 20 and result.cash < 0.02 * 2e4
