@@ -2,16 +2,12 @@
 
 from bisect import insort
 from collections.abc import Iterator, Sequence
-from datetime import date
 from operator import attrgetter
 
-from hilotrack.accounts.days import day_number
-from hilotrack.accounts.lots import Lot, NamedLot, Sale
+from hilotrack.accounts.days import LAST_DAY
+from hilotrack.accounts.lots import Lot, NamedLot, Sale, by_purchase
 from hilotrack.accounts.tax.years import TaxYears
 from hilotrack.portfolio.costs import SMALLEST_FRACTION
-
-_NEVER = day_number(date.max)
-_by_purchase = attrgetter("bought")
 
 
 def rounding_error(shares: float) -> float:
@@ -24,7 +20,7 @@ class Balance:
 
     def __init__(self, name: str, is_taxed: bool) -> None:
         self.name, self.is_taxed, self.cash = name, is_taxed, 0.0
-        self.opened = _NEVER
+        self.opened = LAST_DAY
         """The date of its first transaction, other than a reported trade or a corporate action."""
         self.lots: dict[str, list[Lot]] = {}
         """For each stock that is held, the oldest first."""
@@ -60,7 +56,7 @@ class Balance:
         elif lots[-1].bought <= lot.bought:
             lots.append(lot)
         else:
-            insort(lots, lot, key=_by_purchase)
+            insort(lots, lot, key=by_purchase)
 
     def take(self, ticker: str, shares: float, named: Sequence[NamedLot] = ()) -> list[Lot]:
         """Remove up to so many shares: from the lots that are named, and then the oldest first."""

@@ -50,3 +50,7 @@ def trade_date_of(summary: Mapping[str, Any]) -> date:
     """Return the `trade_date` of a run, from its summary."""
     as_of = summary.get("settings", {}).get("as_of") or summary["date"]
     return trade_date(date.fromisoformat(summary["date"]), date.fromisoformat(str(as_of)[:10]))
+
+
+LAST_DAY = day_number(date.max)
+"""It is later than any transaction."""

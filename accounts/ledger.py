@@ -22,7 +22,8 @@ SAME_ACTION_DAYS = 7
 """Brokers and vendors date one corporate action differently, by up to this much."""
 _BEFORE_OPENING = {*REPORTED, *CORPORATE_ACTIONS}
 _NO_LOSS = 1e-9
-_CASH_SIGNS = {"deposit": 1, "dividend": 1, "interest": 1, "withdrawal": -1, "fee": -1}
+CASH_SIGNS = {"deposit": 1, "dividend": 1, "interest": 1, "withdrawal": -1, "fee": -1}
+"""The types of transaction that move nothing but cash."""
 
 
 class OwnerTax(NamedTuple):
@@ -90,7 +91,7 @@ class Ledger:
         return _long_term_from(self.tax.rules, acquired)
 
     def _cash(self, balance: Balance, each: Transaction) -> None:
-        balance.cash += _CASH_SIGNS[each.type] * each.amount
+        balance.cash += CASH_SIGNS[each.type] * each.amount
 
     def _buy(self, balance: Balance, each: Transaction) -> None:
         balance.cash -= each.amount
@@ -242,7 +243,7 @@ def _long_term_from(rules: TaxRules, acquired: int) -> int:
 
 
 _RULES: dict[str, Callable[[Ledger, Balance, Transaction], None]] = {
-    **dict.fromkeys(_CASH_SIGNS, Ledger._cash),
+    **dict.fromkeys(CASH_SIGNS, Ledger._cash),
     **dict.fromkeys(ACTIONS, Ledger._corporate_action),
     "buy": Ledger._buy,
     "sell": Ledger._sell,

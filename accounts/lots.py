@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from hilotrack.accounts.days import UNDATED, as_date, as_dates, day_number
 
 _NAMED_LOT = re.compile(r"(\d+\.?\d*) of (\d{4}-\d\d-\d\d)(?: at (\d+\.?\d*))?")
 _SAME_COST = 1e-4
+by_purchase = attrgetter("bought")
+"""The key that sorts lots by their true dates."""
 
 
 @dataclass(slots=True, eq=False)

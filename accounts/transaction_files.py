@@ -1,6 +1,5 @@
 """Reading a table of transactions in the plain layout. A bad row is named by its file and line."""
 
-import re
 from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
@@ -21,7 +20,7 @@ from hilotrack.accounts.transactions import (
 from hilotrack.core.arrays import Bools
 from hilotrack.core.errors import InputError, unknown
 from hilotrack.market.reading.account_tables import is_remark
-from hilotrack.market.reading.names import field_of, key
+from hilotrack.market.reading.names import bare_key, field_of, key
 from hilotrack.market.reading.options import ReadOptions, Source
 from hilotrack.market.reading.sheets import Sheet, open_sheet
 from hilotrack.market.reading.tables import read_table
@@ -105,7 +104,7 @@ def read_transactions(sheet: Sheet, account: str | None) -> TransactionFile:
 
 def _field(title: str, options: ReadOptions) -> str | None:
     mapped = {key(header): field for field, header in options.columns.items()}
-    bare = key(re.sub(r"[(\[].*", "", title))
+    bare = bare_key(title)
     named = field_of(title, ["date", "ticker", "account", "shares"], options.columns)
     return _TITLES.get(key(mapped.get(key(title), bare))) or named
 

@@ -9,15 +9,13 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import isnan
-from operator import attrgetter
 from typing import NamedTuple
 
 from hilotrack.accounts.balance import Balance, rounding_error
 from hilotrack.accounts.days import UNDATED, as_date
-from hilotrack.accounts.lots import Lot, Sale
+from hilotrack.accounts.lots import Lot, Sale, by_purchase
 
 _BROKERS_ROUNDING = 1e-5
-_by_purchase = attrgetter("bought")
 
 
 @dataclass(slots=True, eq=False)
@@ -90,7 +88,7 @@ class WashSales:
         """Let these purchases, and no others, wash the losses that follow."""
         self.purchases.clear()
         self._reported.clear()
-        for lot in sorted(lots, key=_by_purchase):
+        for lot in sorted(lots, key=by_purchase):
             self.purchases[self._firsts.get(lot.ticker, lot.ticker)].append(lot)
             if lot.is_reported:
                 self._reported[lot.ticker].append(lot)
@@ -126,7 +124,7 @@ class WashSales:
                         return
         purchases = self._pruned_purchases(group, lot.bought)
         if purchases and purchases[-1].bought > lot.bought:
-            insort(purchases, lot, key=_by_purchase)
+            insort(purchases, lot, key=by_purchase)
         else:
             purchases.append(lot)
 
@@ -173,7 +171,7 @@ class WashSales:
             loss.ticker = new if loss.ticker == old else loss.ticker
             self.losses[self.group(loss.ticker)[0]].append(loss)
         lots = [lot for group in sorted(groups) for lot in self.purchases.pop(group, ())]
-        for lot in sorted(lots, key=_by_purchase):
+        for lot in sorted(lots, key=by_purchase):
             self.purchases[self.group(lot.ticker)[0]].append(lot)
 
     def _pruned_losses(self, group: str, date: int) -> deque[OpenLoss]:

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from math import nan
 from sqlite3 import Connection
 
-from hilotrack.accounts.days import as_date
+from hilotrack.accounts.days import LAST_DAY, as_date
 from hilotrack.accounts.opening import respelled
 from hilotrack.accounts.tax.settings import TaxSettings
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
@@ -24,7 +24,6 @@ from hilotrack.live.book.reconciling import (
     record_reconciliation,
 )
 from hilotrack.live.book.replaying import (
-    LAST_DAY,
     LastReplay,
     owners_transactions,
     transactions_of,

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.accounts.balance import Balance
-from hilotrack.accounts.days import as_date, as_dates, day_number
+from hilotrack.accounts.days import LAST_DAY, as_date, as_dates, day_number
 from hilotrack.accounts.ledger import Ledger
 from hilotrack.accounts.lots import lot_columns, sale_columns
 from hilotrack.accounts.opening import in_order, respelled
@@ -30,7 +30,6 @@ from hilotrack.live.book.auditing import Audit, proposed
 from hilotrack.live.book.mandates import AccountNames
 from hilotrack.live.book.reconciling import Difference, last_reconciliation
 from hilotrack.live.book.replaying import (
-    LAST_DAY,
     LastReplay,
     ledger_of,
     owners_history,

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from sqlite3 import Connection
 
 from hilotrack.accounts.days import as_date
+from hilotrack.accounts.ledger import CASH_SIGNS
 from hilotrack.accounts.opening import transfers
 from hilotrack.accounts.transaction_files import TransactionFile
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, LAYOUT, Transaction, flow
@@ -27,7 +28,6 @@ from hilotrack.live.book.rows import insert, select
 from hilotrack.live.book.snapshots import BrokersAccount
 
 _ID = LAYOUT.index("id")
-_CASH_ONLY = ("deposit", "withdrawal", "dividend", "interest", "fee")
 
 Fault = Callable[[int, str], InputError]
 
@@ -135,8 +135,8 @@ def _is_included(each: Transaction, opening: Sequence[Transaction]) -> bool:
         return False
     if each.date != opening[0].date:
         return each.date < opening[0].date
-    if each.type in _CASH_ONLY:
-        return any(row.type in _CASH_ONLY for row in opening)
+    if each.type in CASH_SIGNS:
+        return any(row.type in CASH_SIGNS for row in opening)
     return not is_order_id(each.refers_to)
 
 

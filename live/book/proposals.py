@@ -38,7 +38,7 @@ class Proposals:
     """Compares transactions with one market. A large payout is how a spin-off looks in prices."""
 
     def __init__(self, market: Market) -> None:
-        self._market, self._history, self._shown = market, market.history, cache(self._shown_for)
+        self._history, self._shown = market.history, cache(self._shown_for)
         days = np.arange(len(market.dates))
         self._closes = cache(lambda ticker: closes_today(market, [ticker], days)[0])
         self._splits = defaultdict(list)

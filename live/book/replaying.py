@@ -1,11 +1,10 @@
 """From the book's rows to an owner's transactions in order, and so to its ledger."""
 
 from collections.abc import Collection, Sequence
-from datetime import date
 from sqlite3 import Connection
 
 from hilotrack.accounts.balance import Balance
-from hilotrack.accounts.days import as_date, day_number, new_year
+from hilotrack.accounts.days import LAST_DAY, as_date, new_year
 from hilotrack.accounts.ledger import Ledger
 from hilotrack.accounts.opening import in_order
 from hilotrack.accounts.tax.reported import each_once, owner_tax, renamed, year_amounts
@@ -16,7 +15,6 @@ from hilotrack.live.book.mandates import StoredMandate, household_of
 from hilotrack.live.book.rows import select, turn_of
 from hilotrack.live.book.storage import revision
 
-LAST_DAY = day_number(date.max)
 OPENING = "opening-"
 """The start of the id of each transaction that comes from a broker's list of lots."""
 

@@ -1,6 +1,6 @@
 """An account of a book at each close of a period: its positions, its cash and its transactions."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from itertools import groupby
@@ -53,9 +53,11 @@ class Valuation:
         """The date of each stock's oldest lot, at the first close."""
         self._booked: dict[int, list[Transaction]] = {}
         self.cash: Floats = np.zeros(len(self.dates))
-        self.lots = lot_columns([])
+        stop = bisect_right(subject.transactions, self.dates[-1], key=lambda each: each.date)
+        shares = self._replay(ledger := Ledger(subject.tax), subject.transactions[:stop])
+        self.lots = lot_columns(ledger.balance(subject.name).open_lots())
         """Those of the last close."""
-        shares = self._replay(ledger := Ledger(subject.tax))
+        ledger.post(subject.transactions[stop:])  # a later purchase may wash a loss of the period
         since, sales = (
             -np.inf if period.is_new else self.dates[0],
             ledger.balance(subject.name).sales,
@@ -116,18 +118,15 @@ class Valuation:
                     values[row] = left * each.cost_share / (1 - each.cost_share)
         return values
 
-    def _replay(self, ledger: Ledger) -> dict[int, Floats]:
-        """Return each stock's quoted shares. Later rows are posted too: they may wash a loss."""
+    def _replay(self, ledger: Ledger, transactions: Sequence[Transaction]) -> dict[int, Floats]:
+        """Post the transactions up to the last close, and return each stock's quoted shares."""
         name, dates = self._subject.name, self.dates
         balance, shares = (
             ledger.balance(name),
             defaultdict[int, Floats](lambda: np.zeros(len(dates))),
         )
-        for row, group in groupby(self._subject.transactions, lambda e: bisect_left(dates, e.date)):
+        for row, group in groupby(transactions, lambda e: bisect_left(dates, e.date)):
             ledger.post(rows := list(group))
-            if row == len(dates):
-                break
-            self.lots = lot_columns(balance.open_lots())
             if not row:
                 self._held_since = {t: lots[0].bought for t, lots in balance.lots.items()}
             if row or self._period.is_new:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from hilotrack.core.errors import InputError, unknown
 from hilotrack.core.percent import Percent
-from hilotrack.market.reading.names import field_of, in_percent, key
+from hilotrack.market.reading.names import bare_key, field_of, in_percent, key
 from hilotrack.market.reading.options import DEFAULTS, ReadOptions, Source
 from hilotrack.market.reading.records import days_of
 from hilotrack.market.reading.sheets import Sheet, open_sheet
@@ -95,7 +95,7 @@ def read_accounts(
 
 def is_remark(title: str) -> bool:
     """Tell whether a column is only for its reader, as one of notes is."""
-    return title.startswith("#") or bool(_REMARK.fullmatch(key(re.sub(r"[(\[].*", "", title))))
+    return title.startswith("#") or bool(_REMARK.fullmatch(bare_key(title)))
 
 
 def _value(text: str, number: float) -> Any:
@@ -208,7 +208,7 @@ def _places(sheet: Sheet, cells: pd.DataFrame, names: Collection[str]) -> dict[s
     fields = [name for name in ("account", "account_name", "date") if name in names]
     places: dict[str, int] = {}
     for place, title in enumerate(sheet.header):
-        bare = key(re.sub(r"[(\[].*", "", title))
+        bare = bare_key(title)
         counter = not title and cells[place].str.fullmatch(r"\d*").all() and place == 0
         if counter or (place and title.startswith("#")):  # the header itself may start with #
             continue

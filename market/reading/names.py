@@ -65,3 +65,8 @@ def in_percent(header: str) -> bool:
 def reduced(name: str) -> str:
     """Drop what a spreadsheet or a typist changes: case, punctuation and leading zeros."""
     return key(name).lstrip("0") or name
+
+
+def bare_key(title: str) -> str:
+    """Give the `key` of a title without its unit, as in `Amount (USD)`."""
+    return key(re.sub(r"[(\[].*", "", title))
