@@ -64,12 +64,10 @@ def listed_splits(market: Market) -> list[Split]:
 
 def split_factors(market: Market, tickers: Sequence[str], dates: Any, today: int) -> list[float]:
     """Return how many of today's shares one share of each stock has become, since its date."""
-    splits = defaultdict(list)
-    for split in listed_splits(market):
-        splits[split.ticker].append((day_number(split.date), split.ratio))
+    splits, days = _splits_until(market, today), np.asarray(dates, "M8[D]").view(np.int64).tolist()
     return [
-        prod(ratio for day, ratio in splits[ticker] if date < day <= today)
-        for ticker, date in zip(tickers, np.asarray(dates, "M8[D]").view(np.int64), strict=True)
+        prod(ratio for date, ratio in splits[ticker] if date > day) if ticker in splits else 1.0
+        for ticker, day in zip(tickers, days, strict=True)
     ]
 
 
@@ -79,22 +77,29 @@ def after_splits(
     """Restate reported shares for the market's later splits, but for those that `own` has."""
     if not reported:
         return []
-    booked = [each for each in own if each.type == "split"]
-    lacking: dict[str, list[tuple[int, float]]] = {}
-    for split in listed_splits(market):
-        date = day_number(split.date)
-        is_booked = any(
-            each.ticker == split.ticker and abs(each.date - date) <= SAME_ACTION_DAYS
-            for each in booked
-        )
-        if date <= today and not is_booked:
-            lacking.setdefault(split.ticker, []).append((date, split.ratio))
+    lacking = _splits_until(market, today)
+    for booked in own:
+        if booked.type == "split" and booked.ticker in lacking:
+            lacking[booked.ticker] = [
+                (date, ratio)
+                for date, ratio in lacking[booked.ticker]
+                if abs(booked.date - date) > SAME_ACTION_DAYS
+            ]
 
     def restated(each: Transaction) -> Transaction:
         ratio = prod(ratio for date, ratio in lacking[each.ticker] if date > each.date)
         return each._replace(shares=each.shares * ratio)
 
     return [restated(each) if each.ticker in lacking else each for each in reported]
+
+
+def _splits_until(market: Market, today: int) -> dict[str, list[tuple[int, float]]]:
+    """Return, by ticker, the date and the ratio of each listed split."""
+    splits = defaultdict(list)
+    for split in listed_splits(market):
+        if (date := day_number(split.date)) <= today:
+            splits[split.ticker].append((date, split.ratio))
+    return dict(splits)
 
 
 def strangers(

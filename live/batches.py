@@ -103,9 +103,10 @@ def _run_household(shared: Shared, day: TradingDay, jobs: Sequence[AccountJob]) 
             break
         ledger, blocked = household.ledger(), blocked | washing
 
+    owners_trades = household.as_reported(ledger, owners_day.trades)
     for opening, done in plans:
         try:
-            result = result_of(opening, household, done, owners_day.trades)
+            result = result_of(opening, household, done, owners_trades)
             key, packed = input_key(shared.market, opening.job), shared.pack(result)
             outcomes[opening.name] = Ticket.of(*contents(result), key, packed)
         except Exception as error:

@@ -8,7 +8,7 @@ from math import isnan
 
 from hilotrack.accounts.days import as_date, new_year
 from hilotrack.accounts.ledger import Ledger
-from hilotrack.accounts.lots import Sale
+from hilotrack.accounts.lots import Lot, Sale
 from hilotrack.accounts.opening import after_splits, in_order, strangers
 from hilotrack.accounts.tax.fills import ORDERED
 from hilotrack.accounts.tax.refusals import check_lots
@@ -98,24 +98,32 @@ class Household:
             self._refuse_unknown_trades(opening)
             self._refuse_unknown_gains(opening, ledger)
 
-    def stored(
-        self, opening: Opening, ledger: Ledger, orders: Sequence[Transaction]
-    ) -> list[Transaction]:
-        """Return all that an account's next run needs, but for its own trades of today.
+    def as_reported(self, ledger: Ledger, orders: Sequence[Transaction]) -> list[Transaction]:
+        """Return the owner's recent purchases and losses as reported trades, with today's `orders`.
 
-        The other accounts' recent purchases and losses go with it, as reported trades. Those
-        include today's `orders`.
+        A book has no need of them, since it replays the accounts themselves.
         """
-        since, others = self._today - 2 * max(ledger.washes.days, 0), []
-        for name in sorted({each.name for each in self._openings} - {opening.name}):
-            others += [_as_reported(sale) for sale in _losses(ledger, name, since)]
+        if self._booked:
+            return []
+        since, trades = self._today - 2 * max(ledger.washes.days, 0), []
+        for name in sorted(each.name for each in self._openings):
+            trades += [_as_reported(sale) for sale in _losses(ledger, name, since)]
         for each in (*self._own, *orders):
-            if each.account != opening.name and each.type in ("buy", "transfer_in"):
+            if each.type in ("buy", "transfer_in"):
                 date, mark = (each.date, ORDERED) if each.type == "buy" else (each.acquired, "")
                 if date is not None and date >= since:
                     bought = date, each.account, "reported_buy", each.ticker, each.shares
-                    others.append(Transaction(*bought, refers_to=mark))
-        reported = each_once([others, self._reported])
+                    trades.append(Transaction(*bought, refers_to=mark))
+        return each_once([trades, self._reported])
+
+    def stored(self, opening: Opening, owners_trades: Sequence[Transaction]) -> list[Transaction]:
+        """Return all that an account's next run needs, but for its own trades of today.
+
+        That includes what `as_reported` gives of the owner's other accounts.
+        """
+        ours = (opening.name, "")
+        others = [each for each in owners_trades if each.account not in ours]
+        reported = each_once([others, (each for each in self._reported if each.account in ours)])
         return [*sorted(reported, key=lambda each: each.date), *opening.own]
 
     def _refuse_unknown_trades(self, opening: Opening) -> None:
@@ -144,7 +152,8 @@ class Household:
         sales = [each for each in own if each.type != "reported_buy" and each.date >= first]
         known_from = (_unknown_before(opening) or 0) - (given.tax_rules.wash_days or 0)
         is_covered = bool(sales) or min([known_from, *(each.date for each in own)]) <= first
-        if not is_covered or any(each.cost is None for each in sales):
+        lots = ledger.balance(opening.name).open_lots()
+        if not is_covered or any(each.cost is None for each in sales) or _is_cut(own, lots, first):
             raise InputError(
                 "gain_budget needs this year's gains so far. Give short_term_realised and "
                 "long_term_realised (0, if nothing was sold), or recent_trades with all of this "
@@ -197,6 +206,18 @@ def _unknown_before(opening: Opening) -> int | None:
     if job.booked:
         return job.booked.opened
     return opening.today if opening.held.ours and job.export.record is None else None
+
+
+def _is_cut(history: Sequence[Transaction], lots: Sequence[Lot], since: int) -> bool:
+    """Tell whether a list of purchases and sales starts after trading that the lots show.
+
+    The account's first purchase does not count, since nothing can have been sold to pay for it.
+    """
+    if not any(each.type == "reported_buy" for each in history):
+        return False
+    start = min(each.date for each in history)
+    later_purchases = sorted({lot.bought for lot in lots})[1:]
+    return any(since <= date < start for date in later_purchases)
 
 
 def _losses(ledger: Ledger, account: str, since: int) -> list[Sale]:

@@ -63,7 +63,7 @@ def rebalance(
         household = Household([opening := Opening(day, job)])
         household.check(opening, ledger := household.ledger())
         done = trade_on_paper(opening, ledger, Mandate(strategy, given))
-        result = result_of(opening, household, done)
+        result = result_of(opening, household, done, household.as_reported(ledger, ()))
     figures = result.summary() if given.tax and given.tax_aware else {}
     gains = (
         f"{state}_{term}_term" for state in ("realised", "unrealised") for term in ("short", "long")
@@ -95,9 +95,9 @@ def _transition(opening: Opening, household: Household) -> dict[str, Table]:
 
 
 def result_of(
-    opening: Opening, household: Household, done: Traded, owners_orders: Sequence[Transaction] = ()
+    opening: Opening, household: Household, done: Traded, owners_trades: Sequence[Transaction]
 ) -> Rebalance:
-    """Lay out one account's plan. `owners_orders` are today's of all its owner's accounts."""
+    """Lay out one account's plan. `owners_trades` come from `Household.as_reported`."""
     market, window, given, held = opening.market, opening.window, opening.given, opening.held
     strategy, ledger = opening.job.strategy, done.account.ledger
     found, account, tax, value, value_before, before = done
@@ -150,7 +150,7 @@ def result_of(
         "events": events,
     }
     if not opening.job.booked:
-        stored = [*household.stored(opening, ledger, owners_orders), *account.transactions()]
+        stored = [*household.stored(opening, owners_trades), *account.transactions()]
         tables["transactions"] = transaction_columns(renamed(stored, {opening.name: ""}))
     return Rebalance(
         figures, tables, partial(explaining_tables, found, window, strategy, before, after)

@@ -117,7 +117,7 @@ def _recent_trades(ledger: Ledger, account: str, today: int) -> dict[str, np.nda
     washes = ledger.washes
     rows = [
         (x.sale.date, x.sale.account, x.ticker, "sell", x.shares, -x.amount, x.sale.acquired)
-        for x in washes.open_losses(today)
+        for x in washes.open_losses(account, today)
     ]
     rows += [
         (lot.bought, lot.account, lot.ticker, "buy", lot.shares, np.nan, UNDATED)

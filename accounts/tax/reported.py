@@ -117,8 +117,14 @@ def each_once(lists: Iterable[Iterable[Transaction]]) -> list[Transaction]:
     best: dict[TradeKey, list[Transaction]] = {}
     for reported in lists:
         for key, rows in by_trade(reported).items():
-            best[key] = max(rows, best.get(key, rows), key=_knowledge)
-    named = {(*key[1:], total_shares(rows)) for key, rows in best.items() if key[0]}
+            if key not in best or _knowledge(rows) >= _knowledge(best[key]):
+                best[key] = rows
+    unnamed = {key[1:] for key in best if not key[0]}
+    named = {
+        (*key[1:], total_shares(rows))
+        for key, rows in best.items()
+        if key[0] and key[1:] in unnamed
+    }
     return [
         each
         for key, rows in best.items()

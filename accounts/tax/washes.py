@@ -8,7 +8,9 @@ from bisect import insort
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from math import isnan
+from operator import attrgetter
 from typing import NamedTuple
 
 from hilotrack.accounts.balance import Balance, rounding_error
@@ -52,10 +54,11 @@ class WashSales:
     ) -> None:
         self.days, self._balances = -1 if days is None else days, balances
         self.losses: dict[str, deque[OpenLoss]] = defaultdict(deque)
+        """By group, the oldest first. So are the purchases."""
         self.purchases: dict[str, deque[Lot]] = defaultdict(deque)
         self.found: list[Wash] = []
-        self._reported: dict[str, list[Lot]] = defaultdict(list)
-        """By ticker: every reported purchase, in the parts that have replaced shares or not."""
+        self._reported: dict[str, dict[str, list[Lot]]] = defaultdict(dict)
+        """By ticker and account: every reported purchase, in parts that are replacements or not."""
         self._groups: dict[str, list[str]] = {}
         self._firsts: dict[str, str] = {}
         for group in same:
@@ -67,12 +70,18 @@ class WashSales:
         """Return the tickers that count as this one. The first names the group."""
         return self._groups.get(ticker) or [ticker]
 
-    def open_losses(self, date: int) -> Iterator[OpenLoss]:
-        """Yield the losses that a purchase on a date would wash."""
+    def open_losses(self, account: str, date: int) -> Iterator[OpenLoss]:
+        """Yield the losses that an account's purchase on a date would wash.
+
+        Of those in the ledger's other accounts, only each stock's latest is among them.
+        """
         for losses in filter(None, self.losses.values()):
-            for loss in losses:
-                if loss.shares and date - loss.sale.date <= self.days and not loss.is_settled:
-                    yield loss
+            known = [x for x in losses if x.sale.account == account or x.sale.is_reported]
+            yield from self._still_open(known, date)
+            others = (x for x in reversed(losses) if x.sale.account != account)
+            latest = next(self._still_open(others, date), None)
+            if latest and not latest.sale.is_reported:
+                yield latest
 
     def open_purchases(self, ticker: str, date: int) -> Iterator[Lot]:
         """Yield the purchases that could wash a loss on a date."""
@@ -91,14 +100,15 @@ class WashSales:
         for lot in sorted(lots, key=by_purchase):
             self.purchases[self._firsts.get(lot.ticker, lot.ticker)].append(lot)
             if lot.is_reported:
-                self._reported[lot.ticker].append(lot)
+                self._reported_like(lot).append(lot)
 
     def blocked(self, date: int) -> dict[str, int]:
         """Return the tickers whose purchase would wash a loss, each with the last such date."""
         until: dict[str, int] = {}
-        for loss in self.open_losses(date):
-            for ticker in self.group(loss.ticker):
-                until[ticker] = max(until.get(ticker, date), loss.sale.date + self.days)
+        for losses in filter(None, self.losses.values()):
+            if latest := next(self._still_open(reversed(losses), date), None):
+                for ticker in self.group(latest.ticker):
+                    until[ticker] = latest.sale.date + self.days
         return until
 
     def sold_at_a_loss(self, loss: OpenLoss) -> None:
@@ -110,7 +120,11 @@ class WashSales:
                 self._replace(loss, lot, is_final=lot.is_reported or isnan(loss.amount))
                 if not loss.shares:
                     return
-        self._pruned_losses(group, sale.date).append(loss)
+        losses = self._pruned_losses(group, sale.date)
+        if losses and losses[-1].sale.date > sale.date:
+            insort(losses, loss, key=attrgetter("sale.date"))
+        else:
+            losses.append(loss)
 
     def bought(self, lot: Lot, is_final: bool = False) -> None:
         """Match a new lot to the open losses. One that `is_final` keeps its cost and its date."""
@@ -130,15 +144,17 @@ class WashSales:
 
     def reported(self, lot: Lot) -> None:
         """Take note of a purchase that is in none of the ledger's holdings."""
-        self._reported[lot.ticker].append(lot)
+        self._reported_like(lot).append(lot)
         self.bought(lot, is_final=True)
 
     def transferred_in(self, lot: Lot) -> None:
         """Let a lot take the place of its reported purchase, if any. Its cost is as stated."""
+        by_account = self._reported.get(lot.ticker, {})
         reported = [
             each
-            for each in self._reported.get(lot.ticker, ())
-            if each.bought == lot.bought and each.account in (lot.account, "")
+            for account in dict.fromkeys([lot.account, ""])
+            for each in by_account.get(account, ())
+            if each.bought == lot.bought
         ]
         # Fewer shares than are held from that day cannot be this account's purchase.
         if sum(each.shares for each in reported) >= lot.shares - _BROKERS_ROUNDING:
@@ -157,14 +173,14 @@ class WashSales:
         for loss in self.losses.get(self.group(ticker)[0], ()):
             if loss.ticker == ticker:
                 loss.shares *= ratio
-        for lot in self._reported.get(ticker, ()):
+        for lot in chain.from_iterable(self._reported.get(ticker, {}).values()):
             lot.shares *= ratio
 
     def rename(self, old: str, new: str) -> None:
         """Let a stock's losses and purchases count under its new ticker, as its lots now do."""
-        for lot in self._reported.pop(old, ()):
+        for lot in chain.from_iterable(self._reported.pop(old, {}).values()):
             lot.ticker = new
-            self._reported[new].append(lot)
+            self._reported_like(lot).append(lot)
         groups = {self.group(old)[0], self.group(new)[0]}
         losses = [loss for group in groups for loss in self.losses.pop(group, ())]
         for loss in sorted(losses, key=lambda loss: (loss.sale.date, loss.ticker)):
@@ -173,6 +189,15 @@ class WashSales:
         lots = [lot for group in sorted(groups) for lot in self.purchases.pop(group, ())]
         for lot in sorted(lots, key=by_purchase):
             self.purchases[self.group(lot.ticker)[0]].append(lot)
+
+    def _still_open(self, losses: Iterable[OpenLoss], date: int) -> Iterator[OpenLoss]:
+        for loss in losses:
+            if loss.shares and date - loss.sale.date <= self.days and not loss.is_settled:
+                yield loss
+
+    def _reported_like(self, lot: Lot) -> list[Lot]:
+        """Return the reported purchases of a lot's stock in its account."""
+        return self._reported[lot.ticker].setdefault(lot.account, [])
 
     def _pruned_losses(self, group: str, date: int) -> deque[OpenLoss]:
         losses = self.losses[group]
@@ -229,7 +254,7 @@ class WashSales:
         """Mark some of a lot's shares as used, and return them as a lot of their own."""
         if shares < lot.shares - rounding_error(shares):
             if lot.is_reported:
-                siblings = self._reported[lot.ticker]
+                siblings = self._reported_like(lot)
             else:
                 siblings = self._balances[lot.account].lots[lot.ticker]
             place, lot = siblings.index(lot), lot.split_off(shares)

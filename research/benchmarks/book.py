@@ -1,8 +1,9 @@
-"""A book of invented, taxed accounts: importing it, and replaying it into states."""
+"""A book of invented, taxed accounts: importing it, replaying it into states, and planning."""
 
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,20 +11,30 @@ import pandas as pd
 import hilotrack as ht
 from research.benchmarks.timing import Row, best_times, hilotrack, process
 
-_STOCKS, _HELD, _DAYS = 500, 100, 2500
+_HELD, _DAYS = 100, 2500
 
 
-def history(accounts: int, each: int) -> pd.DataFrame:
+class Size(NamedTuple):
+    """The size of a book. `each` is the number of an account's transactions."""
+
+    accounts: int
+    each: int
+    owners: int
+    stocks: int = 500
+
+
+def history(accounts: int, each: int, market_size: int) -> pd.DataFrame:
     """Invent ten years of trades and dividends. Half of the sales name their lot.
 
     Trades come at random times, so many losses are washed, which is the ledger's slowest work.
     """
     random, dates = np.random.default_rng(0), pd.bdate_range("2015-01-01", periods=_DAYS)
-    prices = (50 * np.exp(random.normal(0, 0.02, (_DAYS, _STOCKS)).cumsum(axis=0)) + 1).round(2)
+    returns = random.normal(0, 0.02, (_DAYS, market_size))
+    prices = (50 * np.exp(returns.cumsum(axis=0)) + 1).round(2)
     purchases, sales = int(0.4 * each), int(0.3 * each)
     tables = []
     for number in range(accounts):
-        stocks = random.choice(random.choice(_STOCKS, _HELD, replace=False), purchases)
+        stocks = random.choice(random.choice(market_size, _HELD, replace=False), purchases)
         bought, shares = (
             random.integers(_DAYS - 1, size=purchases),
             random.integers(2, 200, purchases),
@@ -49,26 +60,62 @@ def history(accounts: int, each: int) -> pd.DataFrame:
     return table.assign(ticker="S" + table["ticker"].astype(str))
 
 
-def _rows(accounts: int, each: int, owners: int, folder: Path) -> Iterator[Row]:
+def _rows(size: Size, folder: Path) -> Iterator[Row]:
+    accounts, each, owners, stocks = size
     path, numbers = folder / "clients.book", np.arange(accounts)
     names = [f"A{number:04}" for number in numbers]
     ht.Book(path).set_accounts(
         pd.DataFrame({"account": names, "owner": numbers % owners + 1, "tax": "us"})
     )
-    history(accounts, each).to_csv(folder / "history.csv", index=False)
-    size = f"{accounts:,} accounts of {owners:,} owner(s), {accounts * each:,} transactions"
+    history(accounts, each, stocks).to_csv(folder / "history.csv", index=False)
+    work = f"{accounts:,} accounts of {owners:,} owner(s), {accounts * each:,} transactions"
+    work += f" in {stocks:,} stocks: `book add`"
     seconds, peak = process(hilotrack("book", path, "add", folder / "history.csv"))
-    yield Row(f"{size}: `book add`", seconds, peak_mb=peak, note=f"{path.stat().st_size:,} bytes")
+    yield Row(work, seconds, peak_mb=peak, note=f"{path.stat().st_size:,} bytes")
     every, one = best_times(
         lambda: ht.Book(path).accounts(), lambda: ht.Book(path).lots(names[-1]), repeats=3
     )
-    yield Row("all states", every, note=f"{1e6 * every / accounts / each:.1f} µs a transaction")
+    losses = ht.Book(path).realised().query("gain < 0")
+    washed = losses["disallowed"].sum() / -losses["gain"].sum()
+    note = f"{1e6 * every / accounts / each:.1f} µs a transaction, {washed:.0%} of losses washed"
+    yield Row("all states", every, note=note)
     yield Row("one account's lots", one)
+
+
+def _planning(market: ht.Market, accounts: int, folder: Path) -> Row:
+    """Plan one owner's accounts after a fall, two weeks after each has added to half its stocks."""
+    opened, topped_up, today = "2022-01-03", "2022-06-01", "2022-06-16"
+    first = ht.rebalance(market, cash=1e6, stocks=40, as_of=opened).orders
+    first = first[["ticker", "side", "shares", "price"]].assign(date=opened)
+    second = first.iloc[::2].assign(date=topped_up, shares=lambda half: half["shares"] // 10 + 1)
+    second["price"] = market.close.loc[topped_up, second["ticker"]].to_numpy()
+    deposit = pd.DataFrame([{"date": opened, "side": "deposit", "amount": 1.1e6}])
+    rows, names = pd.concat([deposit, first, second]), [f"A{n}" for n in range(accounts)]
+    book = ht.Book(folder / "clients.book")
+    book.set_accounts(pd.DataFrame({"account": names, "owner": "Ann", "tax": "us", "stocks": 40}))
+    book.add(pd.concat([rows.assign(account=name) for name in names], ignore_index=True))
+
+    def plan() -> None:
+        if ht.rebalance_accounts(market, book, as_of=today).summary()["failed"]:
+            raise RuntimeError("An account failed.")
+        book.cancel()
+
+    (seconds,) = best_times(plan, repeats=3)
+    note = f"{1e3 * seconds / accounts:.1f} ms an account"
+    return Row(f"planning {accounts} accounts of one owner", seconds, note=note)
 
 
 def run(data: Path) -> Iterator[Row]:
     """Vary the number of accounts, the length of their histories, and the accounts of one owner."""
-    sizes = [(250, 2000, 250), (1000, 2000, 1000), (60, 8000, 60), (10, 2000, 1), (40, 2000, 1)]
-    for size in [*sizes, (160, 2000, 1)]:
+    sizes = [Size(250, 2000, 250), Size(1000, 2000, 1000), Size(60, 8000, 60)]
+    # The market grows with the accounts, so that as many of their losses are washed.
+    sizes += [Size(count, 2000, 1, stocks=50 * count) for count in (10, 40, 160)]
+    # The same number of trades in the same market, spread over ever more accounts.
+    sizes += [Size(count, 320_000 // count, 1) for count in (40, 160, 640)]
+    for size in sizes:
         with TemporaryDirectory() as folder:
-            yield from _rows(*size, Path(folder))
+            yield from _rows(size, Path(folder))
+    market = ht.load(data / "sp100")
+    for count in (10, 40, 160, 640):
+        with TemporaryDirectory() as folder:
+            yield _planning(market, count, Path(folder))

@@ -77,6 +77,29 @@ def test_a_budget_that_rests_on_a_history_says_where_that_starts(run):
     assert years_result(result) == 7
 
 
+def test_a_budget_does_not_rest_on_a_history_that_the_lots_show_to_be_cut(run):
+    old, march, may = (("A", day, 10, 900) for day in ("2019-03-01", "2021-03-01", "2021-05-20"))
+    sale, purchase = ("2021-05-20", "", "B", "sell", 1, 7), ("2021-05-20", "", "A", "buy", 10, None)
+
+    def counted(held, *history):
+        given = {"cash": 0, "gain_budget": 100, "recent_trades": trades(*history)}
+        return years_result(run("2021-06-01", lots(*held), "A", **given))
+
+    with pytest.raises(ht.InputError, match="needs this year's gains"):
+        counted([old, march, may], sale, purchase)
+    assert counted([old, march, may], ("2021-03-01", *purchase[1:]), sale, purchase) == 7
+    assert counted([march, may], sale, purchase) == 7  # it was opened in March
+    assert counted([old, march, may], sale) == 7  # a list of closed lots has no purchases
+
+
+def test_a_ticket_lists_its_own_losses_and_the_latest_of_the_other_accounts(batch):
+    held = pd.concat(lots(("A", "2019-03-01", 10, 2000)).assign(account=name) for name in "XYZ")
+    result = batch("2021-03-01", {name: {"cash": 0} for name in "XYZ"}, held)
+    losses = result["Z"].tables()["recent_trades"].query("side == 'sell'")
+    assert sorted(losses["account"]) == ["", "Y"] and (losses["gain"] == -1000).all()
+    assert result["Z"].tables()["blocked"]["until"].tolist() == [pd.Timestamp("2021-03-31")]
+
+
 @pytest.mark.parametrize("days", [0, 3, 9])
 def test_a_second_sale_counts_beside_the_fill_of_an_order(run, days):
     held = lots(("A", "2019-03-01", 40, 3200))
