@@ -6,6 +6,7 @@ the same row is recognised in any later file.
 
 import hashlib
 import logging
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from sqlite3 import Connection
@@ -28,6 +29,7 @@ from hilotrack.live.book.rows import insert, select
 from hilotrack.live.book.snapshots import BrokersAccount
 
 _ID = LAYOUT.index("id")
+_HASHED_ID = re.compile("t[0-9a-f]{16}")
 
 Fault = Callable[[int, str], InputError]
 
@@ -56,6 +58,7 @@ def add_file(database: Connection, file: TransactionFile) -> dict[str, int]:
         ]
         rows = as_fills(database, account, list(_identified(database, account, rows, fault)), fault)
         _refuse_in_opening(database, account, rows, fault)
+        _refuse_twins(database, account, rows, fault)
         added[account] = insert(database, rows)
         if undone := reversed_ids(database, account) & {each.id for each in rows}:
             logging.getLogger("hilotrack").info(
@@ -124,6 +127,40 @@ def _refuse_in_opening(
         if each.date <= opened and each.id not in known and _is_included(each, opening):
             cause = f"{account} starts from its positions at the end of {as_date(opened)}"
             raise fault(place, f"{cause}, which include it. Give earlier trades as recent_trades")
+
+
+def _refuse_twins(
+    database: Connection, account: str, rows: Sequence[Transaction], fault: Fault
+) -> None:
+    """Refuse a new row that equals one of the book's, where only one of the two came with an id.
+
+    It may be the same transaction from another kind of export, or a second one just like it.
+    """
+    dates = [each.date for each in rows]
+    clauses = "WHERE account = ? AND date BETWEEN ? AND ?"
+    stored = select(database, clauses, account, min(dates), max(dates))
+    stored_ids = {each.id for each in stored}
+    new = [(place, each) for place, each in enumerate(rows) if each.id not in stored_ids]
+    if not stored or not new:
+        return
+    # A stored row that this file has too is another transaction, and a reversed one is none.
+    apart = {each.id for each in rows} | reversed_ids(database, account)
+    others = {
+        (_content(each), _has_own_id(each)): each
+        for each in stored
+        if each.id not in apart and not each.id.startswith(OPENING)
+    }
+    for place, each in new:
+        if twin := others.get((_content(each), not _has_own_id(each))):
+            raise fault(
+                place,
+                f"the book has the same {twin}, but only one of the two came with an id. If they "
+                "are one, leave this row out. If not, give both in one file",
+            )
+
+
+def _has_own_id(each: Transaction) -> bool:
+    return not _HASHED_ID.match(each.id)
 
 
 def _is_included(each: Transaction, opening: Sequence[Transaction]) -> bool:

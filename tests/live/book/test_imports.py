@@ -95,6 +95,19 @@ def test_any_imports_in_any_order_and_with_repeats_give_the_state_of_one_replay(
     )
 
 
+@pytest.mark.parametrize("ids", [("", "x1"), ("x1", "")])
+def test_one_trade_with_and_without_an_id_does_not_count_twice(book, add, ids):
+    first, second = (
+        ("2024-01-03", "buy", {"ticker": "A", "shares": 10, "price": 5, "id": id}) for id in ids
+    )
+    add(first)
+    with pytest.raises(ht.InputError, match="only one of the two came with an id"):
+        add(second)
+    assert book.holdings("Joint")["A"] == 10
+    assert (add(first, second), add(first), add(second)) == (1, 0, 0)
+    assert book.holdings("Joint")["A"] == 20
+
+
 def test_a_correction_gives_the_state_as_if_it_had_always_been_right(book, tmp_path, hilotrack):
     right = history(0).assign(id=lambda t: [f"n{number}" for number in range(len(t))])
     row = right.index[right["type"] == "buy"][3]
