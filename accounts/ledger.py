@@ -4,22 +4,26 @@ A backtest, a chain of runs, a broker's lots with their history, and a book are 
 It needs no prices, and decides nothing: a sale takes the lots that it names, or else the oldest.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from math import nan
 from typing import NamedTuple
 
+from hilotrack.accounts.action_log import WHOLE_OWNER, ActionLog
 from hilotrack.accounts.balance import Balance, rounding_error
 from hilotrack.accounts.corporate_actions import ACTIONS
 from hilotrack.accounts.days import UNDATED, as_date, day_number
 from hilotrack.accounts.lots import Lot, NamedLot, Sale, named_lots
 from hilotrack.accounts.tax.rules import COUNTRIES, TaxRules
 from hilotrack.accounts.tax.washes import OpenLoss, WashSales
-from hilotrack.accounts.transactions import CORPORATE_ACTIONS, EVERY_ACCOUNT, REPORTED, Transaction
+from hilotrack.accounts.transactions import (
+    CORPORATE_ACTIONS,
+    EVERY_ACCOUNT,
+    MOVED,
+    REPORTED,
+    Transaction,
+)
 
-SAME_ACTION_DAYS = 7
-"""Brokers and vendors date one corporate action differently, by up to this much."""
 _BEFORE_OPENING = {*REPORTED, *CORPORATE_ACTIONS}
 _NO_LOSS = 1e-9
 CASH_SIGNS = {"deposit": 1, "dividend": 1, "interest": 1, "withdrawal": -1, "fee": -1}
@@ -55,7 +59,7 @@ class Ledger:
         self.mismatches: list[Mismatch] = []
         self._watches_washes = bool(tax.taxed) and self.washes.days >= 0
         self._new_losses: list[Sale] = []
-        self._actions: dict[tuple[object, ...], list[Transaction]] = defaultdict(list)
+        self._actions = ActionLog()
         self.post(transactions)
 
     def balance(self, account: str) -> Balance:
@@ -122,7 +126,7 @@ class Ledger:
         lot = Lot(balance.name, each.ticker, acquired, acquired, each.shares, cost)
         balance.add(lot)
         if self._watches_washes and lot.shares and acquired != UNDATED:
-            self.washes.transferred_in(lot)
+            self.washes.transferred_in(lot, is_moved=each.refers_to == MOVED)
 
     def _transfer_out(self, balance: Balance, each: Transaction) -> None:
         self._taken(balance, each, nan)
@@ -160,16 +164,27 @@ class Ledger:
     def _corporate_action(self, balance: Balance, each: Transaction) -> None:
         holders = list(self.balances.values()) if each.account == EVERY_ACCOUNT else [balance]
         for holder in holders:
-            if each.ticker in holder.lots and self._is_new(each, holder.name):
-                for realised in ACTIONS[each.type](holder, each):
-                    holder.cash += realised.proceeds
-                    self._realise(holder, *realised)
-            elif each.amount and each.ticker not in holder.lots:
+            steps = self._actions.steps(each, holder.name, holder.lots)
+            if each.amount and (steps[0] if steps else each).ticker not in holder.lots:
                 self._paid_after_sale(holder, each)
-        if each.type == "split" and self._is_new(each, None):
-            self.washes.scale(each.ticker, each.ratio)
-        if each.type == "rename":
-            self.washes.rename(each.ticker, each.new_ticker)
+            for step in steps:
+                if step.ticker in holder.lots:
+                    self._apply(holder, step)
+        for step in self._actions.steps(each, WHOLE_OWNER, held=()):
+            if step.type == "split":
+                self.washes.scale(step.ticker, step.ratio)
+            if step.type == "rename":
+                self.washes.rename(step.ticker, step.new_ticker)
+        self._actions.record(each)
+
+    def _apply(self, balance: Balance, action: Transaction) -> None:
+        if action.cost_share >= 1:
+            cause = "moves all of the cost, with that day's other spin-offs"
+            self.mismatches.append(Mismatch(action._replace(account=balance.name), cause))
+            return
+        for realised in ACTIONS[action.type](balance, action):
+            balance.cash += realised.proceeds
+            self._realise(balance, *realised)
 
     def _paid_after_sale(self, balance: Balance, payment: Transaction) -> None:
         """A return of capital on shares that have since been sold adds to that sale's gain."""
@@ -182,22 +197,14 @@ class Ledger:
         lot = Lot(balance.name, sale.ticker, sale.bought, acquired, 0.0, 0.0)
         self._realise(balance, lot, 0.0, payment.amount, payment.amount)
 
-    def _is_new(self, action: Transaction, account: str | None) -> bool:
-        """An action that is listed for all accounts, and for one of them too, applies once."""
-        if action.type in ("merger", "rename"):  # these leave nothing to apply it to again
-            return True
-        earlier = self._actions[account, action.type, action.ticker, action.new_ticker]
-        if earlier and action.date - earlier[-1].date <= SAME_ACTION_DAYS:
-            # A broker may list one return of capital as a row for each lot.
-            return action.type == "return_of_capital" and action.account == earlier[-1].account
-        earlier.append(action)
-        return True
-
     def _taken(self, balance: Balance, each: Transaction, a_share: float) -> list[Lot]:
         """Take a sale's shares out of the lots. Any more than are held become a short lot."""
         lots, taken, left = balance.lots.get(each.ticker), [], each.shares
         if lots and lots[0].shares > 0:
-            taken = balance.take(each.ticker, each.shares, _named(each))
+            taken = balance.take(each.ticker, each.shares, named := _named(each))
+            if each.lots and (date := _never_held(balance, named, taken)):
+                cause = f"names a lot of {as_date(date)}, which the account never had"
+                self.mismatches.append(Mismatch(each, cause))
             for lot in taken:
                 left -= lot.shares
                 if each.acquired is not None and each.acquired not in (lot.bought, lot.acquired):
@@ -235,6 +242,16 @@ def _named(sale: Transaction) -> Sequence[NamedLot]:
         unit_cost = None if sale.cost is None else sale.cost / sale.shares
         return [NamedLot(sale.shares, sale.acquired, unit_cost)]
     return named_lots(sale.lots) if sale.lots else ()
+
+
+def _never_held(balance: Balance, named: Sequence[NamedLot], taken: Sequence[Lot]) -> int | None:
+    """Return a named date that no lot has had. An order's earlier fills may have sold its lots."""
+    dates, ticker = {each.date for each in named}, taken[0].ticker
+    if all(lot.bought in dates or lot.acquired in dates for lot in taken):
+        return None
+    sold = [sale for sale in balance.sales if sale.ticker == ticker]
+    had: list[Lot | Sale] = [*taken, *balance.lots.get(ticker, ()), *sold]
+    return min(dates - {day for each in had for day in (each.bought, each.acquired)}, default=None)
 
 
 @cache

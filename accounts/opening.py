@@ -1,7 +1,7 @@
 """An account's opening, as transactions: a broker's lots and cash, and the owner's history."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from math import isnan, prod
 from operator import attrgetter
 from typing import Any
@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hilotrack.accounts.action_log import SAME_ACTION_DAYS
 from hilotrack.accounts.days import as_date, day_number
 from hilotrack.accounts.holdings import Row
-from hilotrack.accounts.ledger import SAME_ACTION_DAYS, OwnerTax
+from hilotrack.accounts.ledger import OwnerTax
 from hilotrack.accounts.tax.fills import beside
 from hilotrack.accounts.tax.settings import YEAR_AMOUNTS
 from hilotrack.accounts.transactions import REPORTED, Transaction
@@ -47,7 +48,14 @@ def respelled(transactions: Sequence[Transaction], tickers: Collection[str]) -> 
     """Spell each stock as `tickers` do, if it is among them."""
     names = {each.ticker for each in transactions} | {each.new_ticker for each in transactions}
     matches = match_tickers(names - {"", *YEAR_AMOUNTS}, tickers, lambda *_: False)
-    if not (new := {name: match for name, match in matches.items() if name != match}):
+    return with_tickers(transactions, matches)
+
+
+def with_tickers(
+    transactions: Sequence[Transaction], names: Mapping[str, str]
+) -> list[Transaction]:
+    """Give some stocks other tickers."""
+    if not (new := {name: match for name, match in names.items() if name != match}):
         return list(transactions)
     return [
         t._replace(

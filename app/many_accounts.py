@@ -29,7 +29,7 @@ from hilotrack.live.book.book import Book
 from hilotrack.live.book.planning import BookPlan, read_requests
 from hilotrack.live.folder_names import folder_name
 from hilotrack.live.result import Rebalance
-from hilotrack.live.roster import JobBuilder, read_roster
+from hilotrack.live.roster import read_roster
 from hilotrack.live.store import Store
 from hilotrack.live.tickets import Ticket, contents
 from hilotrack.market import reading
@@ -96,21 +96,19 @@ def rebalance_accounts(
     """
     write_orders = order_files.order_format(order_format)
     store = Store() if out is None else _Folders(Path(out).expanduser(), html, write_orders)
-    options, day = read_options or reading.ReadOptions(), trading_day(market, settings)
-    workers = Workers(jobs, scheduler, progress)
+    options, workers = read_options or reading.ReadOptions(), Workers(jobs, scheduler, progress)
     recorded = {"strategy": label_of(strategy)} | describe(settings)
     if isinstance(accounts, Book):
         if holdings is not None:
             raise InputError("A book has its own holdings. Reconcile it with the broker's instead.")
-        plan = BookPlan(
-            accounts, day, JobBuilder(strategy, settings, Path(), day.tickers(day.market), options)
-        )
+        plan = BookPlan(accounts, market, strategy, settings, options)
         wanted = {} if requests is None else read_requests(requests, options)
         with store.locked():
             batch, outcomes = plan.recorded(wanted, store, workers)
             return batch.finish(outcomes.items(), recorded, expects_holdings=False)
     if requests is not None:
         raise InputError("requests need a book. Give them as columns of the table of accounts.")
+    day = trading_day(market, settings)
     entries = read_roster(accounts, holdings, strategy, settings, day.tickers(day.market), options)
     with store.locked():
         batch = Batch(day, entries, store)

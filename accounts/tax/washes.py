@@ -136,19 +136,21 @@ class WashSales:
                     self._replace(loss, lot, is_final)
                     if lot.is_replacement:
                         return
-        purchases = self._pruned_purchases(group, lot.bought)
-        if purchases and purchases[-1].bought > lot.bought:
-            insort(purchases, lot, key=by_purchase)
-        else:
-            purchases.append(lot)
+        self._keep_open(group, lot)
 
     def reported(self, lot: Lot) -> None:
         """Take note of a purchase that is in none of the ledger's holdings."""
         self._reported_like(lot).append(lot)
         self.bought(lot, is_final=True)
 
-    def transferred_in(self, lot: Lot) -> None:
-        """Let a lot take the place of its reported purchase, if any. Its cost is as stated."""
+    def transferred_in(self, lot: Lot, is_moved: bool) -> None:
+        """Let a lot take the place of its reported purchase, if any. Its cost is as stated.
+
+        One that `is_moved` from another of the accounts has already met the losses so far.
+        """
+        if is_moved:
+            self._keep_open(self.group(lot.ticker)[0], lot)
+            return
         by_account = self._reported.get(lot.ticker, {})
         reported = [
             each
@@ -189,6 +191,13 @@ class WashSales:
         lots = [lot for group in sorted(groups) for lot in self.purchases.pop(group, ())]
         for lot in sorted(lots, key=by_purchase):
             self.purchases[self.group(lot.ticker)[0]].append(lot)
+
+    def _keep_open(self, group: str, lot: Lot) -> None:
+        purchases = self._pruned_purchases(group, lot.bought)
+        if purchases and purchases[-1].bought > lot.bought:
+            insort(purchases, lot, key=by_purchase)
+        else:
+            purchases.append(lot)
 
     def _still_open(self, losses: Iterable[OpenLoss], date: int) -> Iterator[OpenLoss]:
         for loss in losses:

@@ -32,12 +32,14 @@ from hilotrack.live.book.reconciling import Difference, last_reconciliation
 from hilotrack.live.book.replaying import (
     LastReplay,
     ledger_of,
+    mismatch_faults,
     owners_history,
     owners_transactions,
 )
 from hilotrack.live.book.rows import select
 from hilotrack.live.book.snapshots import Stated, read_snapshots
 from hilotrack.live.book.valuation import Subject
+from hilotrack.live.instructions import Instructions
 from hilotrack.live.order_files import as_order_table
 from hilotrack.market import reading
 from hilotrack.market.market import Market, checked_market
@@ -316,11 +318,17 @@ class Book:
             household = mandates.household_of(database, name)
             settings = {each.account: each.tax for each in household}
             own = in_order(owners_transactions(database, settings), owners_history(household))
-            apart = mandates.mandate_of(database, name).cells.get("not_ours", ())
-        own = respelled(own, places)
+            cells = mandates.mandate_of(database, name).cells
+        own, tax = respelled(own, places), owner_tax(settings, places)
+        allows_short = Instructions(allow_short=cells.get("allow_short", False)).allow_short
+        if fault := next(mismatch_faults(Ledger(tax, own), name, allows_short), None):
+            raise InputError(f"{name} has no statement yet. {fault}")
         tickers = {ticker for each in own for ticker in (each.ticker, each.new_ticker)} - {""}
-        not_ours = reading.match_tickers(apart, tickers).values()
-        subject = Subject(name, settings[name], set(not_ours), owner_tax(settings, places), own)
+        not_ours = set(reading.match_tickers(cells.get("not_ours", ()), tickers).values())
+        for each in own:
+            if each.type == "rename" and each.ticker in not_ours:
+                not_ours.add(each.new_ticker)
+        subject = Subject(name, settings[name], not_ours, tax, own)
         first = dates.first_day(start)
         return statement_of(
             market, subject, None if first is None else day_number(first), _day(end)

@@ -13,6 +13,7 @@ from sqlite3 import Connection
 
 from hilotrack.accounts.days import as_date
 from hilotrack.accounts.ledger import CASH_SIGNS
+from hilotrack.accounts.lots import named_lots
 from hilotrack.accounts.opening import transfers
 from hilotrack.accounts.transaction_files import TransactionFile
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, LAYOUT, Transaction, flow
@@ -56,9 +57,10 @@ def add_file(database: Connection, file: TransactionFile) -> dict[str, int]:
         rows = [
             each if each.account == account else each._replace(account=account) for each in rows
         ]
-        rows = as_fills(database, account, list(_identified(database, account, rows, fault)), fault)
-        _refuse_in_opening(database, account, rows, fault)
+        rows = list(_identified(database, account, rows, fault))
         _refuse_twins(database, account, rows, fault)
+        rows = as_fills(database, account, rows, fault)
+        _refuse_in_opening(database, account, rows, fault)
         added[account] = insert(database, rows)
         if undone := reversed_ids(database, account) & {each.id for each in rows}:
             logging.getLogger("hilotrack").info(
@@ -132,31 +134,36 @@ def _refuse_in_opening(
 def _refuse_twins(
     database: Connection, account: str, rows: Sequence[Transaction], fault: Fault
 ) -> None:
-    """Refuse a new row that equals one of the book's, where only one of the two came with an id.
+    """Refuse a row that the book has with other lots, or where only one of the two has an id.
 
-    It may be the same transaction from another kind of export, or a second one just like it.
+    The latter may be the same transaction from another kind of export, or a second one like it.
     """
-    dates = [each.date for each in rows]
+    dates, undone = [each.date for each in rows], reversed_ids(database, account)
     clauses = "WHERE account = ? AND date BETWEEN ? AND ?"
-    stored = select(database, clauses, account, min(dates), max(dates))
-    stored_ids = {each.id for each in stored}
-    new = [(place, each) for place, each in enumerate(rows) if each.id not in stored_ids]
-    if not stored or not new:
+    stored = {each.id: each for each in select(database, clauses, account, min(dates), max(dates))}
+    if not stored:
         return
-    # A stored row that this file has too is another transaction, and a reversed one is none.
-    apart = {each.id for each in rows} | reversed_ids(database, account)
+    # A stored row that this file has too is another transaction.
+    apart = {each.id for each in rows} | undone
     others = {
         (_content(each), _has_own_id(each)): each
-        for each in stored
+        for each in stored.values()
         if each.id not in apart and not each.id.startswith(OPENING)
     }
-    for place, each in new:
-        if twin := others.get((_content(each), not _has_own_id(each))):
+    for place, each in enumerate(rows):
+        if known := stored.get(each.id):
+            if each.lots and each.id not in undone and _lots(each) != _lots(known):
+                raise fault(place, f"the book has the {known} with other lots. Reverse that first")
+        elif twin := others.get((_content(each), not _has_own_id(each))):
             raise fault(
                 place,
                 f"the book has the same {twin}, but only one of the two came with an id. If they "
                 "are one, leave this row out. If not, give both in one file",
             )
+
+
+def _lots(sale: Transaction) -> list[tuple[float, int]]:
+    return sorted((lot.shares, lot.date) for lot in named_lots(sale.lots)) if sale.lots else []
 
 
 def _has_own_id(each: Transaction) -> bool:

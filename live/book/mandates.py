@@ -154,7 +154,7 @@ def _not_restated(old: Sequence[Transaction], new: Sequence[Transaction]) -> lis
 def _refuse_amounts_without_year(
     database: Connection, old: StoredMandate, new: StoredMandate, row: Mapping[str, Any]
 ) -> None:
-    """Without a year they are of the account's first, which for a running account is a slip."""
+    """Without a year they are of the first trade's, which for a running account is a slip."""
     changed = [n for n in YEAR_AMOUNTS if new.cells.get(n) not in (None, old.cells.get(n))]
     query = "SELECT 1 FROM transactions WHERE account = ?"
     if changed and not row.get("tax_year") and database.execute(query, [new.account]).fetchone():

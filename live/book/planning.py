@@ -4,14 +4,15 @@ import json
 from collections.abc import Mapping, Sequence
 from functools import cache
 from math import nan
+from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
 
 from hilotrack.accounts.days import as_date, day_number
 from hilotrack.accounts.holdings import Row
-from hilotrack.accounts.tax.settings import is_taxed
+from hilotrack.accounts.tax.settings import TaxSettings, is_taxed
 from hilotrack.core.errors import InputError, error_text
-from hilotrack.live.accounts import Batch, Workers
+from hilotrack.live.accounts import Batch, Workers, trading_day
 from hilotrack.live.book import orders as booked_orders
 from hilotrack.live.book.book import Book
 from hilotrack.live.book.mandates import AccountNames, StoredMandate, households, stored_strategy
@@ -19,17 +20,18 @@ from hilotrack.live.book.orders import ORDER_LIFE, BookedOrder
 from hilotrack.live.book.proposals import Proposals
 from hilotrack.live.book.renames import new_tickers, with_new_tickers
 from hilotrack.live.book.replaying import opening_date
-from hilotrack.live.book.standing import OwnersState, Standing
+from hilotrack.live.book.standing import BookRun, OwnersState, Standing
 from hilotrack.live.book.storage import writing
 from hilotrack.live.holdings import Export
 from hilotrack.live.order_files import order_id
 from hilotrack.live.roster import COLUMNS, TEXTS, Booked, Entry, JobBuilder
 from hilotrack.live.store import Store
 from hilotrack.live.tickets import Ticket
-from hilotrack.live.trading_day import TradingDay
 from hilotrack.market import reading
+from hilotrack.market.market import Market
 from hilotrack.market.reading.account_tables import read_accounts
 from hilotrack.market.reading.assets import SHARES
+from hilotrack.strategies.building import StrategyLike
 
 Requests = Mapping[str, dict[str, Any]]
 _REQUESTS = {"deposit", "withdraw", "mode"}
@@ -55,9 +57,21 @@ def read_requests(source: reading.Source, options: reading.ReadOptions) -> Reque
 class BookPlan:
     """The book is locked from its first reading to the last order, so none is planned twice."""
 
-    def __init__(self, book: Book, day: TradingDay, builder: JobBuilder) -> None:
-        self._book, self._day, self._builder = book, day, builder
-        self._closes, self._proposals = day_number(day.market.dates[-1]), Proposals(day.market)
+    def __init__(
+        self,
+        book: Book,
+        prices: Market,
+        strategy: StrategyLike,
+        settings: Mapping[str, Any],
+        options: reading.ReadOptions,
+    ) -> None:
+        """`settings` are for the accounts whose mandates lack them."""
+        self._book, self._settings, day = book, settings, trading_day(prices, settings)
+        self._day, self._closes = day, day_number(day.market.dates[-1])
+        self._run = BookRun(day, prices, Proposals(day.market))
+        # With this, the settings on tax pass over the accounts that are not taxed.
+        common = {**settings, "tax": settings.get("tax") or "none"}
+        self._builder = JobBuilder(strategy, common, Path(), day.tickers(day.market), options)
         self._renames: Mapping[str, str] = {}
         self._strategies = cache(stored_strategy)
 
@@ -75,6 +89,8 @@ class BookPlan:
             ]
             if not entries:
                 raise InputError(f"{self._book.path} has no accounts yet.")
+            if not any(entry.taxed for entry in entries):
+                self._refuse_tax_settings()
             batch = Batch(self._day, entries, store)
             batch.entries = [_unless_listed(entry, batch.earlier) for entry in batch.entries]
             outcomes = dict(batch.plan(workers))
@@ -85,13 +101,17 @@ class BookPlan:
                     booked_orders.record(database, name, orders, dates, request)
         return batch, outcomes
 
+    def _refuse_tax_settings(self) -> None:
+        names = TaxSettings.model_fields.keys() & self._settings.keys()
+        TaxSettings(**{name: self._settings[name] for name in names})
+
     def _entries(
         self, database: Connection, mandates: Sequence[StoredMandate], requests: Requests
     ) -> list[Entry]:
         entries = [self._entry(each, requests.get(each.account, {})) for each in mandates]
         jobs = [entry.job for entry in entries if entry.job]
         try:
-            owner = OwnersState(database, self._day, mandates, jobs, self._proposals)
+            owner = OwnersState(database, self._run, mandates, jobs)
         except InputError as error:
             return [entry._replace(job=None, error=entry.error or str(error)) for entry in entries]
         return [self._with_state(database, e, owner, requests.get(e.name, {})) for e in entries]

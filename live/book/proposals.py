@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hilotrack.accounts.action_log import SAME_ACTION_DAYS, without_repeats
 from hilotrack.accounts.balance import Balance
 from hilotrack.accounts.days import day_number
 from hilotrack.accounts.journal import LARGE_PAYOUT
-from hilotrack.accounts.ledger import SAME_ACTION_DAYS, Ledger, OwnerTax
+from hilotrack.accounts.ledger import Ledger, OwnerTax
 from hilotrack.accounts.opening import listed_splits
 from hilotrack.accounts.transactions import CORPORATE_ACTIONS, EVERY_ACCOUNT, Transaction
 from hilotrack.live.share_counts import closes_today
@@ -94,7 +95,7 @@ class Proposals:
             return
         since = {t: lots[0].bought for t, lots in balance.lots.items() if t in self._history.places}
         factors = dict.fromkeys(since, 1.0)
-        for each in reversed(transactions):
+        for each in reversed([*without_repeats(transactions)]):
             if not since:
                 return
             if each.ticker not in since:

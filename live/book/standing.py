@@ -1,30 +1,47 @@
 """An owner's accounts on the day of a run, and the reasons not to trust what the book has."""
 
+import json
 import pickle
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 from sqlite3 import Connection
-from typing import Any
+from typing import Any, NamedTuple
 
 from hilotrack.accounts.days import as_date, day_number
 from hilotrack.accounts.ledger import Ledger
 from hilotrack.accounts.opening import after_splits, in_order, respelled
 from hilotrack.accounts.tax.reported import each_once, owner_tax
-from hilotrack.accounts.transactions import Transaction
+from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
 from hilotrack.core import notices
 from hilotrack.core.notices import Notice
 from hilotrack.live.book.mandates import StoredMandate
 from hilotrack.live.book.orders import ORDER_LIFE, BookedOrder, has_expired, orders_of
 from hilotrack.live.book.proposals import PAYMENT_DAYS, Proposals
 from hilotrack.live.book.reconciling import last_reconciliation
-from hilotrack.live.book.replaying import owners_history, owners_transactions, reversed_ids
+from hilotrack.live.book.replaying import (
+    mismatch_faults,
+    owners_history,
+    owners_transactions,
+    reversed_ids,
+)
 from hilotrack.live.book.rows import select
+from hilotrack.live.book.units import Units
 from hilotrack.live.households import stated_trades
 from hilotrack.live.roster import AccountJob
 from hilotrack.live.trading_day import TradingDay
+from hilotrack.market.market import Market
 
 _DIVIDEND_DAYS = 366
+
+
+class BookRun(NamedTuple):
+    """What all the owners of one run share."""
+
+    day: TradingDay
+    prices: Market
+    """As given, with any closes after the day. Those only show whether earlier ones were scaled."""
+    proposals: Proposals
 
 
 class OwnersState:
@@ -33,12 +50,12 @@ class OwnersState:
     def __init__(
         self,
         database: Connection,
-        day: TradingDay,
+        run: BookRun,
         mandates: Sequence[StoredMandate],
         jobs: Sequence[AccountJob],
-        proposals: Proposals,
     ) -> None:
-        self.day, self.proposals = day, proposals
+        day, proposals = run.day, run.proposals
+        self.day, self.prices, self.proposals = run
         self.closes = day_number(day.market.dates[-1])
         settings = {each.account: each.tax for each in mandates} | {j.name: j.given for j in jobs}
         places = day.market.history.places
@@ -76,13 +93,12 @@ class Standing:
         for each in self._reconciliation.differences if self._reconciliation else ():
             what = f"{each.kind} {each.ticker}".strip()
             yield f"It differs from the broker in its {what}. {each.explanation} Reconcile it."
+        yield from self._restated_closes()
         yield from self._outdated_shares()
-        for transaction, cause in self._owner.ledger.mismatches:
-            is_short = transaction.acquired is None and transaction.type in ("sell", "transfer_out")
-            if transaction.account == self._name and not (is_short and allows_short):
-                yield f"Its {transaction} {cause}. Add what is missing, or reverse it."
+        yield from mismatch_faults(self._owner.ledger, self._name, allows_short)
         yield from self._later_trades()
         yield from self._doubtful_flows(request)
+        yield from self._unpaid_withdrawal(request)
 
     def expired_orders(self) -> list[BookedOrder]:
         """Return the open orders whose time is over."""
@@ -137,12 +153,35 @@ class Standing:
                 f"reconcile with the broker's positions of {as_date(owner.closes)} or later."
             )
 
+    def _restated_closes(self) -> Iterator[str]:
+        """A run for a past date may meet closes that the vendor has scaled for a later action."""
+        prices, held = self._owner.prices, self.balance.lots
+        if day_number(prices.dates[-1]) <= self._today:
+            return
+        later = self._later([self._name, EVERY_ACCOUNT], "split", "spin_off")
+        later = respelled(later, self._owner.day.market.history.places)
+        for each in later:
+            if each.ticker in held and each.ticker in prices.history.places:
+                units = Units(prices.history, [*self._transactions, *later])
+                if units.of(each.ticker, self._today)[1] != 1:
+                    yield (
+                        f"The closes are adjusted for its later {each}, so they are not those of "
+                        "its shares. Run with the prices as they were, or for a later date."
+                    )
+
     def _later_trades(self) -> Iterator[str]:
-        undone = reversed_ids(self._database, self._name)
-        clauses = "WHERE account = ? AND date > ? AND type IN ('buy', 'sell')"
-        for each in select(self._database, clauses, self._name, self._today):
-            if each.id not in undone:
-                yield f"Its {each} is after the date of this run."
+        for each in self._later([self._name], "buy", "sell"):
+            yield f"Its {each} is after the date of this run."
+
+    def _later(self, accounts: Sequence[str], *types: str) -> list[Transaction]:
+        """Return some accounts' transactions of some types, from after the date of the run."""
+        clauses = f"WHERE account = ? AND date > ? AND type IN ({', '.join('?' * len(types))})"
+        found = []
+        for account in accounts:
+            undone = reversed_ids(self._database, account)
+            rows = select(self._database, clauses, account, self._today, *types)
+            found += [each for each in rows if each.id not in undone]
+        return sorted(found, key=lambda each: each.date)
 
     def _doubtful_flows(self, request: Mapping[str, Any]) -> Iterator[str]:
         """A request is for money that has yet to move, and that the book then needs to hear of."""
@@ -161,6 +200,25 @@ class Standing:
                     f"It is overdrawn, and lacks the deposit that was invested on "
                     f"{as_date(last.date)}. Add it, or reconcile."
                 )
+
+    def _unpaid_withdrawal(self, request: Mapping[str, Any]) -> Iterator[str]:
+        """The cash that the last orders raised must not be invested again before it is paid out."""
+        if not self.orders or "withdraw" in request or request.get("mode") == "liquidate":
+            return
+        last = self.orders[-1]
+        asked, plan = json.loads(last.request), [e for e in self.orders if e.plan == last.plan]
+        if "withdraw" not in asked and asked.get("mode") != "liquidate":
+            return
+        expired = self.expired_orders()
+        is_over = all(each.status != "open" or each in expired for each in plan)
+        has_left = any(each.type == "withdrawal" for each in self._since(last.closes))
+        is_forgone = self._confirmed >= last.date + ORDER_LIFE
+        if is_over and any(each.filled for each in plan) and not has_left and not is_forgone:
+            yield (
+                f"Its orders of {as_date(last.date)} raised cash for a withdrawal that the book "
+                "lacks. Add it, or repeat the request until the money leaves. To invest the cash "
+                "again, request a withdraw of 0."
+            )
 
     def _since(self, date: int) -> Iterator[Transaction]:
         return takewhile(lambda each: each.date >= date, reversed(self._transactions))

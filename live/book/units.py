@@ -8,8 +8,8 @@ from math import prod
 
 import numpy as np
 
+from hilotrack.accounts.action_log import SAME_ACTION_DAYS, without_repeats
 from hilotrack.accounts.days import as_date
-from hilotrack.accounts.ledger import SAME_ACTION_DAYS
 from hilotrack.accounts.transactions import Transaction
 from hilotrack.core.errors import InputError
 from hilotrack.market.history import History
@@ -28,12 +28,14 @@ class Units:
         self._history, self._hidden = history, cache(self._hidden_factor)
         self._actions: dict[tuple[str, str], list[Transaction]] = defaultdict(list)
         self._trades: dict[str, list[Transaction]] = defaultdict(list)
-        for each in transactions:
+        for each in without_repeats(transactions):
             if each.price and each.type in ("buy", "sell", "transfer_in"):
                 self._trades[each.ticker].append(each)
             if each.type in ("split", "spin_off", "rename"):
                 known = self._actions[each.type, each.ticker]
-                if not known or each.date - known[-1].date > SAME_ACTION_DAYS:
+                if known and known[-1].date == each.date:  # the closes fall once for all of them
+                    known[-1] = each._replace(cost_share=known[-1].cost_share + each.cost_share)
+                else:
                     known.append(each)
 
     def of(self, ticker: str, date: int) -> tuple[int, float]:

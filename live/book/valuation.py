@@ -2,23 +2,24 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
+from hilotrack.accounts.action_log import cost_spun_off, without_repeats
 from hilotrack.accounts.days import as_date
 from hilotrack.accounts.ledger import Ledger, OwnerTax
 from hilotrack.accounts.lots import lot_columns
 from hilotrack.accounts.tax.settings import TaxSettings
-from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
+from hilotrack.accounts.transactions import CORPORATE_ACTIONS, EVERY_ACCOUNT, Transaction
 from hilotrack.core.arrays import Floats
 from hilotrack.core.errors import InputError
 from hilotrack.live.book.units import Units
 from hilotrack.market.history import History
 
-_CASH_FROM = {"buy": -1, "sell": 1, "cash_in_lieu": 1, "dividend": 1, "return_of_capital": 1}
+_CASH_FROM = {"buy": -1, "sell": 1, "cash_in_lieu": 1, "dividend": 1}
 
 
 class Subject(NamedTuple):
@@ -53,6 +54,8 @@ class Valuation:
         """The date of each stock's oldest lot, at the first close."""
         self._booked: dict[int, list[Transaction]] = {}
         self.cash: Floats = np.zeros(len(self.dates))
+        self._crossed = np.zeros(len(self.dates))
+        """The value that corporate actions bring in from stocks that are not ours."""
         stop = bisect_right(subject.transactions, self.dates[-1], key=lambda each: each.date)
         shares = self._replay(ledger := Ledger(subject.tax), subject.transactions[:stop])
         self.lots = lot_columns(ledger.balance(subject.name).open_lots())
@@ -72,7 +75,7 @@ class Valuation:
             raise InputError(f"{name} is held on {date}, before its first price. Add its prices.")
         self.value: Floats = self.positions.sum(axis=0) + self.cash
         self.fees, self.transfers = self._sums(lambda each: each.fee), self._sums(self._transferred)
-        self.transfers -= self._spun_off_apart()
+        self.transfers += self._crossed - self._spun_off_apart()
         self.flows = self.amounts("deposit") - self.amounts("withdrawal") + self.transfers
         self._check_prices()
 
@@ -107,15 +110,14 @@ class Valuation:
 
     def _spun_off_apart(self) -> Floats:
         """Return the value that leaves as the shares of a spin-off that is not ours."""
-        values, rows = np.zeros(len(self.dates)), dict[str, int]()
-        for each in self._own:
+        values, own = np.zeros(len(self.dates)), [*without_repeats(self._own)]
+        for each in own:
             is_apart = each.type == "spin_off" and each.new_ticker in self._subject.not_ours
             if is_apart and self.dates[0] < each.date <= self.dates[-1]:
                 row = bisect_left(self.dates, each.date)
-                if rows.setdefault(each.new_ticker, row) == row:
-                    parent = self.stocks == self._history.places.get(each.ticker, -1)
-                    left = self.positions[parent, row].sum()
-                    values[row] = left * each.cost_share / (1 - each.cost_share)
+                parent = self.stocks == self._history.places.get(each.ticker, -1)
+                left = self.positions[parent, row].sum()
+                values[row] += left * each.cost_share / (1 - cost_spun_off(own, each))
         return values
 
     def _replay(self, ledger: Ledger, transactions: Sequence[Transaction]) -> dict[int, Floats]:
@@ -126,7 +128,12 @@ class Valuation:
             defaultdict[int, Floats](lambda: np.zeros(len(dates))),
         )
         for row, group in groupby(transactions, lambda e: bisect_left(dates, e.date)):
-            ledger.post(rows := list(group))
+            rows = list(group)
+            for crosses, some in groupby(rows, self._touches_stock_apart):
+                if crosses and row:
+                    self._crossed[row] += self._post_crossing(ledger, some, row)
+                else:
+                    ledger.post(some)
             if not row:
                 self._held_since = {t: lots[0].bought for t, lots in balance.lots.items()}
             if row or self._period.is_new:
@@ -140,6 +147,26 @@ class Valuation:
                         stock, factor = self._units.of(ticker, dates[row])
                         shares[stock][row:] += count * factor
         return shares
+
+    def _touches_stock_apart(self, each: Transaction) -> bool:
+        apart = self._subject.not_ours
+        return each.type in CORPORATE_ACTIONS and (each.ticker in apart or each.new_ticker in apart)
+
+    def _post_crossing(self, ledger: Ledger, actions: Iterable[Transaction], row: int) -> float:
+        """Post actions of stocks that are not ours, and return the value that they bring in."""
+        balance, value = ledger.balance(self._subject.name), 0.0
+        for action in actions:
+            cash, before = balance.cash, balance.shares()
+            ledger.post([action])
+            value += balance.cash - cash + (action.fee if action.account == balance.name else 0.0)
+            for ticker in sorted({*before, *balance.lots} - {*self._subject.not_ours}):
+                if change := balance.shares_of(ticker) - before.get(ticker, 0.0):
+                    close = row if change > 0 else row - 1  # shares that are gone have no new one
+                    stock, factor = self._units.of(ticker, self.dates[close])
+                    value += (
+                        change * factor * self._history.quotes[stock, self._period.base + close]
+                    )
+        return value
 
     def _transferred(self, each: Transaction) -> float:
         """Return the value that comes in as shares, or as cash from a stock that is not ours."""

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -111,3 +112,70 @@ def test_a_purchase_replaces_each_share_once_in_all_of_the_owners_accounts(book,
         "Joint": 1000,
         "Bob": 1000,
     }
+
+
+@pytest.mark.parametrize("listed_as", ["OLD", "NEW"])
+@pytest.mark.parametrize("date", ["2023-05-30", "2023-06-01", "2023-06-05"])
+def test_a_split_around_a_rename_applies_under_either_ticker(book, add, listed_as, date):
+    add(held(100, 5000), action("rename", new_ticker="NEW"))
+    add(action("split", date, ticker=listed_as, ratio=0.1))
+    assert lots(book) == [["NEW", 10, 5000]]
+
+
+def test_a_rename_does_not_split_again_the_shares_that_had_the_new_ticker(book, add):
+    add(held(100, 5000), held(30, 900, ticker="NEW"), action("split", ticker="NEW", ratio=2))
+    add(action("rename", "2023-06-02", new_ticker="NEW"))
+    assert sorted(lots(book)) == [["NEW", 60, 900], ["NEW", 200, 5000]]
+
+
+def test_a_split_that_is_listed_twice_spares_the_shares_bought_in_between(book, add):
+    add(action("split", ratio=4), account="")
+    add(trade("2023-06-02", "buy", 10, 25), action("split", "2023-06-05", ratio=4))
+    assert book.holdings("Joint").tolist() == [10]
+
+
+def test_each_spin_off_of_one_day_takes_its_share_of_the_original_cost(book, add):
+    first = action("spin_off", new_ticker="A", ratio=1, cost_share=0.3)
+    add(held(100, 1000), first, action("spin_off", new_ticker="B", ratio=1, cost_share=0.2))
+    assert book.lots("Joint").set_index("ticker")["cost"].to_dict() == pytest.approx(
+        {"A": 300, "B": 200, "OLD": 500}
+    )
+    add(action("spin_off", new_ticker="C", ratio=1, cost_share=0.5))
+    assert book.accounts()["mismatches"]["Joint"] == 1
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_listings_from_two_sources_give_the_lots_of_one_clean_list(book, add, seed):
+    random = np.random.default_rng(seed)
+    terms = [
+        {"ratio": 3},
+        {"new_ticker": "CHILD", "ratio": 0.5, "cost_share": 0.25},
+        {"price": 2},
+    ]
+    clean = dict(zip(["split", "spin_off", "return_of_capital"], terms, strict=True))
+    kind = random.choice([*clean])
+
+    def listing(kind, **cells):
+        return action(kind, f"2023-06-0{random.integers(1, 8)}", **cells)
+
+    add(held(100, 5000), listing("rename", new_ticker="NEW"))
+    for account in ("", "Joint"):
+        add(listing(kind, ticker=random.choice(["OLD", "NEW"]), **clean[kind]), account=account)
+    expected = {
+        "split": [["NEW", 300, 5000]],
+        "spin_off": [["CHILD", 50, 1250], ["NEW", 100, 3750]],
+        "return_of_capital": [["NEW", 100, 4800]],
+    }
+    assert lots(book) == expected[kind]
+    assert book.cash("Joint") == (200 if kind == "return_of_capital" else 0)
+
+
+@pytest.mark.parametrize("arrival", ["2023-06-05", "2023-06-08"])
+def test_a_lot_that_moves_between_the_owners_accounts_is_washed_only_once(book, add, arrival):
+    book.set_accounts(pd.DataFrame({"account": ["Bob"], "owner": "Ann"}))
+    add(held(100, 5000), trade("2023-05-25", "buy", 40, 40), trade("2023-06-01", "sell", 100, 40))
+    add(action("transfer_out", "2023-06-05", shares=40))
+    moved = action("transfer_in", arrival, shares=40, cost=2000, acquired="2023-05-25")
+    add(moved, account="Bob")
+    assert book.realised("Joint")["disallowed"].sum() == 400
+    assert book.lots("Bob")["cost"].tolist() == [2000]

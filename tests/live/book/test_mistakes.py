@@ -218,6 +218,77 @@ def test_a_recent_sale_whose_date_is_corrected_counts_once(book, bob, tmp_path):
         assert book.accounts()["gain_this_year"]["Bob"] == 70
 
 
+@pytest.mark.parametrize(
+    ("bought", "sold", "is_one"),
+    [("BRK-B", "BRKB", True), ("TCS", "TCS.NS", True), ("GSK", "GS-K", False)],
+)
+def test_two_spellings_of_a_ticker_are_one_position(book, add, bought, sold, is_one):
+    add(trade("2024-09-04", "buy", 10, 50, ticker=bought), trade(DAY, "sell", 4, 60, ticker=sold))
+    expected = {bought: 6} if is_one else {bought: 10, sold: -4}
+    assert book.holdings("Joint").to_dict() == expected
+
+
+def test_amounts_without_a_year_are_of_the_first_trades_year(book, add):
+    book.set_accounts(pd.DataFrame({"account": ["Joint"], "long_term_realised": 900}))
+    add(("2023-12-29", "deposit", {"amount": 1e3}), trade("2024-01-05", "buy", 1, 50))
+    assert book.accounts("2024-06")["gain_this_year"]["Joint"] == 900
+    assert book.accounts("2025-06")["gain_this_year"]["Joint"] == 0
+
+
+def test_a_sale_that_names_other_lots_is_not_passed_over(book, add):
+    add(trade("2024-09-04", "buy", 5, 50), trade("2024-09-05", "buy", 5, 55))
+    add(trade(DAY, "sell", 5, 60))
+    with pytest.raises(ht.InputError, match="with other lots"):
+        add(trade(DAY, "sell", 5, 60, lots="5 of 2024-09-05"))
+    assert not book.accounts()["mismatches"]["Joint"]
+    add(trade(LATER, "sell", 5, 60, lots="5 of 2023-09-05"))
+    assert book.accounts()["mismatches"]["Joint"] == 1
+
+
+@pytest.mark.parametrize("remedy", ["pay", "repeat", "forgo", "reconcile"])
+def test_cash_raised_for_a_withdrawal_is_not_invested_again_unasked(book, bob, remedy):
+    def fill(date):
+        orders = book.open_orders()[["account", "ticker", "side", "shares", "price"]]
+        book.add(orders.assign(date=date))
+
+    def withdraw(amount):
+        return {"requests": pd.DataFrame({"account": ["Bob"], "withdraw": amount})}
+
+    bob("2024-10-01")
+    fill("2024-10-01")
+    bob(DAY, **withdraw(3e4))
+    fill(DAY)
+    assert "a withdrawal that the book lacks" in bob(LATER)["error"]
+    rows, given = [], {}
+    if remedy == "pay":
+        rows = [("2024-11-05", "withdrawal", {"amount": 3e4})]
+    elif remedy == "reconcile":
+        book.reconcile(positions(book), date=LATER)
+    else:
+        given = withdraw(3e4 if remedy == "repeat" else 0)
+    assert not bob(LATER, *rows, **given)["error"]
+    orders = book.open_orders()
+    spent = orders["value"].where(orders["side"] == "buy", -orders["value"]).sum()
+    assert spent == pytest.approx(3e4 if remedy in ("forgo", "reconcile") else 0, abs=1e3)
+
+
+def test_a_past_date_is_not_planned_on_closes_that_a_later_split_has_scaled(add, bob, small):
+    add((LATER, "split", {"ticker": "S03", "ratio": 4}), account="")
+    bought = trade(DAY, "buy", 10, 4 * small.close["S03"][DAY])
+    assert "adjusted for its later split" in bob(DAY, bought)["error"]
+
+
+def test_a_runs_tax_options_apply_to_the_taxed_mandates(book, add, bob, small):
+    add(("2024-09-03", "deposit", {"amount": 1e5}), account="IRA")
+    add(trade("2024-09-04", "buy", 100, 0.85 * small.close["S03"]["2024-09-04"]), account="Bob")
+    result = ht.rebalance_accounts(small, book, as_of=DAY, gain_budget=0, never_hold=["S05"])
+    assert not result.summary()["failed"]
+    book.cancel()
+    book.set_accounts(pd.DataFrame({"account": ["Bob", "Joint"], "tax": "none"}))
+    with pytest.raises(ht.InputError, match="gain_budget"):
+        bob(DAY, gain_budget=0)
+
+
 class TestStatements:
     @pytest.fixture
     def figures(self, book, add, market_of):
@@ -259,6 +330,40 @@ class TestStatements:
         rows = ("2024-01-02", "deposit", {"amount": 15_000}), trade("2024-01-02", "buy", 100, 150)
         found = figures(*rows, ("2024-09-02", "spin_off", terms), scale=1 if is_adjusted else 1.5)
         assert (found["return"], found["gain"]) == pytest.approx((0.1, 1500))
+
+    @pytest.mark.parametrize(
+        ("kind", "terms", "transfers"),
+        [
+            ("merger", {"price": 60}, 6000),
+            ("merger", {"new_ticker": "NEW", "ratio": 2}, 10_000),
+            ("spin_off", {"new_ticker": "NEW", "ratio": 1, "cost_share": 0.2}, 5000),
+            ("return_of_capital", {"price": 3}, 300),
+            ("rename", {"new_ticker": "OTHER"}, 0),
+        ],
+    )
+    def test_what_a_stock_that_is_not_ours_brings_is_a_transfer(
+        self, book, figures, kind, terms, transfers
+    ):
+        book.set_accounts(pd.DataFrame({"account": ["Joint"], "not_ours": "OWN"}))
+        rows = [("2024-01-02", "deposit", {"amount": 1e4}), trade("2024-01-02", "buy", 100, 100)]
+        rows += [("2024-01-02", "transfer_in", {"ticker": "OWN", "shares": 100, "cost": 4000})]
+        found = figures(*rows, ("2024-09-02", kind, {"ticker": "OWN", **terms}))
+        assert (found["transfers"], found["gain"]) == pytest.approx((transfers, 1000))
+        assert found["return"] == pytest.approx(0.1)
+
+    def test_spin_offs_that_take_all_of_the_cost_are_refused(self, figures):
+        rows = [("2024-01-02", "deposit", {"amount": 1e4}), trade("2024-01-02", "buy", 100, 100)]
+        terms = {"ticker": "S03", "ratio": 1, "cost_share": 0.5}
+        rows += [("2024-09-02", "spin_off", terms | {"new_ticker": new}) for new in ("NEW", "X")]
+        with pytest.raises(ht.InputError, match="all of the cost"):
+            figures(*rows)
+
+    def test_a_sale_without_its_purchase_is_a_short_only_by_the_mandate(self, book, figures):
+        rows = ("2024-01-02", "deposit", {"amount": 1e4}), trade("2024-01-02", "sell", 10, 100)
+        with pytest.raises(ht.InputError, match="more shares than are held"):
+            figures(*rows)
+        book.set_accounts(pd.DataFrame({"account": ["Joint"], "tax": "none", "allow_short": "yes"}))
+        assert figures(*rows)["gain"] == pytest.approx(-100)
 
     def test_shares_that_are_not_those_of_the_closes_are_refused(self, figures):
         with pytest.raises(ht.InputError, match="is at 400, but the prices have 100"):
