@@ -62,6 +62,11 @@ class Holdings(NamedTuple):
     """What the file shows, as `cash_shown` gives it."""
 
 
+def stocks_apart(not_ours: Collection[str], market: Market, ours: Iterable[str]) -> set[str]:
+    """Return the market's stocks that `not_ours` names. One that is `ours` is only a namesake."""
+    return set(reading.match_tickers(not_ours, market.history.places).values()).difference(ours)
+
+
 def priced_tickers(market: Market) -> frozenset[str]:
     """Name the stocks that have had a price."""
     return frozenset(market.history.names[market.history.priced.any(axis=1)].tolist())

@@ -9,7 +9,7 @@ from functools import cache
 from math import nan
 from typing import NamedTuple
 
-from hilotrack.accounts.action_log import WHOLE_OWNER, ActionLog
+from hilotrack.accounts.action_log import CHANGE_SHARES, WHOLE_OWNER, ActionLog
 from hilotrack.accounts.balance import Balance, rounding_error
 from hilotrack.accounts.corporate_actions import ACTIONS
 from hilotrack.accounts.days import UNDATED, as_date, day_number
@@ -125,11 +125,17 @@ class Ledger:
         cost = nan if each.cost is None else each.cost
         lot = Lot(balance.name, each.ticker, acquired, acquired, each.shares, cost)
         balance.add(lot)
+        self._actions.record_arrival(each)
         if self._watches_washes and lot.shares and acquired != UNDATED:
-            self.washes.transferred_in(lot, is_moved=each.refers_to == MOVED)
+            if each.refers_to == MOVED:
+                self.washes.moved_in(lot)
+            else:
+                self.washes.transferred_in(lot)
 
     def _transfer_out(self, balance: Balance, each: Transaction) -> None:
-        self._taken(balance, each, nan)
+        lots = self._taken(balance, each, nan)
+        if self._watches_washes and each.refers_to == MOVED:
+            self.washes.in_transit(lots)
 
     def _reinvestment(self, balance: Balance, each: Transaction) -> None:
         """Dividends that a fractional backtest reinvests add to the lots that earned them."""
@@ -164,20 +170,26 @@ class Ledger:
     def _corporate_action(self, balance: Balance, each: Transaction) -> None:
         holders = list(self.balances.values()) if each.account == EVERY_ACCOUNT else [balance]
         for holder in holders:
-            steps = self._actions.steps(each, holder.name, holder.lots)
-            if each.amount and (steps[0] if steps else each).ticker not in holder.lots:
-                self._paid_after_sale(holder, each)
-            for step in steps:
-                if step.ticker in holder.lots:
-                    self._apply(holder, step)
-        for step in self._actions.steps(each, WHOLE_OWNER, held=()):
-            if step.type == "split":
-                self.washes.scale(step.ticker, step.ratio)
-            if step.type == "rename":
-                self.washes.rename(step.ticker, step.new_ticker)
-        self._actions.record(each)
+            if not self._actions.is_repeat(each, holder.name):
+                self._act_on(holder, self._actions.on_the_cost_left(each, holder.name))
+            elif self._actions.follows_arrival(each):
+                cause = "is also listed for all accounts, with a date before the shares came in"
+                self.mismatches.append(Mismatch(each, cause))
+        if each.type == "split" and not self._actions.is_repeat(each, WHOLE_OWNER):
+            self.washes.scale(each.ticker, each.ratio)
+        if each.type == "rename":
+            self.washes.rename(each.ticker, each.new_ticker)
+        if each.type in CHANGE_SHARES:
+            self._actions.record(each, each.account, WHOLE_OWNER)
 
-    def _apply(self, balance: Balance, action: Transaction) -> None:
+    def _act_on(self, balance: Balance, action: Transaction) -> None:
+        is_held = action.ticker in balance.lots
+        if action.type == "return_of_capital" and (is_held or action.amount):
+            self._actions.record(action, balance.name)
+        if not is_held:
+            if action.amount:
+                self._paid_after_sale(balance, action)
+            return
         if action.cost_share >= 1:
             cause = "moves all of the cost, with that day's other spin-offs"
             self.mismatches.append(Mismatch(action._replace(account=balance.name), cause))
@@ -204,6 +216,8 @@ class Ledger:
             taken = balance.take(each.ticker, each.shares, named := _named(each))
             if each.lots and (date := _never_held(balance, named, taken)):
                 cause = f"names a lot of {as_date(date)}, which the account never had"
+                if each.refers_to:
+                    cause += ". A fill names its order's lots, unless it has acquired or lots"
                 self.mismatches.append(Mismatch(each, cause))
             for lot in taken:
                 left -= lot.shares

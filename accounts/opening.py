@@ -1,7 +1,8 @@
 """An account's opening, as transactions: a broker's lots and cash, and the owner's history."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 from math import isnan, prod
 from operator import attrgetter
 from typing import Any
@@ -44,17 +45,27 @@ def in_order(own: Sequence[Transaction], reported: Sequence[Transaction]) -> lis
     return sorted([*turns, *own], key=attrgetter("date"))
 
 
+def tickers_in(transactions: Sequence[Transaction]) -> set[str]:
+    """Return the stocks that some transactions name."""
+    names = {*map(attrgetter("ticker"), transactions), *map(attrgetter("new_ticker"), transactions)}
+    return names - {"", *YEAR_AMOUNTS}
+
+
 def respelled(transactions: Sequence[Transaction], tickers: Collection[str]) -> list[Transaction]:
-    """Spell each stock as `tickers` do, if it is among them."""
-    names = {each.ticker for each in transactions} | {each.new_ticker for each in transactions}
-    matches = match_tickers(names - {"", *YEAR_AMOUNTS}, tickers, lambda *_: False)
-    return with_tickers(transactions, matches)
+    """Spell each stock as `tickers` do, if it is among them.
 
+    Two names that come into an account on one day, such as MRK and MRK.DE, are two stocks.
+    """
 
-def with_tickers(
-    transactions: Sequence[Transaction], names: Mapping[str, str]
-) -> list[Transaction]:
-    """Give some stocks other tickers."""
+    @cache
+    def arrivals(name: str) -> set[tuple[int, str]]:
+        named = (each for each in transactions if each.ticker == name)
+        return {(each.date, each.account) for each in named if each.type == "transfer_in"}
+
+    def together(one: str, other: str) -> bool:
+        return not arrivals(one).isdisjoint(arrivals(other))
+
+    names = match_tickers(tickers_in(transactions), tickers, together)
     if not (new := {name: match for name, match in names.items() if name != match}):
         return list(transactions)
     return [

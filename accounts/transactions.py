@@ -27,7 +27,7 @@ TYPES = (
 """In the order in which a book replays those of one day."""
 EVERY_ACCOUNT = "*"
 MOVED = "moved"
-"""The `refers_to` of a transfer in that comes from another of the owner's accounts."""
+"""The `refers_to` of a transfer between two of an owner's accounts."""
 
 
 class Transaction(NamedTuple):

@@ -8,7 +8,14 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.accounts.account import Account, Start
-from hilotrack.accounts.holdings import Row, match_holdings, one_account, one_date, priced_tickers
+from hilotrack.accounts.holdings import (
+    Row,
+    match_holdings,
+    one_account,
+    one_date,
+    priced_tickers,
+    stocks_apart,
+)
 from hilotrack.accounts.ledger import Ledger
 from hilotrack.accounts.opening import after_splits, in_order, strangers, transfers
 from hilotrack.accounts.tax.refusals import check_lots
@@ -24,7 +31,6 @@ from hilotrack.backtest.rules import Rules
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.events import Event
 from hilotrack.core.notices import Notice
-from hilotrack.market import reading
 from hilotrack.market.market import Market
 from hilotrack.strategies.strategy import Strategy
 
@@ -45,7 +51,7 @@ def opener(
     """
     lots, trade = _starting_lots(market, rules, first, events), first + rules.lag
     history, tax = market.history, owner_tax({_ACCOUNT: rules}, market.history.places)
-    not_ours = reading.match_tickers(rules.not_ours, history.places).values()
+    not_ours = stocks_apart(rules.not_ours, market, [lot.ticker for lot in lots])
     reported = _reported(market, rules, lots)
     events += strangers(reported, tax, market, history.day_numbers[trade])
 

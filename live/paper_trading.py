@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from hilotrack.accounts.account import Account, Start
+from hilotrack.accounts.holdings import stocks_apart
 from hilotrack.accounts.ledger import Ledger
 from hilotrack.accounts.opening import split_factors
 from hilotrack.accounts.state import OtherAccounts
@@ -14,7 +15,6 @@ from hilotrack.accounts.transactions import Transaction, trade
 from hilotrack.live.opening import Opening
 from hilotrack.live.refusals import refuse_nothing_to_invest, refuse_shorts, refuse_unreal_prices
 from hilotrack.live.roster import Order
-from hilotrack.market import reading
 from hilotrack.strategies.planner import Mandate, Plan, plan
 from hilotrack.strategies.situation import Request
 
@@ -43,7 +43,7 @@ def trade_on_paper(
 ) -> Traded:
     """Plan the day, and post its flow and its orders to the owner's `ledger`."""
     given, window, history = opening.given, opening.window, opening.market.history
-    not_ours = reading.match_tickers(given.not_ours, history.places).values()
+    not_ours = stocks_apart(given.not_ours, opening.market, opening.held.ours)
     start = Start(ledger, opening.name, window.day, opening.today)
     account = Account(history, mandate.terms, start, not_ours=not_ours)
     if given.mode != "liquidate" and not given.withdraw:

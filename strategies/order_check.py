@@ -16,7 +16,7 @@ from hilotrack.portfolio.rules import Invested, Rule, WeightRange
 from hilotrack.strategies.restrictions import Policy
 from hilotrack.strategies.situation import Situation
 
-_TOLERANCES = {Priority.PURCHASES: 1e-5, Priority.GAIN_BUDGET: 1e-7, Priority.WASH_SALE: 1e-7}
+_PURCHASE_TOLERANCE, _TAX_TOLERANCE = 1e-5, 1e-7
 _ROUNDING_ERROR = 1e-9
 _SMALL_GAPS = 0.01
 """Of the account: rounding would rather sell a little more than place many tiny orders."""
@@ -47,10 +47,12 @@ def check_orders(
         if isinstance(rule, Invested):  # only the mode's floor: the cash is checked above
             short = rule.least - after.sum() if priority.is_fixed else 0.0
             is_fault = short > 0 and short > _slack(situation, stocks, orders)
-        elif priority.is_fixed or priority == Priority.PURCHASES:
-            is_fault = rule.excess(after) > _TOLERANCES.get(priority, _ROUNDING_ERROR)
-        elif priority in (Priority.WASH_SALE, Priority.GAIN_BUDGET):
-            is_fault = rule.excess(after) > _TOLERANCES[priority] and not _is_forced(
+        elif priority.is_fixed:
+            is_fault = rule.excess(after) > _ROUNDING_ERROR
+        elif priority == Priority.PURCHASES:
+            is_fault = rule.excess(after) > _PURCHASE_TOLERANCE
+        elif priority.level == Priority.WASH_SALE.level:
+            is_fault = rule.excess(after) > _TAX_TOLERANCE and not _is_forced(
                 rule, after, _owed(situation, required), _slack(situation, stocks, orders)
             )
         else:  # a limit that is passed is only reported

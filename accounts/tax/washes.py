@@ -7,7 +7,7 @@ only once (26 CFR 1.1091-1). Counts are kept in today's shares, so a split scale
 from bisect import insort
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from math import isnan
 from operator import attrgetter
@@ -143,14 +143,31 @@ class WashSales:
         self._reported_like(lot).append(lot)
         self.bought(lot, is_final=True)
 
-    def transferred_in(self, lot: Lot, is_moved: bool) -> None:
-        """Let a lot take the place of its reported purchase, if any. Its cost is as stated.
+    def in_transit(self, lots: Iterable[Lot]) -> None:
+        """Let lots that are on their way to another of the accounts still wash losses."""
+        for lot in lots:
+            if not lot.is_replacement:
+                stand_in = replace(lot, acquired=lot.bought, is_reported=True)
+                self._reported_like(stand_in).append(stand_in)
+                self._keep_open(self.group(lot.ticker)[0], stand_in)
 
-        One that `is_moved` from another of the accounts has already met the losses so far.
-        """
-        if is_moved:
-            self._keep_open(self.group(lot.ticker)[0], lot)
-            return
+    def moved_in(self, lot: Lot) -> None:
+        """Let a lot from another of the accounts replace only as many shares as it had left."""
+        group, used = self.group(lot.ticker)[0], lot.shares
+        for each in self.purchases.get(group, ()):
+            is_origin = (each.bought, each.ticker) == (lot.bought, lot.ticker)
+            if is_origin and each.account != lot.account and not each.is_replacement:
+                shares = min(each.shares, used)
+                used -= shares
+                if each.is_reported:
+                    each.shares -= shares
+        if used > rounding_error(lot.shares):
+            self._replacement(lot, used)
+        if not lot.is_replacement:
+            self._keep_open(group, lot)
+
+    def transferred_in(self, lot: Lot) -> None:
+        """Let a lot take the place of its reported purchase, if any. Its cost is as stated."""
         by_account = self._reported.get(lot.ticker, {})
         reported = [
             each

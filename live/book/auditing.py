@@ -7,7 +7,7 @@ from math import nan
 from sqlite3 import Connection
 
 from hilotrack.accounts.days import LAST_DAY, as_date
-from hilotrack.accounts.opening import respelled
+from hilotrack.accounts.opening import respelled, tickers_in
 from hilotrack.accounts.tax.settings import TaxSettings
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
 from hilotrack.core.errors import InputError
@@ -122,7 +122,7 @@ def proposed(database: Connection, market: Market) -> Iterator[Transaction]:
 def _lacking(
     database: Connection, account: str, market: Market, proposals: Proposals, until: int
 ) -> list[Transaction]:
-    own = owners_transactions(database, {account: TaxSettings()}, until)
-    in_book = {each.ticker for each in own} | {each.new_ticker for each in own}
-    own = respelled(own, market.history.places)
+    settings = {account: TaxSettings()}
+    in_book = tickers_in(owners_transactions(database, settings, until))
+    own = owners_transactions(database, settings, until, market.history.places)
     return respelled(proposals.lacking(own, [account]), in_book)

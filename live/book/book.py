@@ -15,7 +15,7 @@ from hilotrack.accounts.balance import Balance
 from hilotrack.accounts.days import LAST_DAY, as_date, as_dates, day_number
 from hilotrack.accounts.ledger import Ledger
 from hilotrack.accounts.lots import lot_columns, sale_columns
-from hilotrack.accounts.opening import in_order, respelled
+from hilotrack.accounts.opening import in_order, respelled, tickers_in
 from hilotrack.accounts.tax.reported import owner_tax
 from hilotrack.accounts.transaction_files import open_transactions, read_transactions
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, transaction_columns
@@ -317,14 +317,14 @@ class Book:
             name = mandates.account_named(database, account)
             household = mandates.household_of(database, name)
             settings = {each.account: each.tax for each in household}
-            own = in_order(owners_transactions(database, settings), owners_history(household))
+            own = owners_transactions(database, settings, priced=places)
             cells = mandates.mandate_of(database, name).cells
-        own, tax = respelled(own, places), owner_tax(settings, places)
+        own = in_order(own, respelled(owners_history(household), places))
+        tax = owner_tax(settings, places)
         allows_short = Instructions(allow_short=cells.get("allow_short", False)).allow_short
         if fault := next(mismatch_faults(Ledger(tax, own), name, allows_short), None):
             raise InputError(f"{name} has no statement yet. {fault}")
-        tickers = {ticker for each in own for ticker in (each.ticker, each.new_ticker)} - {""}
-        not_ours = set(reading.match_tickers(cells.get("not_ours", ()), tickers).values())
+        not_ours = set(reading.match_tickers(cells.get("not_ours", ()), tickers_in(own)).values())
         for each in own:
             if each.type == "rename" and each.ticker in not_ours:
                 not_ours.add(each.new_ticker)

@@ -14,7 +14,7 @@ from hilotrack.accounts.balance import Balance
 from hilotrack.accounts.days import day_number
 from hilotrack.accounts.journal import LARGE_PAYOUT
 from hilotrack.accounts.ledger import Ledger, OwnerTax
-from hilotrack.accounts.opening import listed_splits
+from hilotrack.accounts.opening import listed_splits, tickers_in
 from hilotrack.accounts.transactions import CORPORATE_ACTIONS, EVERY_ACCOUNT, Transaction
 from hilotrack.live.share_counts import closes_today
 from hilotrack.market.market import Market
@@ -56,13 +56,10 @@ class Proposals:
         dividends_from: int = 0,
     ) -> list[Transaction]:
         """Propose what an owner's transactions lack. A large payout is a `return_of_capital`."""
-        tickers = {each.ticker for each in transactions} | {
-            each.new_ticker for each in transactions
-        }
         first = transactions[0].date if transactions else 0
         events = sorted(
             each
-            for ticker in tickers & self._history.places.keys()
+            for ticker in tickers_in(transactions) & self._history.places.keys()
             for each in self._shown(ticker, dividends_from)
             if each.date > first
         )

@@ -1,26 +1,24 @@
 """From the book's rows to an owner's transactions in order, and so to its ledger."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from operator import attrgetter
+from itertools import chain
 from sqlite3 import Connection
 
 from hilotrack.accounts.balance import Balance
 from hilotrack.accounts.days import LAST_DAY, as_date, new_year
 from hilotrack.accounts.ledger import Ledger
-from hilotrack.accounts.opening import in_order, with_tickers
+from hilotrack.accounts.opening import in_order, respelled, tickers_in
 from hilotrack.accounts.tax.reported import each_once, owner_tax, renamed, year_amounts
 from hilotrack.accounts.tax.settings import YEAR_AMOUNTS, TaxSettings
-from hilotrack.accounts.transactions import EVERY_ACCOUNT, MOVED, Transaction
+from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
 from hilotrack.core.collector import collector_paused
 from hilotrack.live.book.mandates import StoredMandate, household_of
 from hilotrack.live.book.rows import select, turn_of
 from hilotrack.live.book.storage import revision
-from hilotrack.market.reading.tickers import first_spellings
+from hilotrack.live.book.tidying import tidied
 
 OPENING = "opening-"
 """The start of the id of each transaction that comes from a broker's list of lots."""
-_DAYS_IN_TRANSIT = 7
 
 
 def transactions_of(database: Connection, account: str, until: int = LAST_DAY) -> list[Transaction]:
@@ -52,9 +50,15 @@ def opening_date(database: Connection, account: str) -> int | None:
 
 
 def owners_transactions(
-    database: Connection, accounts: dict[str, TaxSettings], until: int = LAST_DAY
+    database: Connection,
+    accounts: dict[str, TaxSettings],
+    until: int = LAST_DAY,
+    priced: Collection[str] = (),
 ) -> list[Transaction]:
-    """Merge the transactions of an owner's accounts, in an order that no import can change."""
+    """Merge the transactions of an owner's accounts, in an order that no import can change.
+
+    They are spelled as the `priced` tickers are. Without those, the orders show that spelling.
+    """
     parts = [transactions_of(database, EVERY_ACCOUNT, until)]
     for name, settings in accounts.items():
         parts.append(own := transactions_of(database, name, until))
@@ -62,12 +66,15 @@ def owners_transactions(
             year = settings.tax_year or as_date(_first_trade(database, own, until)).year
             since = max(own[0].date, new_year(year))
             parts.append([*year_amounts(settings, name, since)] if since <= until else [])
-    if len(parts := [part for part in parts if part]) == 1:
-        return parts[0]
-    merged = [each for part in parts for each in part]
-    merged.sort(key=lambda each: (each.date << 6) + turn_of(each))
-    _mark_moves(merged)
-    return merged
+    merged = [*chain.from_iterable(parts)]
+    if sum(map(bool, parts)) > 1:
+        merged.sort(key=lambda each: (each.date << 6) + turn_of(each))
+    return tidied(merged, priced or _ordered_tickers(database, accounts))
+
+
+def _ordered_tickers(database: Connection, accounts: Collection[str]) -> set[str]:
+    query = "SELECT DISTINCT ticker FROM orders WHERE account = ?"
+    return {ticker for name in accounts for (ticker,) in database.execute(query, [name])}
 
 
 def _first_trade(database: Connection, own: Sequence[Transaction], until: int) -> int:
@@ -79,27 +86,14 @@ def _first_trade(database: Connection, own: Sequence[Transaction], until: int) -
     return min(dates, default=own[-1].date if until == LAST_DAY else until)
 
 
-def _mark_moves(transactions: list[Transaction]) -> None:
-    """Mark each transfer in of a stock that left another of the accounts within a few days."""
-    departures = defaultdict(list)
-    for each in transactions:
-        if each.type == "transfer_out":
-            departures[each.ticker].append(each)
-    for place, each in enumerate(transactions) if departures else ():
-        if each.type == "transfer_in" and any(
-            out.account != each.account and abs(each.date - out.date) <= _DAYS_IN_TRANSIT
-            for out in departures.get(each.ticker, ())
-        ):
-            transactions[place] = each._replace(refers_to=MOVED)
-
-
 def mismatch_faults(ledger: Ledger, account: str, allows_short: bool) -> Iterator[str]:
     """Describe each of an account's transactions that does not fit what it held."""
     for transaction, cause in ledger.mismatches:
         is_sale = transaction.type in ("sell", "transfer_out")
         is_short = is_sale and transaction.acquired is None and not transaction.lots
         if transaction.account == account and not (is_short and allows_short):
-            yield f"Its {transaction} {cause}. Add what is missing, or reverse it."
+            remedy = "reverse it and add it as it should be"
+            yield f"Its {transaction} {cause}. Add what is missing, or {remedy}."
 
 
 def owners_history(mandates: Sequence[StoredMandate], until: int = LAST_DAY) -> list[Transaction]:
@@ -118,12 +112,9 @@ def ledger_of(
     """Replay an owner's accounts up to the end of a day."""
     settings = {each.account: each.tax for each in mandates}
     own = owners_transactions(database, settings, until)
-    history = owners_history(mandates, until)
-    tickers = [*map(attrgetter("ticker"), own), *(each.ticker for each in history)]
-    tickers += filter(None, map(attrgetter("new_ticker"), own))
-    spellings = first_spellings(dict.fromkeys(tickers))
-    own, history = with_tickers(own, spellings), with_tickers(history, spellings)
-    return Ledger(owner_tax(settings), in_order(own, history) if history else own)
+    if history := owners_history(mandates, until):
+        own = in_order(own, respelled(history, tickers_in(own)))
+    return Ledger(owner_tax(settings), own)
 
 
 class LastReplay:

@@ -59,7 +59,7 @@ class OwnersState:
         self.closes = day_number(day.market.dates[-1])
         settings = {each.account: each.tax for each in mandates} | {j.name: j.given for j in jobs}
         places = day.market.history.places
-        own = respelled(owners_transactions(database, settings, day.today), places)
+        own = owners_transactions(database, settings, day.today, places)
         stored = respelled(owners_history(mandates, day.today), places)
         self.history = each_once([stored, *stated_trades(jobs, places)])
         reported = after_splits(self.history, own, day.market, day.today)
@@ -211,13 +211,18 @@ class Standing:
             return
         expired = self.expired_orders()
         is_over = all(each.status != "open" or each in expired for each in plan)
-        has_left = any(each.type == "withdrawal" for each in self._since(last.closes))
         is_forgone = self._confirmed >= last.date + ORDER_LIFE
-        if is_over and any(each.filled for each in plan) and not has_left and not is_forgone:
+        if not is_over or is_forgone or not any(each.filled for each in plan):
+            return
+        # A request may have been repeated while the money was on its way.
+        recent = (each for each in self.orders if each.date >= last.date - 2 * ORDER_LIFE)
+        since = min(each.closes for each in recent if each.request == last.request)
+        paid = sum(e.amount for e in self._since(since) if e.type in ("withdrawal", "fee"))
+        if round(paid, 2) < asked.get("withdraw", self.balance.cash):
             yield (
                 f"Its orders of {as_date(last.date)} raised cash for a withdrawal that the book "
-                "lacks. Add it, or repeat the request until the money leaves. To invest the cash "
-                "again, request a withdraw of 0."
+                f"lacks: {paid:,.2f} has left since. Add it, or repeat the request until the money "
+                "leaves. To invest the cash again, request a withdraw of 0."
             )
 
     def _since(self, date: int) -> Iterator[Transaction]:

@@ -8,7 +8,7 @@ from math import prod
 
 import numpy as np
 
-from hilotrack.accounts.action_log import SAME_ACTION_DAYS, without_repeats
+from hilotrack.accounts.action_log import CHANGE_SHARES, SAME_ACTION_DAYS, without_repeats
 from hilotrack.accounts.days import as_date
 from hilotrack.accounts.transactions import Transaction
 from hilotrack.core.errors import InputError
@@ -28,6 +28,7 @@ class Units:
         self._history, self._hidden = history, cache(self._hidden_factor)
         self._actions: dict[tuple[str, str], list[Transaction]] = defaultdict(list)
         self._trades: dict[str, list[Transaction]] = defaultdict(list)
+        self._former: dict[str, str] = {}
         for each in without_repeats(transactions):
             if each.price and each.type in ("buy", "sell", "transfer_in"):
                 self._trades[each.ticker].append(each)
@@ -37,6 +38,8 @@ class Units:
                     known[-1] = each._replace(cost_share=known[-1].cost_share + each.cost_share)
                 else:
                     known.append(each)
+            if each.type == "rename":
+                self._former[each.new_ticker] = each.ticker
 
     def of(self, ticker: str, date: int) -> tuple[int, float]:
         """Return a stock's place in the market, and its quoted shares for each one then held."""
@@ -97,12 +100,14 @@ class Units:
     def _prices_over_closes(self, action: Transaction) -> list[float]:
         """Compare the trades that came after a stock's previous action, and before this one."""
         dates, ticker = self._history.day_numbers, action.ticker
-        others = (*self._actions["split", ticker], *self._actions["spin_off", ticker])
+        names = {ticker, self._former.get(ticker, ticker)}
+        others = [e for kind in CHANGE_SHARES for name in names for e in self._actions[kind, name]]
         since = max([dates[0], *(each.date for each in others if each.date < action.date)])
         stock, later = self.of(ticker, action.date)
         ratios = [
             each.price / (later * self._history.quotes[stock, bisect_left(dates, each.date)])
-            for each in self._trades[ticker]
+            for name in names
+            for each in self._trades[name]
             if since <= each.date < action.date
         ]
         return [ratio for ratio in ratios if np.isfinite(ratio)]

@@ -13,7 +13,7 @@ from hilotrack.accounts.days import as_date
 from hilotrack.accounts.ledger import Ledger, OwnerTax
 from hilotrack.accounts.lots import lot_columns
 from hilotrack.accounts.tax.settings import TaxSettings
-from hilotrack.accounts.transactions import CORPORATE_ACTIONS, EVERY_ACCOUNT, Transaction
+from hilotrack.accounts.transactions import CORPORATE_ACTIONS, EVERY_ACCOUNT, MOVED, Transaction
 from hilotrack.core.arrays import Floats
 from hilotrack.core.errors import InputError
 from hilotrack.live.book.units import Units
@@ -82,7 +82,8 @@ class Valuation:
     @property
     def transactions(self) -> list[Transaction]:
         """The account's own in the period."""
-        return [each for rows in self._booked.values() for each in rows]
+        booked = (each for rows in self._booked.values() for each in rows)
+        return [e._replace(refers_to="") if e.refers_to == MOVED else e for e in booked]
 
     def amounts(self, *types: str) -> Floats:
         """Return the amounts of some types of transaction, in the stocks that are ours."""

@@ -62,24 +62,6 @@ def match_tickers(
     }
 
 
-def first_spellings(tickers: Iterable[str]) -> dict[str, str]:
-    """Return the first spelling of each ticker's stock, where no prices say which are one.
-
-    Listings on two named markets stay apart. So do `GS-K` and `GSK`: only A to C are classes.
-    """
-    by_symbol = defaultdict(list)
-    for ticker in tickers:
-        symbol, market = listing(ticker)
-        is_preferred = not market and ticker[-2:-1] == "-" and ticker[-1] not in "ABC"
-        by_symbol[ticker if is_preferred else symbol].append(ticker)
-    return {
-        name: names[0]
-        for names in by_symbol.values()
-        if len(names) > 1 and len({listing(name)[1] for name in names} - {""}) <= 1
-        for name in names
-    }
-
-
 def require_matches(
     names: Iterable[str], known: list[str], source: str, together: Together = lambda *_: True
 ) -> dict[str, str]:

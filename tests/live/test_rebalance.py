@@ -252,3 +252,13 @@ def test_a_blank_lot_is_refused_and_a_starred_stock_is_not_cash(small, tmp_path)
         rebalance(small, lots=tmp_path / "lots.csv")
     positions = rebalance(small, holdings={"S03**": 12, "SWEEP**": 99}).summary()["positions"]
     assert {p["ticker"]: p["shares_before"] for p in positions if p["shares_before"]} == {"S03": 12}
+
+
+def test_a_namesake_in_not_ours_leaves_the_priced_stock_ours(small):
+    def results(holdings, **given):
+        orders = ht.rebalance(small, holdings=holdings, cash=0, as_of="2024-12-31", **given).orders
+        return orders, ht.track(small, holdings=holdings, **given).trades
+
+    with_namesake = results({"S03": 1000, "S03.DE": 900}, not_ours=["S03.DE"])
+    for found, alone in zip(with_namesake, results({"S03": 1000}), strict=True):
+        assert len(alone) and found.equals(alone)

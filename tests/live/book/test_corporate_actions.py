@@ -1,6 +1,12 @@
-import numpy as np
+from itertools import product
+
 import pandas as pd
 import pytest
+
+from hilotrack.accounts.ledger import Ledger, OwnerTax
+from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
+from hilotrack.live.book.rows import turn_of
+from hilotrack.live.book.tidying import tidied
 
 
 def held(shares, cost, acquired="2020-01-02", ticker="OLD"):
@@ -144,38 +150,90 @@ def test_each_spin_off_of_one_day_takes_its_share_of_the_original_cost(book, add
     assert book.accounts()["mismatches"]["Joint"] == 1
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_listings_from_two_sources_give_the_lots_of_one_clean_list(book, add, seed):
-    random = np.random.default_rng(seed)
-    terms = [
-        {"ratio": 3},
-        {"new_ticker": "CHILD", "ratio": 0.5, "cost_share": 0.25},
-        {"price": 2},
-    ]
-    clean = dict(zip(["split", "spin_off", "return_of_capital"], terms, strict=True))
-    kind = random.choice([*clean])
+@pytest.mark.parametrize(
+    ("kind", "terms", "expected", "cash"),
+    [
+        ("split", {"ratio": 3}, {"NEW": (300, 5000)}, 0),
+        (
+            "spin_off",
+            {"new_ticker": "CHILD", "ratio": 0.5, "cost_share": 0.25},
+            {"CHILD": (50, 1250), "NEW": (100, 3750)},
+            0,
+        ),
+        ("return_of_capital", {"price": 2}, {"NEW": (100, 4800)}, 200),
+    ],
+)
+def test_any_two_listings_around_a_rename_give_the_lots_of_one(kind, terms, expected, cash):
+    opening = Transaction(0, "Joint", "transfer_in", "OLD", 100, acquired=-9, cost=5000)
+    listings = list(product([98, 99, 100, 101, 102], ["OLD", "NEW"]))
+    for renamed_in, ours, vendors in product(["Joint", EVERY_ACCOUNT], listings, listings):
+        rows = [
+            opening,
+            Transaction(100, renamed_in, "rename", "OLD", new_ticker="NEW"),
+            Transaction(ours[0], "Joint", kind, ours[1], **terms),
+            Transaction(vendors[0], EVERY_ACCOUNT, kind, vendors[1], **terms),
+        ]
+        rows.sort(key=lambda each: (each.date, turn_of(each)))
+        ledger = Ledger(OwnerTax(), tidied(rows, ()))
+        balance = ledger.balance("Joint")
+        assert {lot.ticker: (lot.shares, lot.cost) for lot in balance.open_lots()} == expected
+        assert balance.cash == cash and not ledger.mismatches
 
-    def listing(kind, **cells):
-        return action(kind, f"2023-06-0{random.integers(1, 8)}", **cells)
 
-    add(held(100, 5000), listing("rename", new_ticker="NEW"))
-    for account in ("", "Joint"):
-        add(listing(kind, ticker=random.choice(["OLD", "NEW"]), **clean[kind]), account=account)
-    expected = {
-        "split": [["NEW", 300, 5000]],
-        "spin_off": [["CHILD", 50, 1250], ["NEW", 100, 3750]],
-        "return_of_capital": [["NEW", 100, 4800]],
-    }
-    assert lots(book) == expected[kind]
-    assert book.cash("Joint") == (200 if kind == "return_of_capital" else 0)
+@pytest.mark.parametrize("date", ["2023-05-31", "2023-06-01"])
+@pytest.mark.parametrize(
+    ("other", "expected", "cash"),
+    [
+        (("merger", {"price": 12}), {"NEW": 100}, 120),
+        (("merger", {"new_ticker": "OLD", "ratio": 0.5}), {"NEW": 105}, 0),
+        (("rename", {"new_ticker": "THIRD"}), {"NEW": 100, "THIRD": 10}, 0),
+    ],
+)
+@pytest.mark.parametrize("old", ["ACE", "OLD"])
+def test_a_company_that_takes_anothers_ticker_does_not_take_its_actions(
+    book, add, date, other, expected, cash, old
+):
+    kind, terms = other
+    terms = {name: old if cell == "OLD" else cell for name, cell in terms.items()}
+    add(held(100, 5000, ticker=old), held(10, 100, ticker="NEW"))
+    add(action(kind, date, ticker="NEW", **terms), action("rename", ticker=old, new_ticker="NEW"))
+    assert (book.holdings("Joint").to_dict(), book.cash("Joint")) == (expected, cash)
 
 
-@pytest.mark.parametrize("arrival", ["2023-06-05", "2023-06-08"])
-def test_a_lot_that_moves_between_the_owners_accounts_is_washed_only_once(book, add, arrival):
+def test_a_spin_off_may_take_its_parents_old_ticker(book, add):
+    spin_off = action("spin_off", ticker="NEW", new_ticker="OLD", ratio=1, cost_share=0.4)
+    add(held(100, 5000), action("rename", new_ticker="NEW"), spin_off)
+    add(trade("2023-06-02", "sell", 50, 20))
+    assert lots(book) == [["NEW", 100, 3000], ["OLD", 50, 1000]]
+
+
+def test_shares_that_come_in_between_two_listings_of_a_split_are_in_doubt(book, add):
+    add(action("split", "2023-01-02", ratio=4), account="")
+    add(held(100, 5000), action("split", "2023-01-06", ratio=4))
+    assert book.accounts()["mismatches"]["Joint"] == 1
+
+
+def test_a_return_of_capital_that_is_listed_again_after_the_sale_is_paid_once(book, add):
+    add(action("return_of_capital", price=2), account="")
+    add(held(100, 5000), trade("2023-06-02", "sell", 100, 50))
+    add(action("return_of_capital", "2023-06-05", amount=200))
+    assert book.cash("Joint") == 5200
+
+
+@pytest.mark.parametrize("arrival", ["2023-06-02", "2023-06-05", "2023-06-08"])
+@pytest.mark.parametrize("sold", ["2023-06-01", "2023-06-06", "2023-06-12"])
+def test_a_lot_that_moves_between_the_owners_accounts_replaces_once(book, add, arrival, sold):
     book.set_accounts(pd.DataFrame({"account": ["Bob"], "owner": "Ann"}))
-    add(held(100, 5000), trade("2023-05-25", "buy", 40, 40), trade("2023-06-01", "sell", 100, 40))
-    add(action("transfer_out", "2023-06-05", shares=40))
-    moved = action("transfer_in", arrival, shares=40, cost=2000, acquired="2023-05-25")
-    add(moved, account="Bob")
-    assert book.realised("Joint")["disallowed"].sum() == 400
-    assert book.lots("Bob")["cost"].tolist() == [2000]
+    lot = {"shares": 40, "acquired": "2023-05-25"}
+    add(held(100, 5000), trade("2023-05-25", "buy", 40, 40), trade(sold, "sell", 40, 40))
+    add(action("transfer_out", "2023-06-05", **lot), trade("2023-06-14", "sell", 60, 40))
+    add(action("transfer_in", arrival, cost=2000, **lot), account="Bob")
+    assert book.realised("Joint")["disallowed"].tolist() == [400, 0]
+
+
+def test_a_gift_does_not_make_a_move_of_an_arrival_from_elsewhere(book, add):
+    book.set_accounts(pd.DataFrame({"account": ["Bob"], "owner": "Ann"}))
+    add(held(110, 5500), trade("2023-06-01", "sell", 100, 40), action("transfer_out", shares=10))
+    arrival = action("transfer_in", "2023-06-06", shares=100, cost=4000, acquired="2023-06-02")
+    add(arrival, account="Bob")
+    assert book.realised("Joint")["disallowed"].tolist() == [1000]

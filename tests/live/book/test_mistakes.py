@@ -220,12 +220,33 @@ def test_a_recent_sale_whose_date_is_corrected_counts_once(book, bob, tmp_path):
 
 @pytest.mark.parametrize(
     ("bought", "sold", "is_one"),
-    [("BRK-B", "BRKB", True), ("TCS", "TCS.NS", True), ("GSK", "GS-K", False)],
+    [("BRK-B", "BRKB", True), ("MRK", "MRK.DE", False), ("GSK", "GS-K", False)],
 )
 def test_two_spellings_of_a_ticker_are_one_position(book, add, bought, sold, is_one):
     add(trade("2024-09-04", "buy", 10, 50, ticker=bought), trade(DAY, "sell", 4, 60, ticker=sold))
     expected = {bought: 6} if is_one else {bought: 10, sold: -4}
     assert book.holdings("Joint").to_dict() == expected
+
+
+def test_the_orders_show_how_the_prices_spell_a_brokers_ticker(book, add, bob, small, market_of):
+    market = market_of(small.close[["S03", "S05"]].add_suffix(".NS"))
+    add(trade(DAY, "buy", 10, small.close["S03"][DAY]), account="Bob")
+    bob(DAY, market=market, stocks=2)
+    orders = book.open_orders()[["account", "ticker", "side", "shares", "price"]]
+    book.add(orders.assign(date=DAY))
+    bought = orders.set_index("ticker")["shares"]
+    bought["S03.NS"] += 10
+    assert book.holdings("Bob").to_dict() == bought.to_dict()
+
+
+def test_namesakes_in_one_list_of_lots_stay_apart(book, bob, table, small):
+    export = "ticker,acquired,shares,cost\nS03,2020-01-02,10,100\nS03.DE,2020-01-02,900,100"
+    book.add(table(export), "IRA", date="2024-10-01", cash=0)
+    book.set_accounts(pd.DataFrame({"account": ["IRA"], "not_ours": "S03.DE"}))
+    ira = ht.rebalance_accounts(small, book, as_of=DAY, stocks=1).accounts.loc["IRA"]
+    assert not ira["error"]
+    assert ira["value"] == pytest.approx(10 * small.close["S03"][DAY], abs=0.01)
+    assert book.holdings("IRA").to_dict() == {"S03": 10, "S03.DE": 900}
 
 
 def test_amounts_without_a_year_are_of_the_first_trades_year(book, add):
@@ -258,10 +279,11 @@ def test_cash_raised_for_a_withdrawal_is_not_invested_again_unasked(book, bob, r
     fill("2024-10-01")
     bob(DAY, **withdraw(3e4))
     fill(DAY)
-    assert "a withdrawal that the book lacks" in bob(LATER)["error"]
+    standing_payment = "2024-11-04", "withdrawal", {"amount": 500}
+    assert "a withdrawal that the book lacks" in bob(LATER, standing_payment)["error"]
     rows, given = [], {}
     if remedy == "pay":
-        rows = [("2024-11-05", "withdrawal", {"amount": 3e4})]
+        rows = [("2024-11-05", "withdrawal", {"amount": 29_500})]
     elif remedy == "reconcile":
         book.reconcile(positions(book), date=LATER)
     else:
@@ -364,6 +386,21 @@ class TestStatements:
             figures(*rows)
         book.set_accounts(pd.DataFrame({"account": ["Joint"], "tax": "none", "allow_short": "yes"}))
         assert figures(*rows)["gain"] == pytest.approx(-100)
+
+    @pytest.mark.parametrize(
+        ("listed_as", "renamed"), [("S03", "2024-09-05"), ("OLD", "2024-08-28")]
+    )
+    def test_a_split_under_the_other_ticker_of_a_rename(
+        self, book, add, market_of, listed_as, renamed
+    ):
+        close = pd.DataFrame({"S03": 25.0}, pd.bdate_range("2024-01-01", "2024-12-31", unit="us"))
+        add(
+            ("2024-01-02", "deposit", {"amount": 1e4}),
+            trade("2024-01-02", "buy", 100, 100, ticker="OLD"),
+        )
+        add((renamed, "rename", {"ticker": "OLD", "new_ticker": "S03"}))
+        add(("2024-09-02", "split", {"ticker": listed_as, "ratio": 4}))
+        assert book.statement(market_of(close), "Joint").values["value"].eq(1e4).all()
 
     def test_shares_that_are_not_those_of_the_closes_are_refused(self, figures):
         with pytest.raises(ht.InputError, match="is at 400, but the prices have 100"):

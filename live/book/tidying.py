@@ -1,0 +1,126 @@
+"""Make the rows of several sources agree, before anything reads them.
+
+The ledger, the statements and the proposals all take tickers and dates literally. So one stock gets
+one spelling here, and one ticker on the days around its rename.
+"""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from operator import attrgetter
+
+from hilotrack.accounts.action_log import SAME_ACTION_DAYS
+from hilotrack.accounts.opening import respelled, tickers_in
+from hilotrack.accounts.transactions import CORPORATE_ACTIONS, EVERY_ACCOUNT, MOVED, Transaction
+
+_SHARE_CLASS = re.compile(r"[A-Z]+-[ABC]")
+_DAYS_IN_TRANSIT = 7
+_by_date = attrgetter("date")
+
+
+def tidied(transactions: Sequence[Transaction], known: Collection[str]) -> list[Transaction]:
+    """Return an owner's transactions, spelled as the `known` tickers are where they match."""
+    rows = respelled(transactions, known) if known else list(transactions)
+    names = tickers_in(rows)
+    if classes := {name for name in names if _SHARE_CLASS.fullmatch(name)}:
+        rows = respelled(rows, classes | {name for name in names if name in known})
+    types = set(map(attrgetter("type"), rows))
+    if "rename" in types:
+        _settle_renames(rows)
+    if "transfer_out" in types:
+        _mark_moves(rows)
+    return rows
+
+
+def _settle_renames(rows: list[Transaction]) -> None:
+    last_settled: dict[tuple[str, str], int] = {}
+    for rename in [each for each in rows if each.type == "rename"]:
+        pair = rename.ticker, rename.new_ticker
+        if pair in last_settled and rename.date - last_settled[pair] <= SAME_ACTION_DAYS:
+            continue
+        last_settled[pair] = rename.date
+        start = bisect_left(rows, rename.date - SAME_ACTION_DAYS, key=_by_date)
+        stop = bisect_right(rows, rename.date + SAME_ACTION_DAYS, key=_by_date)
+        near = rows[start:stop]
+        if any(_is_of_another_company(each, rename) for each in near):
+            rows[start:stop] = _freeing_renames_first(near)
+        else:
+            rows[start:stop] = _under_the_new_ticker(near, rename)
+
+
+def _is_listing(each: Transaction, rename: Transaction) -> bool:
+    """Tell whether a row is this rename, for any account."""
+    pair = rename.ticker, rename.new_ticker
+    return each.type == "rename" and (each.ticker, each.new_ticker) == pair
+
+
+def _is_of_another_company(each: Transaction, rename: Transaction) -> bool:
+    """Tell whether a row shows that one of the two tickers changes hands, as after a takeover."""
+    if each.type == "merger":
+        return each.ticker == rename.new_ticker and each.date <= rename.date
+    if each.type != "rename" or _is_listing(each, rename):
+        return False
+    return not {each.ticker, each.new_ticker}.isdisjoint([rename.ticker, rename.new_ticker])
+
+
+def _freeing_renames_first(rows: Sequence[Transaction]) -> list[Transaction]:
+    """On one day, a company gives up its ticker before another takes it."""
+    freed = {(each.date, each.ticker) for each in rows if each.type == "rename"}
+    places = [place for place, each in enumerate(rows) if each.type == "rename"]
+    renames = [rows[place] for place in places]
+    renames.sort(key=lambda each: (each.date, (each.date, each.new_ticker) in freed))
+    ordered = list(rows)
+    for place, rename in zip(places, renames, strict=True):
+        ordered[place] = rename
+    return ordered
+
+
+def _under_the_new_ticker(rows: Sequence[Transaction], rename: Transaction) -> list[Transaction]:
+    """Put a rename before its day's other rows, and give those that follow it the new ticker.
+
+    If an action then has the new ticker, the rename goes before all the stock's actions, so that
+    two listings of one action have the same ticker.
+    """
+    old, new = rename.ticker, rename.new_ticker
+    listings = [each for each in rows if _is_listing(each, rename)]
+    others = [each for each in rows if not _is_listing(each, rename)]
+    actions = [e for e in others if e.type in CORPORATE_ACTIONS and e.ticker in (old, new)]
+    date = rename.date
+    if any(each.ticker == new or each.date >= date for each in actions):
+        date = min(date, actions[0].date)
+    first = bisect_left(others, date, key=_by_date)
+    accounts = {each.account for each in listings}
+    for place, each in enumerate(others[first:], first):
+        if each.type == "spin_off" and (each.ticker, each.new_ticker) == (new, old):
+            break  # from here on, the old ticker is the spun-off company's
+        if EVERY_ACCOUNT in accounts or each.account in (EVERY_ACCOUNT, *accounts):
+            others[place] = each._replace(
+                ticker=new if each.ticker == old else each.ticker,
+                new_ticker=new if each.new_ticker == old else each.new_ticker,
+            )
+    return [*others[:first], *(each._replace(date=date) for each in listings), *others[first:]]
+
+
+def _mark_moves(rows: list[Transaction]) -> None:
+    """Mark the transfers of each lot that one of the owner's accounts bought, and passed on."""
+    departures = defaultdict(list)
+    for place, each in enumerate(rows):
+        if each.type == "transfer_out":
+            departures[each.ticker].append(place)
+    origins = {
+        (each.account, each.ticker, each.date if each.type == "buy" else each.acquired)
+        for each in rows
+        if each.ticker in departures and each.type in ("buy", "transfer_in")
+    }
+    for place, each in enumerate(rows):
+        if each.type != "transfer_in":
+            continue
+        for departure in departures.get(each.ticker, ()):
+            out = rows[departure]
+            has_had_it = (out.account, each.ticker, each.acquired) in origins
+            is_near = abs(each.date - out.date) <= _DAYS_IN_TRANSIT
+            if out.account != each.account and has_had_it and is_near:
+                rows[place] = each._replace(refers_to=MOVED)
+                if departure < place:
+                    rows[departure] = out._replace(refers_to=MOVED)
