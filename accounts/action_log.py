@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from math import isclose
 
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
 
@@ -11,6 +12,7 @@ WHOLE_OWNER = "**"
 """Stands for an account that has the listings of all the owner's accounts."""
 CHANGE_SHARES = ("split", "spin_off")
 """These count from their first listing, whoever held the stock then."""
+_ROUNDED_RATIO = 0.01
 
 
 class ActionLog:
@@ -40,9 +42,15 @@ class ActionLog:
                 return True
         return False
 
-    def follows_arrival(self, action: Transaction) -> bool:
-        """Tell whether shares came in between an action for all accounts and this listing."""
-        return any(each.type == "transfer_in" for each in self._earlier(action, action.account))
+    def doubt(self, repeat: Transaction, account: str) -> str | None:
+        """Return why a listing that looks like a repeat may still have to be applied."""
+        for each in self._earlier(repeat, account):
+            if each.type == "transfer_in" and repeat.account == account:
+                return "is also listed for all accounts, with a date before the shares came in"
+            is_same = (each.type, each.new_ticker) == (repeat.type, repeat.new_ticker)
+            if is_same and not isclose(each.ratio, repeat.ratio, rel_tol=_ROUNDED_RATIO):
+                return f"has another ratio than the {each}. Two splits of one week need one row"
+        return None
 
     def on_the_cost_left(self, action: Transaction, account: str) -> Transaction:
         """Restate a spin-off's share of the cost, after the day's earlier ones have had theirs."""

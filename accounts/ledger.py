@@ -172,9 +172,8 @@ class Ledger:
         for holder in holders:
             if not self._actions.is_repeat(each, holder.name):
                 self._act_on(holder, self._actions.on_the_cost_left(each, holder.name))
-            elif self._actions.follows_arrival(each):
-                cause = "is also listed for all accounts, with a date before the shares came in"
-                self.mismatches.append(Mismatch(each, cause))
+            elif each.ticker in holder.lots and (cause := self._actions.doubt(each, holder.name)):
+                self.mismatches.append(Mismatch(each._replace(account=holder.name), cause))
         if each.type == "split" and not self._actions.is_repeat(each, WHOLE_OWNER):
             self.washes.scale(each.ticker, each.ratio)
         if each.type == "rename":

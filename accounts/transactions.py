@@ -11,7 +11,7 @@ from hilotrack.accounts.lots import named_lots
 from hilotrack.core.errors import InputError
 from hilotrack.core.text import saved_columns
 
-CORPORATE_ACTIONS = ("split", "spin_off", "merger", "rename", "return_of_capital")
+CORPORATE_ACTIONS = ("split", "spin_off", "return_of_capital", "merger", "rename")
 """Without an account, one of these applies to all accounts."""
 REPORTED = ("reported_buy", "reported_wash", "reported_sale")
 """Trades that the ledger's holdings and cash do not reflect: they are from before an account's

@@ -156,11 +156,10 @@ class WashSales:
         group, used = self.group(lot.ticker)[0], lot.shares
         for each in self.purchases.get(group, ()):
             is_origin = (each.bought, each.ticker) == (lot.bought, lot.ticker)
-            if is_origin and each.account != lot.account and not each.is_replacement:
-                shares = min(each.shares, used)
+            shares = 0.0 if each.is_replacement else min(each.shares, used)
+            if is_origin and each.account != lot.account and shares:
+                self._replacement(each, shares)  # only the lot that arrived replaces from now on
                 used -= shares
-                if each.is_reported:
-                    each.shares -= shares
         if used > rounding_error(lot.shares):
             self._replacement(lot, used)
         if not lot.is_replacement:

@@ -322,7 +322,9 @@ class Book:
         own = in_order(own, respelled(owners_history(household), places))
         tax = owner_tax(settings, places)
         allows_short = Instructions(allow_short=cells.get("allow_short", False)).allow_short
-        if fault := next(mismatch_faults(Ledger(tax, own), name, allows_short), None):
+        last = _day(end)
+        ledger = Ledger(tax, [each for each in own if last is None or each.date <= last])
+        if fault := next(mismatch_faults(ledger, name, allows_short), None):
             raise InputError(f"{name} has no statement yet. {fault}")
         not_ours = set(reading.match_tickers(cells.get("not_ours", ()), tickers_in(own)).values())
         for each in own:
@@ -330,9 +332,7 @@ class Book:
                 not_ours.add(each.new_ticker)
         subject = Subject(name, settings[name], not_ours, tax, own)
         first = dates.first_day(start)
-        return statement_of(
-            market, subject, None if first is None else day_number(first), _day(end)
-        )
+        return statement_of(market, subject, None if first is None else day_number(first), last)
 
     def _import(
         self, database: Connection, source: Source, stated: Stated

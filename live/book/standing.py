@@ -28,6 +28,7 @@ from hilotrack.live.book.replaying import (
 from hilotrack.live.book.rows import select
 from hilotrack.live.book.units import Units
 from hilotrack.live.households import stated_trades
+from hilotrack.live.instructions import Instructions
 from hilotrack.live.roster import AccountJob
 from hilotrack.live.trading_day import TradingDay
 from hilotrack.market.market import Market
@@ -88,17 +89,17 @@ class Standing:
         self._reconciliation = last_reconciliation(database, name)
         self._confirmed = self._reconciliation.as_of if self._reconciliation else 0
 
-    def faults(self, request: Mapping[str, Any], allows_short: bool) -> Iterator[str]:
+    def faults(self, request: Mapping[str, Any], given: Instructions) -> Iterator[str]:
         """Yield each reason for which it may get no orders."""
         for each in self._reconciliation.differences if self._reconciliation else ():
             what = f"{each.kind} {each.ticker}".strip()
             yield f"It differs from the broker in its {what}. {each.explanation} Reconcile it."
         yield from self._restated_closes()
         yield from self._outdated_shares()
-        yield from mismatch_faults(self._owner.ledger, self._name, allows_short)
+        yield from mismatch_faults(self._owner.ledger, self._name, given.allow_short)
         yield from self._later_trades()
         yield from self._doubtful_flows(request)
-        yield from self._unpaid_withdrawal(request)
+        yield from self._unpaid_withdrawal(request, given)
 
     def expired_orders(self) -> list[BookedOrder]:
         """Return the open orders whose time is over."""
@@ -201,29 +202,32 @@ class Standing:
                     f"{as_date(last.date)}. Add it, or reconcile."
                 )
 
-    def _unpaid_withdrawal(self, request: Mapping[str, Any]) -> Iterator[str]:
+    def _unpaid_withdrawal(self, request: Mapping[str, Any], given: Instructions) -> Iterator[str]:
         """The cash that the last orders raised must not be invested again before it is paid out."""
-        if not self.orders or "withdraw" in request or request.get("mode") == "liquidate":
+        if not self.orders or request.get("withdraw") == 0 or given.mode == "liquidate":
             return
-        last = self.orders[-1]
-        asked, plan = json.loads(last.request), [e for e in self.orders if e.plan == last.plan]
-        if "withdraw" not in asked and asked.get("mode") != "liquidate":
-            return
-        expired = self.expired_orders()
+        last, expired = self.orders[-1], self.expired_orders()
+        plan = [each for each in self.orders if each.plan == last.plan]
         is_over = all(each.status != "open" or each in expired for each in plan)
         is_forgone = self._confirmed >= last.date + ORDER_LIFE
         if not is_over or is_forgone or not any(each.filled for each in plan):
             return
-        # A request may have been repeated while the money was on its way.
-        recent = (each for each in self.orders if each.date >= last.date - 2 * ORDER_LIFE)
-        since = min(each.closes for each in recent if each.request == last.request)
-        paid = sum(e.amount for e in self._since(since) if e.type in ("withdrawal", "fee"))
-        if round(paid, 2) < asked.get("withdraw", self.balance.cash):
+        unpaid = round(self._unpaid(last) - given.withdraw, 2)
+        # If most of the cash has gone, it was paid before a run that repeated the request.
+        if 0 < unpaid < 2 * (self.balance.cash - given.cash_buffer - given.withdraw):
             yield (
                 f"Its orders of {as_date(last.date)} raised cash for a withdrawal that the book "
-                f"lacks: {paid:,.2f} has left since. Add it, or repeat the request until the money "
-                "leaves. To invest the cash again, request a withdraw of 0."
+                f"lacks, of {self._unpaid(last):,.2f}. Add it, or include it in the request until "
+                "the money leaves. To invest the cash again, request a withdraw of 0."
             )
+
+    def _unpaid(self, order: BookedOrder) -> float:
+        """Return how much of the withdrawal that an order was for has yet to leave."""
+        asked, since = json.loads(order.request), [*self._since(order.closes)]
+        if asked.get("mode") == "liquidate":
+            return 0.0 if any(each.type == "withdrawal" for each in since) else self.balance.cash
+        paid = sum(each.amount for each in since if each.type in ("withdrawal", "fee"))
+        return float(asked.get("withdraw", 0.0) - paid)
 
     def _since(self, date: int) -> Iterator[Transaction]:
         return takewhile(lambda each: each.date >= date, reversed(self._transactions))

@@ -16,7 +16,10 @@ from hilotrack.accounts.transactions import CORPORATE_ACTIONS, EVERY_ACCOUNT, MO
 
 _SHARE_CLASS = re.compile(r"[A-Z]+-[ABC]")
 _DAYS_IN_TRANSIT = 7
+_ARRIVALS = ("buy", "transfer_in")
 _by_date = attrgetter("date")
+_FirstHeld = dict[str, dict[str, int]]
+"""By ticker and account: the first date on which shares came in."""
 
 
 def tidied(transactions: Sequence[Transaction], known: Collection[str]) -> list[Transaction]:
@@ -35,6 +38,7 @@ def tidied(transactions: Sequence[Transaction], known: Collection[str]) -> list[
 
 def _settle_renames(rows: list[Transaction]) -> None:
     last_settled: dict[tuple[str, str], int] = {}
+    first_held = _first_held(rows)
     for rename in [each for each in rows if each.type == "rename"]:
         pair = rename.ticker, rename.new_ticker
         if pair in last_settled and rename.date - last_settled[pair] <= SAME_ACTION_DAYS:
@@ -43,10 +47,31 @@ def _settle_renames(rows: list[Transaction]) -> None:
         start = bisect_left(rows, rename.date - SAME_ACTION_DAYS, key=_by_date)
         stop = bisect_right(rows, rename.date + SAME_ACTION_DAYS, key=_by_date)
         near = rows[start:stop]
-        if any(_is_of_another_company(each, rename) for each in near):
-            rows[start:stop] = _freeing_renames_first(near)
-        else:
+        if _is_one_stock(near, rename, first_held):
             rows[start:stop] = _under_the_new_ticker(near, rename)
+        else:
+            rows[start:stop] = _freeing_renames_first(near)
+
+
+def _first_held(rows: Sequence[Transaction]) -> _FirstHeld:
+    dates: _FirstHeld = defaultdict(dict)
+    for each in rows:
+        if each.type in _ARRIVALS:
+            dates[each.ticker].setdefault(each.account, each.date)
+        elif each.type in ("merger", "spin_off"):
+            dates[each.new_ticker].setdefault(each.account, each.date)
+    return dates
+
+
+def _is_one_stock(near: Sequence[Transaction], rename: Transaction, first_held: _FirstHeld) -> bool:
+    """Tell whether a rename's tickers mean the same shares, in all of the owner's accounts."""
+    if any(_is_of_another_company(each, rename) for each in near):
+        return False
+    if any(date < rename.date for date in first_held[rename.new_ticker].values()):
+        return False
+    renamed_in = {each.account for each in near if _is_listing(each, rename)}
+    holders = {name for name, date in first_held[rename.ticker].items() if date < rename.date}
+    return EVERY_ACCOUNT in renamed_in or holders - {EVERY_ACCOUNT} <= renamed_in
 
 
 def _is_listing(each: Transaction, rename: Transaction) -> bool:
@@ -90,15 +115,17 @@ def _under_the_new_ticker(rows: Sequence[Transaction], rename: Transaction) -> l
     if any(each.ticker == new or each.date >= date for each in actions):
         date = min(date, actions[0].date)
     first = bisect_left(others, date, key=_by_date)
-    accounts = {each.account for each in listings}
+    renamed_on = {each.account: each.date for each in listings}
     for place, each in enumerate(others[first:], first):
-        if each.type == "spin_off" and (each.ticker, each.new_ticker) == (new, old):
-            break  # from here on, the old ticker is the spun-off company's
-        if EVERY_ACCOUNT in accounts or each.account in (EVERY_ACCOUNT, *accounts):
-            others[place] = each._replace(
-                ticker=new if each.ticker == old else each.ticker,
-                new_ticker=new if each.new_ticker == old else each.new_ticker,
-            )
+        own_date = renamed_on.get(each.account, renamed_on.get(EVERY_ACCOUNT, rename.date))
+        is_spun_off = each.type == "spin_off" and (each.ticker, each.new_ticker) == (new, old)
+        is_bought = each.type in _ARRIVALS and each.ticker == old and each.date >= own_date
+        if is_spun_off or is_bought:
+            break  # from here on, the old ticker is another company's
+        others[place] = each._replace(
+            ticker=new if each.ticker == old else each.ticker,
+            new_ticker=new if each.new_ticker == old else each.new_ticker,
+        )
     return [*others[:first], *(each._replace(date=date) for each in listings), *others[first:]]
 
 
@@ -111,7 +138,7 @@ def _mark_moves(rows: list[Transaction]) -> None:
     origins = {
         (each.account, each.ticker, each.date if each.type == "buy" else each.acquired)
         for each in rows
-        if each.ticker in departures and each.type in ("buy", "transfer_in")
+        if each.ticker in departures and each.type in _ARRIVALS
     }
     for place, each in enumerate(rows):
         if each.type != "transfer_in":
@@ -119,8 +146,9 @@ def _mark_moves(rows: list[Transaction]) -> None:
         for departure in departures.get(each.ticker, ()):
             out = rows[departure]
             has_had_it = (out.account, each.ticker, each.acquired) in origins
+            is_same_lot = has_had_it or out.shares == each.shares  # a wash changes the date shown
             is_near = abs(each.date - out.date) <= _DAYS_IN_TRANSIT
-            if out.account != each.account and has_had_it and is_near:
+            if out.account != each.account and is_same_lot and is_near:
                 rows[place] = each._replace(refers_to=MOVED)
                 if departure < place:
                     rows[departure] = out._replace(refers_to=MOVED)

@@ -43,24 +43,36 @@ class Units:
 
     def of(self, ticker: str, date: int) -> tuple[int, float]:
         """Return a stock's place in the market, and its quoted shares for each one then held."""
-        places, names, since = self._history.places, [ticker], date
-        while names[-1] not in places:
-            rename = next((e for e in self._actions["rename", names[-1]] if e.date > since), None)
+        places, spans, since = self._history.places, [], date
+        while True:
+            rename = next((e for e in self._actions["rename", ticker] if e.date > since), None)
+            if ticker in places and not (rename and self._took_its_prices(rename, date)):
+                break
             if rename is None:
                 raise InputError(
-                    f"The prices lack {ticker}, which is held on {as_date(date)}. Add them, or "
+                    f"The prices lack {ticker}, which is held on {as_date(since)}. Add them, or "
                     "list it under not_ours in the account's mandate."
                 )
-            names.append(rename.new_ticker)
-            since = rename.date
-        stock = places[names[-1]]
+            spans.append((ticker, rename.date))
+            ticker, since = rename.new_ticker, rename.date
+        last = self._history.day_numbers[-1]
         hidden = (
-            self._hidden(each, stock)
-            for name in names
+            self._hidden(each, places[ticker])
+            for name, until in (*spans, (ticker, last))
             for each in (*self._actions["split", name], *self._actions["spin_off", name])
-            if date < each.date <= self._history.day_numbers[-1]
+            if date < each.date <= min(until, last)
         )
-        return stock, prod(hidden)
+        return places[ticker], prod(hidden)
+
+    def _took_its_prices(self, rename: Transaction, date: int) -> bool:
+        """Tell whether the old ticker's prices are another company's, since they go on."""
+        history, dates = self._history, self._history.day_numbers
+        if rename.new_ticker not in history.places or rename.date > dates[-1]:
+            return False
+        old, new = history.places[rename.ticker], history.places[rename.new_ticker]
+        after = bisect_right(dates, rename.date + SAME_ACTION_DAYS)
+        had_prices = history.priced[new, : bisect_right(dates, date)].any()
+        return bool(had_prices and history.priced[old, after:].any())
 
     def value_at_close(self, trade: Transaction) -> float:
         """Return what a transaction's shares are worth at the first close from its date on."""
@@ -89,6 +101,8 @@ class Units:
             return 1.0
         if action.type == "split":
             return action.ratio
+        if action.cost_share >= 1:
+            raise InputError(f"The {action} moves all of the cost, with that day's others.")
         factor = 1 / (1 - action.cost_share)
         if ratios := self._prices_over_closes(action):
             is_scaled = np.median(ratios) > np.sqrt(factor)

@@ -128,10 +128,29 @@ def test_a_split_around_a_rename_applies_under_either_ticker(book, add, listed_a
     assert lots(book) == [["NEW", 10, 5000]]
 
 
-def test_a_rename_does_not_split_again_the_shares_that_had_the_new_ticker(book, add):
-    add(held(100, 5000), held(30, 900, ticker="NEW"), action("split", ticker="NEW", ratio=2))
-    add(action("rename", "2023-06-02", new_ticker="NEW"))
-    assert sorted(lots(book)) == [["NEW", 60, 900], ["NEW", 200, 5000]]
+@pytest.mark.parametrize(("split", "shares"), [("OLD", 230), ("NEW", 160)])
+def test_a_rename_into_a_stock_that_is_held_keeps_their_actions_apart(book, add, split, shares):
+    add(held(100, 5000), held(30, 900, ticker="NEW"), action("split", ticker=split, ratio=2))
+    add(action("rename", new_ticker="NEW"))
+    assert book.holdings("Joint").to_dict() == {"NEW": shares}
+
+
+def test_a_purchase_under_the_old_ticker_after_a_rename_is_of_another_company(book, add):
+    add(held(100, 5000), action("rename", new_ticker="NEW"), trade("2023-06-02", "buy", 7, 20))
+    add(trade("2023-06-05", "sell", 2, 20))
+    assert book.holdings("Joint").to_dict() == {"NEW": 100, "OLD": 5}
+
+
+def test_a_split_for_all_reaches_an_account_whose_rename_comes_later(book, add):
+    for account, renamed in (("Joint", "2023-06-01"), ("IRA", "2023-06-12")):
+        add(held(100, 5000), action("rename", renamed, new_ticker="NEW"), account=account)
+    add(action("split", ratio=0.1), account="")
+    assert book.holdings().tolist() == [10, 10]
+
+
+def test_two_splits_of_one_week_with_different_ratios_are_not_taken_for_one(book, add):
+    add(held(10, 100), action("split", ratio=2), action("split", ratio=5))
+    assert book.accounts()["mismatches"]["Joint"] == 1
 
 
 def test_a_split_that_is_listed_twice_spares_the_shares_bought_in_between(book, add):
@@ -221,7 +240,7 @@ def test_a_return_of_capital_that_is_listed_again_after_the_sale_is_paid_once(bo
 
 
 @pytest.mark.parametrize("arrival", ["2023-06-02", "2023-06-05", "2023-06-08"])
-@pytest.mark.parametrize("sold", ["2023-06-01", "2023-06-06", "2023-06-12"])
+@pytest.mark.parametrize("sold", ["2023-06-01", "2023-06-05", "2023-06-06", "2023-06-12"])
 def test_a_lot_that_moves_between_the_owners_accounts_replaces_once(book, add, arrival, sold):
     book.set_accounts(pd.DataFrame({"account": ["Bob"], "owner": "Ann"}))
     lot = {"shares": 40, "acquired": "2023-05-25"}
@@ -229,6 +248,22 @@ def test_a_lot_that_moves_between_the_owners_accounts_replaces_once(book, add, a
     add(action("transfer_out", "2023-06-05", **lot), trade("2023-06-14", "sell", 60, 40))
     add(action("transfer_in", arrival, cost=2000, **lot), account="Bob")
     assert book.realised("Joint")["disallowed"].tolist() == [400, 0]
+
+
+def test_a_lot_may_move_with_the_date_that_a_wash_gave_it(book, add):
+    book.set_accounts(pd.DataFrame({"account": ["Bob"], "owner": "Ann"}))
+    add(trade("2023-05-15", "buy", 100, 50), trade("2023-05-25", "buy", 40, 40))
+    add(trade("2023-06-01", "sell", 100, 40))
+    shown = book.lots("Joint").iloc[0][["shares", "acquired", "cost"]].to_dict()
+    add(action("transfer_out", "2023-06-05", shares=40))
+    add(action("transfer_in", "2023-06-05", **shown), account="Bob")
+    assert book.realised("Joint")["disallowed"].sum() == 400
+
+
+def test_a_return_of_capital_comes_before_that_days_merger(book, add):
+    merger = action("merger", new_ticker="NEW", ratio=2)
+    add(held(100, 5000), merger, action("return_of_capital", price=3))
+    assert lots(book) == [["NEW", 200, 4700]] and book.cash("Joint") == 300
 
 
 def test_a_gift_does_not_make_a_move_of_an_arrival_from_elsewhere(book, add):

@@ -281,6 +281,7 @@ def test_cash_raised_for_a_withdrawal_is_not_invested_again_unasked(book, bob, r
     fill(DAY)
     standing_payment = "2024-11-04", "withdrawal", {"amount": 500}
     assert "a withdrawal that the book lacks" in bob(LATER, standing_payment)["error"]
+    assert "of 29,500.00" in bob(LATER, **withdraw(2000))["error"]
     rows, given = [], {}
     if remedy == "pay":
         rows = [("2024-11-05", "withdrawal", {"amount": 29_500})]
@@ -292,6 +293,26 @@ def test_cash_raised_for_a_withdrawal_is_not_invested_again_unasked(book, bob, r
     orders = book.open_orders()
     spent = orders["value"].where(orders["side"] == "buy", -orders["value"]).sum()
     assert spent == pytest.approx(3e4 if remedy in ("forgo", "reconcile") else 0, abs=1e3)
+
+
+@pytest.mark.parametrize("then", ["paid out and funded again", "closed by the mandate"])
+def test_a_liquidation_that_is_settled_stops_nothing(book, add, bob, then):
+    for date, mode in (("2024-10-01", "rebalance"), (DAY, "liquidate")):
+        bob(date, requests=pd.DataFrame({"account": ["Bob"], "mode": mode}))
+        orders = book.open_orders()[["account", "ticker", "side", "shares", "price"]]
+        book.add(orders.assign(date=date))
+    assert "a withdrawal that the book lacks" in bob(LATER)["error"]
+    if then == "closed by the mandate":
+        book.set_accounts(pd.DataFrame({"account": ["Bob"], "mode": "liquidate"}))
+    else:
+        payment = "2024-11-04", "withdrawal", {"amount": book.cash("Bob")}
+        add(payment, (LATER, "deposit", {"amount": 3e5}), account="Bob")
+    assert not bob(LATER)["error"]
+
+
+def test_a_later_mismatch_leaves_an_earlier_statement(book, add, bob, small):
+    add(trade(LATER, "sell", 1, 5), account="Bob")
+    assert book.statement(small, "Bob", end=DAY).summary()["value_end"] == 1e5
 
 
 def test_a_past_date_is_not_planned_on_closes_that_a_later_split_has_scaled(add, bob, small):
@@ -401,6 +422,12 @@ class TestStatements:
         add((renamed, "rename", {"ticker": "OLD", "new_ticker": "S03"}))
         add(("2024-09-02", "split", {"ticker": listed_as, "ratio": 4}))
         assert book.statement(market_of(close), "Joint").values["value"].eq(1e4).all()
+
+    def test_a_stock_whose_old_ticker_is_reused_has_the_prices_of_its_new_one(self, figures):
+        rows = [("2024-01-02", "deposit", {"amount": 1e4})]
+        rows += [trade("2024-01-02", "buy", 100, 100, ticker="NEW")]
+        found = figures(*rows, ("2024-09-02", "rename", {"ticker": "NEW", "new_ticker": "S03"}))
+        assert (found["return"], found["gain"]) == pytest.approx((0.1, 1000))
 
     def test_shares_that_are_not_those_of_the_closes_are_refused(self, figures):
         with pytest.raises(ht.InputError, match="is at 400, but the prices have 100"):

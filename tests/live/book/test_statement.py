@@ -54,7 +54,7 @@ def test_both_returns_by_hand_through_a_transfer_a_split_and_a_rename(book, add,
     assert figures["return"] == pytest.approx(2 * 0.75 - 1) and figures["gap"] == pytest.approx(0)
     growth = 1 + figures["money_weighted_return"]
     assert 1000 * growth + 8000 * growth ** (183 / 365) == pytest.approx(7500)
-    with pytest.raises(ht.InputError, match="The prices lack OLD"):
+    with pytest.raises(ht.InputError, match="The prices lack NEW"):
         book.statement(market_of(close.rename(columns={"NEW": "X"})), "Joint")
     with pytest.raises(ht.InputError, match="a period that they both cover"):
         book.statement(market_of(close), "Joint", end="2025-06")
