@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from hilotrack.accounts.holdings import Label, Row, by_account
+from hilotrack.core.collector import collector_paused
 from hilotrack.core.errors import InputError, listed, unknown
 from hilotrack.live.holdings import Export, read_export
 from hilotrack.market import reading
@@ -18,6 +19,7 @@ _MOST_COMPARISONS = 10_000
 class Exports:
     """`strays` are the accounts that none of the `names` means."""
 
+    @collector_paused()
     def __init__(
         self,
         source: reading.Source | None,
