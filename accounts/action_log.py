@@ -34,36 +34,34 @@ class ActionLog:
 
     def is_repeat(self, action: Transaction, account: str) -> bool:
         """Tell whether an account has already had this action."""
-        for each in self._earlier(action, account):
-            # A broker may list one return of capital as a row for each lot.
-            is_for_another_lot = each.type == "return_of_capital" and each.account == action.account
-            is_same = (each.type, each.new_ticker) == (action.type, action.new_ticker)
-            if is_same and not is_for_another_lot:
-                return True
-        return False
+        same = self._earlier(action, account).get(_kind(action))
+        if same is None:
+            return False
+        # A broker may list one return of capital as a row for each lot.
+        is_for_another_lot = same.type == "return_of_capital" and same.account == action.account
+        return not is_for_another_lot
 
     def doubt(self, repeat: Transaction, account: str) -> str | None:
         """Return why a listing that looks like a repeat may still have to be applied."""
-        for each in self._earlier(repeat, account):
-            if each.type == "transfer_in" and repeat.account == account:
-                return "is also listed for all accounts, with a date before the shares came in"
-            is_same = (each.type, each.new_ticker) == (repeat.type, repeat.new_ticker)
-            if is_same and not isclose(each.ratio, repeat.ratio, rel_tol=_ROUNDED_RATIO):
-                return f"has another ratio than the {each}. Two splits of one week need one row"
+        earlier = self._earlier(repeat, account)
+        same = earlier[_kind(repeat)]
+        if not isclose(same.ratio, repeat.ratio, rel_tol=_ROUNDED_RATIO):
+            return f"has another ratio than the {same}. Two splits of one week need one row"
+        if repeat.account == account and any(e.type == "transfer_in" for e in earlier.values()):
+            return "is also listed for all accounts, with a date before the shares came in"
         return None
 
     def on_the_cost_left(self, action: Transaction, account: str) -> Transaction:
         """Restate a spin-off's share of the cost, after the day's earlier ones have had theirs."""
         if action.type != "spin_off":
             return action
-        left = 1 - cost_spun_off(self._earlier(action, account), action)
+        left = 1 - cost_spun_off(self._earlier(action, account).values(), action)
         return action._replace(cost_share=action.cost_share / left if left > 0 else 1.0)
 
-    def _earlier(self, action: Transaction, account: str) -> list[Transaction]:
-        """Return the stock's recent listings for all accounts and for this one, each once."""
+    def _earlier(self, action: Transaction, account: str) -> dict[tuple[str, str], Transaction]:
+        """Return the stock's recent listings for all accounts and for this one, by `_kind`."""
         listed = [*self._listed[EVERY_ACCOUNT], *self._listed[account]]
-        recent = _recent(listed, action, action.ticker)
-        return list({(each.type, each.new_ticker): each for each in recent}.values())
+        return {_kind(each): each for each in _recent(listed, action, action.ticker)}
 
 
 def without_repeats(transactions: Iterable[Transaction]) -> Iterator[Transaction]:
@@ -81,6 +79,11 @@ def cost_spun_off(transactions: Iterable[Transaction], spin_off: Transaction) ->
     """Add up the cost shares of the spin-offs that have this one's parent and date."""
     key = "spin_off", spin_off.ticker, spin_off.date
     return sum(e.cost_share for e in transactions if (e.type, e.ticker, e.date) == key)
+
+
+def _kind(listing: Transaction) -> tuple[str, str]:
+    """Return what two listings of one stock share, if they are of the same action."""
+    return listing.type, listing.new_ticker
 
 
 def _recent(listed: Iterable[Transaction], now: Transaction, ticker: str = "") -> list[Transaction]:

@@ -58,12 +58,15 @@ def respelled(transactions: Sequence[Transaction], tickers: Collection[str]) -> 
     """
 
     @cache
-    def arrivals(name: str) -> set[tuple[int, str]]:
-        named = (each for each in transactions if each.ticker == name)
-        return {(each.date, each.account) for each in named if each.type == "transfer_in"}
+    def arrivals() -> dict[str, set[tuple[int, str]]]:
+        found = defaultdict(set)
+        for each in transactions:
+            if each.type == "transfer_in":
+                found[each.ticker].add((each.date, each.account))
+        return found
 
     def together(one: str, other: str) -> bool:
-        return not arrivals(one).isdisjoint(arrivals(other))
+        return not arrivals()[one].isdisjoint(arrivals()[other])
 
     names = match_tickers(tickers_in(transactions), tickers, together)
     if not (new := {name: match for name, match in names.items() if name != match}):

@@ -55,8 +55,8 @@ class OwnersState:
         mandates: Sequence[StoredMandate],
         jobs: Sequence[AccountJob],
     ) -> None:
-        day, proposals = run.day, run.proposals
-        self.day, self.prices, self.proposals = run
+        day, self.prices, self.proposals = run
+        self.day = day
         self.closes = day_number(day.market.dates[-1])
         settings = {each.account: each.tax for each in mandates} | {j.name: j.given for j in jobs}
         places = day.market.history.places
@@ -75,7 +75,7 @@ class OwnersState:
                 self.transactions[name].append(each)
         self.lacking: dict[str, list[Transaction]] = defaultdict(list)
         """By account: what the prices show, and the book does not."""
-        for each in proposals.lacking(own, settings, self.closes - _DIVIDEND_DAYS):
+        for each in self.proposals.lacking(own, settings, self.closes - _DIVIDEND_DAYS):
             self.lacking[each.account].append(each)
 
 
@@ -161,14 +161,16 @@ class Standing:
             return
         later = self._later([self._name, EVERY_ACCOUNT], "split", "spin_off")
         later = respelled(later, self._owner.day.market.history.places)
-        for each in later:
-            if each.ticker in held and each.ticker in prices.history.places:
-                units = Units(prices.history, [*self._transactions, *later])
-                if units.of(each.ticker, self._today)[1] != 1:
-                    yield (
-                        f"The closes are adjusted for its later {each}, so they are not those of "
-                        "its shares. Run with the prices as they were, or for a later date."
-                    )
+        changes = [e for e in later if e.ticker in held and e.ticker in prices.history.places]
+        if not changes:
+            return
+        units = Units(prices.history, [*self._transactions, *later])
+        for each in changes:
+            if units.of(each.ticker, self._today)[1] != 1:
+                yield (
+                    f"The closes are adjusted for its later {each}, so they are not those of "
+                    "its shares. Run with the prices as they were, or for a later date."
+                )
 
     def _later_trades(self) -> Iterator[str]:
         for each in self._later([self._name], "buy", "sell"):
@@ -212,12 +214,13 @@ class Standing:
         is_forgone = self._confirmed >= last.date + ORDER_LIFE
         if not is_over or is_forgone or not any(each.filled for each in plan):
             return
-        unpaid = round(self._unpaid(last) - given.withdraw, 2)
+        unpaid = self._unpaid(last)
+        unrequested = round(unpaid - given.withdraw, 2)
         # If most of the cash has gone, it was paid before a run that repeated the request.
-        if 0 < unpaid < 2 * (self.balance.cash - given.cash_buffer - given.withdraw):
+        if 0 < unrequested < 2 * (self.balance.cash - given.cash_buffer - given.withdraw):
             yield (
                 f"Its orders of {as_date(last.date)} raised cash for a withdrawal that the book "
-                f"lacks, of {self._unpaid(last):,.2f}. Add it, or include it in the request until "
+                f"lacks, of {unpaid:,.2f}. Add it, or include it in the request until "
                 "the money leaves. To invest the cash again, request a withdraw of 0."
             )
 

@@ -36,6 +36,13 @@ def tidied(transactions: Sequence[Transaction], known: Collection[str]) -> list[
     return rows
 
 
+def _around(rows: Sequence[Transaction], date: int, days: int) -> tuple[int, int]:
+    """Return the start and the stop of the rows that are within some days of a date."""
+    return bisect_left(rows, date - days, key=_by_date), bisect_right(
+        rows, date + days, key=_by_date
+    )
+
+
 def _settle_renames(rows: list[Transaction]) -> None:
     last_settled: dict[tuple[str, str], int] = {}
     first_held = _first_held(rows)
@@ -44,8 +51,7 @@ def _settle_renames(rows: list[Transaction]) -> None:
         if pair in last_settled and rename.date - last_settled[pair] <= SAME_ACTION_DAYS:
             continue
         last_settled[pair] = rename.date
-        start = bisect_left(rows, rename.date - SAME_ACTION_DAYS, key=_by_date)
-        stop = bisect_right(rows, rename.date + SAME_ACTION_DAYS, key=_by_date)
+        start, stop = _around(rows, rename.date, SAME_ACTION_DAYS)
         near = rows[start:stop]
         if _is_one_stock(near, rename, first_held):
             rows[start:stop] = _under_the_new_ticker(near, rename)
@@ -143,12 +149,13 @@ def _mark_moves(rows: list[Transaction]) -> None:
     for place, each in enumerate(rows):
         if each.type != "transfer_in":
             continue
-        for departure in departures.get(each.ticker, ()):
+        start, stop = _around(rows, each.date, _DAYS_IN_TRANSIT)
+        places = departures.get(each.ticker, [])
+        for departure in places[bisect_left(places, start) : bisect_left(places, stop)]:
             out = rows[departure]
             has_had_it = (out.account, each.ticker, each.acquired) in origins
             is_same_lot = has_had_it or out.shares == each.shares  # a wash changes the date shown
-            is_near = abs(each.date - out.date) <= _DAYS_IN_TRANSIT
-            if out.account != each.account and is_same_lot and is_near:
+            if out.account != each.account and is_same_lot:
                 rows[place] = each._replace(refers_to=MOVED)
                 if departure < place:
                     rows[departure] = out._replace(refers_to=MOVED)

@@ -219,6 +219,17 @@ def test_a_company_that_takes_anothers_ticker_does_not_take_its_actions(
     assert (book.holdings("Joint").to_dict(), book.cash("Joint")) == (expected, cash)
 
 
+@pytest.mark.parametrize("date", ["2023-05-31", "2023-06-01"])
+def test_a_buyer_that_takes_its_targets_ticker_is_not_bought_out_with_it(book, add, date):
+    add(
+        action("merger", date, ticker="NEW", price=12),
+        action("rename", new_ticker="NEW"),
+        account="",
+    )
+    add(held(100, 5000))
+    assert lots(book) == [["NEW", 100, 5000]] and book.cash("Joint") == 0
+
+
 def test_a_spin_off_may_take_its_parents_old_ticker(book, add):
     spin_off = action("spin_off", ticker="NEW", new_ticker="OLD", ratio=1, cost_share=0.4)
     add(held(100, 5000), action("rename", new_ticker="NEW"), spin_off)

@@ -326,6 +326,7 @@ def test_a_runs_tax_options_apply_to_the_taxed_mandates(book, add, bob, small):
     add(trade("2024-09-04", "buy", 100, 0.85 * small.close["S03"]["2024-09-04"]), account="Bob")
     result = ht.rebalance_accounts(small, book, as_of=DAY, gain_budget=0, never_hold=["S05"])
     assert not result.summary()["failed"]
+    assert result["Bob"].summary()["settings"]["gain_budget"] == 0
     book.cancel()
     book.set_accounts(pd.DataFrame({"account": ["Bob", "Joint"], "tax": "none"}))
     with pytest.raises(ht.InputError, match="gain_budget"):
