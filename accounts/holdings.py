@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from hilotrack.core.assets import CASH, SHARES, is_money_fund
 from hilotrack.core.errors import InputError, listed, unknown
 from hilotrack.core.events import Event
-from hilotrack.market import reading
+from hilotrack.core.names import key
+from hilotrack.core.tickers import match_tickers
 from hilotrack.market.market import Market
-from hilotrack.market.reading.assets import CASH, SHARES, is_money_fund
-from hilotrack.market.reading.names import key
 
 # An export may be newer than the last close by a long weekend or a holiday.
 _AHEAD = pd.Timedelta(days=7)
@@ -64,7 +64,7 @@ class Holdings(NamedTuple):
 
 def stocks_apart(not_ours: Collection[str], market: Market, ours: Iterable[str]) -> set[str]:
     """Return the market's stocks that `not_ours` names. One that is `ours` is only a namesake."""
-    return set(reading.match_tickers(not_ours, market.history.places).values()).difference(ours)
+    return set(match_tickers(not_ours, market.history.places).values()).difference(ours)
 
 
 def priced_tickers(market: Market) -> frozenset[str]:
@@ -141,7 +141,7 @@ def match_holdings(
     name: str,
 ) -> Holdings:
     """Spell the stocks as the `known` tickers are spelled, and set apart what is not ours."""
-    matches = reading.match_tickers((row.ticker for row in rows if row.asset == SHARES), known)
+    matches = match_tickers((row.ticker for row in rows if row.asset == SHARES), known)
     rows = [
         row._replace(ticker=matches[row.ticker])
         if row.asset == SHARES and matches.get(row.ticker, row.ticker) != row.ticker
@@ -150,9 +150,9 @@ def match_holdings(
     ]
     tickers = [row.ticker for row in rows]
     for ticker in not_ours:
-        if not any(reading.match_tickers([ticker], names) for names in (tickers, known)):
+        if not any(match_tickers([ticker], names) for names in (tickers, known)):
             raise unknown("ticker in --not-ours:", ticker, tickers)
-    apart = set(reading.match_tickers(not_ours, tickers).values())
+    apart = set(match_tickers(not_ours, tickers).values())
     stocks = [row for row in rows if row.asset == SHARES and row.ticker not in apart]
     shares = _totals(stocks)
     if strangers := [ticker for ticker in shares if ticker not in known]:

@@ -19,8 +19,8 @@ from hilotrack.accounts.tax.settings import YEAR_AMOUNTS
 from hilotrack.accounts.transactions import REPORTED, Transaction
 from hilotrack.core import notices
 from hilotrack.core.notices import Notice
+from hilotrack.core.tickers import match_tickers
 from hilotrack.market.market import Market, Split
-from hilotrack.market.reading.tickers import match_tickers
 
 
 def transfers(rows: Iterable[Row], account: str, date: int) -> Iterator[Transaction]:

@@ -19,12 +19,13 @@ from hilotrack.accounts.transactions import (
 )
 from hilotrack.core.arrays import Bools
 from hilotrack.core.errors import InputError, unknown
-from hilotrack.market.reading.account_tables import is_remark
-from hilotrack.market.reading.names import bare_key, field_of, key
-from hilotrack.market.reading.options import ReadOptions, Source
-from hilotrack.market.reading.sheets import Sheet, open_sheet
-from hilotrack.market.reading.tables import read_table
-from hilotrack.market.reading.tickers import usual_spelling
+from hilotrack.core.names import key
+from hilotrack.core.tickers import usual_spelling
+from hilotrack.importers.account_tables import is_remark
+from hilotrack.importers.options import ReadOptions, Source
+from hilotrack.importers.tables.columns import read_table
+from hilotrack.importers.tables.names import bare_key, field_of
+from hilotrack.importers.tables.sheets import Sheet, open_sheet
 
 MOST_ROWS = 10_000_000
 _NUMBERS = [name for name in Transaction._fields if name not in (*TEXTS, *DATES)]

@@ -7,8 +7,8 @@ from vectorbt.root_accessors import register_dataframe_vbt_accessor, register_se
 
 from hilotrack.backtest.result import Backtest
 from hilotrack.backtest.tracking import track
+from hilotrack.importers import Source
 from hilotrack.market.loading import load
-from hilotrack.market.reading import Source
 from hilotrack.reports.metrics import tracking_figures
 from hilotrack.strategies.building import StrategyLike
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from hilotrack import importers
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.folders import (
     check_folder,
@@ -32,7 +33,6 @@ from hilotrack.live.result import Rebalance
 from hilotrack.live.roster import read_roster
 from hilotrack.live.store import Store
 from hilotrack.live.tickets import Ticket, contents
-from hilotrack.market import reading
 from hilotrack.market.market import Market
 from hilotrack.saving import Packed, account_folder, open_account, open_result, packed, report_of
 from hilotrack.strategies.building import StrategyLike, label_of
@@ -42,18 +42,18 @@ COMMAND = "rebalance --accounts"
 
 def rebalance_accounts(
     market: Market,
-    accounts: reading.Source | Book,
+    accounts: importers.Source | Book,
     strategy: StrategyLike = "sparse",
     *,
-    holdings: reading.Source | None = None,
-    requests: reading.Source | None = None,
+    holdings: importers.Source | None = None,
+    requests: importers.Source | None = None,
     out: str | PathLike[str] | None = None,
     order_format: str | PathLike[str] = "plain",
     html: bool = False,
     jobs: int = 1,
     scheduler: str | None = None,
     progress: bool = False,
-    read_options: reading.ReadOptions | None = None,
+    read_options: importers.ReadOptions | None = None,
     **settings: Any,
 ) -> Rebalances:
     """Do as `rebalance` does for each of many accounts. One that fails does not stop the others.
@@ -96,7 +96,7 @@ def rebalance_accounts(
     """
     write_orders = order_files.order_format(order_format)
     store = Store() if out is None else _Folders(Path(out).expanduser(), html, write_orders)
-    options, workers = read_options or reading.ReadOptions(), Workers(jobs, scheduler, progress)
+    options, workers = read_options or importers.ReadOptions(), Workers(jobs, scheduler, progress)
     recorded = {"strategy": label_of(strategy)} | describe(settings)
     if isinstance(accounts, Book):
         if holdings is not None:

@@ -15,7 +15,8 @@ from hilotrack.accounts.transactions import flow
 from hilotrack.backtest.simulator import NOMINAL_CAPITAL
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.errors import InputError, RunError, listed, unknown
-from hilotrack.market import reading
+from hilotrack.core.tickers import match_tickers
+from hilotrack.market import loading
 from hilotrack.market.history import History
 from hilotrack.reports.weight_history import WeightHistory, weight_history
 from hilotrack.strategies.planner import trade_to
@@ -137,12 +138,12 @@ def _weights_table(history: History, weights: Any) -> pd.DataFrame:
 def _dates(labels: pd.Index) -> pd.DatetimeIndex:
     if labels.has_duplicates or pd.api.types.is_numeric_dtype(labels):
         raise InputError("The portfolio needs one row for each date, with the dates as its index.")
-    return reading.read_bars(pd.DataFrame({"close": 1.0}, labels)).index
+    return loading.read_bars(pd.DataFrame({"close": 1.0}, labels)).index
 
 
 def _stocks(history: History, labels: pd.Index) -> Ints:
     names = [str(label) for label in labels]
-    matched = reading.match_tickers(names, history.tickers)
+    matched = match_tickers(names, history.tickers)
     for name in names:
         if name not in matched:
             raise unknown("ticker in the portfolio:", name, history.places)

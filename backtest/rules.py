@@ -17,9 +17,9 @@ from hilotrack.core.events import Event
 from hilotrack.core.notices import Notice
 from hilotrack.core.percent import from_percent
 from hilotrack.core.settings import Count, Names, fraction
-from hilotrack.market import reading
+from hilotrack.market import loading
+from hilotrack.market.loading import CLOSE, read_flows
 from hilotrack.market.market import Market
-from hilotrack.market.reading.account_tables import CLOSE, read_flows
 from hilotrack.market.table_settings import by_date, by_ticker
 from hilotrack.market.window import eligible
 from hilotrack.portfolio.costs import Amount, Trading
@@ -27,7 +27,7 @@ from hilotrack.portfolio.costs import Amount, Trading
 
 def _rates(value: Any) -> Any:
     value = from_percent(value)
-    return reading.read_rates(value) if isinstance(value, str | PathLike | pd.DataFrame) else value
+    return loading.read_rates(value) if isinstance(value, str | PathLike | pd.DataFrame) else value
 
 
 def _flows(value: Any) -> pd.Series | None:
@@ -36,7 +36,7 @@ def _flows(value: Any) -> pd.Series | None:
 
 def _holdings(value: Any) -> pd.DataFrame | None:
     is_read = isinstance(value, pd.DataFrame) and set(Row._fields) <= set(value)
-    return value if value is None or is_read else reading.read_holdings(value)
+    return value if value is None or is_read else loading.read_holdings(value)
 
 
 _AT_ANY_SIZE = ("mode", "cost_bps", "costs")

@@ -15,8 +15,8 @@ from hilotrack.core.events import Event
 from hilotrack.core.notices import Notice
 from hilotrack.core.progress import progress_bar
 from hilotrack.core.threads import one_thread
+from hilotrack.market.loading import CLOSE
 from hilotrack.market.market import Market
-from hilotrack.market.reading.account_tables import CLOSE
 from hilotrack.market.window import Window
 from hilotrack.portfolio.compliance import Reading
 from hilotrack.portfolio.costs import Mode

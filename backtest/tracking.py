@@ -7,7 +7,7 @@ from hilotrack.backtest.rules import Rules
 from hilotrack.backtest.scoring import Score
 from hilotrack.backtest.simulator import Run, simulate
 from hilotrack.backtest.taxes import blind_twin
-from hilotrack.market import reading
+from hilotrack.market import loading
 from hilotrack.market.market import Market, checked_market
 from hilotrack.strategies.building import StrategyLike, split_settings
 from hilotrack.strategies.setting_files import with_files_read
@@ -18,7 +18,7 @@ def track(
     strategy: StrategyLike = "sparse",
     *,
     progress: bool = False,
-    read_options: reading.ReadOptions | None = None,
+    read_options: loading.ReadOptions | None = None,
     **settings: Any,
 ) -> Backtest:
     """Backtest a strategy on rolling windows.
@@ -27,7 +27,7 @@ def track(
     those of `Tracker` (such as `stocks`), `Limits`, `Timing` and `Rules` (such as `train`, `hold`,
     `lag` and `cost_bps`), each by its own name. `read_options` apply to the files among them.
     """
-    options = read_options or reading.ReadOptions()
+    options = read_options or loading.ReadOptions()
     settings = with_files_read(settings, options, checked_market(market).history.places)
     run = Run(market, *split_settings(strategy, settings, Rules))
     blind = blind_twin(run)

@@ -11,7 +11,7 @@ from vectorbt.utils.config import merge_dicts
 
 from hilotrack.backtest.portfolio_records import PortfolioRecords
 from hilotrack.core.errors import InputError
-from hilotrack.market import reading
+from hilotrack.market import loading
 from hilotrack.market.frequency import periods_per_year
 from hilotrack.reports.metrics import rolling_error, tracking_figures
 
@@ -183,11 +183,11 @@ class TrackingPortfolio(vbt.Portfolio):
         return value.pct_change().iloc[1:].fillna(0.0), self.index_level.pct_change()
 
 
-def with_index(portfolio: vbt.Portfolio, index: reading.Source) -> TrackingPortfolio:
+def with_index(portfolio: vbt.Portfolio, index: loading.Source) -> TrackingPortfolio:
     """Give a copy of any vectorbt Portfolio that has the index's prices as its benchmark."""
     wrapper = portfolio.wrapper
-    dates = reading.read_bars(pd.DataFrame({"close": 1.0}, wrapper.index)).index
-    level = reading.read_bars(index)["close"].reindex(dates)
+    dates = loading.read_bars(pd.DataFrame({"close": 1.0}, wrapper.index)).index
+    level = loading.read_bars(index)["close"].reindex(dates)
     if len(missing := dates[~(level > 0)]):
         raise InputError(
             f"The index has no price on {len(missing)} of the portfolio's dates, such as "

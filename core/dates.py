@@ -5,13 +5,22 @@ from contextlib import suppress
 from datetime import date
 from typing import Annotated
 
+import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator
 
 from hilotrack.core.errors import InputError
 
 Day = str | int | date | None
+Days = np.ndarray
+"""An array of `datetime64[D]`."""
+ONE_DAY = np.timedelta64(1, "D")
 _YEARS = range(1600, 2262)
+
+
+def date_index(days: Days) -> pd.DatetimeIndex:
+    """Give days as the index that all our tables have."""
+    return pd.DatetimeIndex(days.astype("M8[us]"), name="date")
 
 
 def span(value: Day) -> pd.Period | None:

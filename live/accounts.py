@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from hilotrack.core.errors import InputError, RunError, listed
+from hilotrack.core.names import reduced
 from hilotrack.core.notices import Severity, severity_of
 from hilotrack.core.progress import progress_bar
 from hilotrack.core.results import provenance
@@ -26,7 +27,6 @@ from hilotrack.live.store import Store
 from hilotrack.live.tickets import FIGURES, Ticket, input_key
 from hilotrack.live.trading_day import TradingDay
 from hilotrack.market.market import Market, checked_market
-from hilotrack.market.reading.names import reduced
 from hilotrack.strategies.building import check_names
 
 _WRITERS = 8  # a folder waits longer for the disk than it takes to work out

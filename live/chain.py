@@ -19,8 +19,8 @@ from hilotrack.accounts.opening import listed_splits, transfers
 from hilotrack.accounts.transactions import Transaction
 from hilotrack.core import notices
 from hilotrack.core.notices import Notice
+from hilotrack.core.tickers import match_tickers
 from hilotrack.market.market import Market
-from hilotrack.market.reading.tickers import match_tickers
 
 _SAME_RATIO = 0.03
 

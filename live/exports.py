@@ -5,13 +5,14 @@ from collections.abc import Collection
 from difflib import get_close_matches
 from pathlib import Path
 
+from hilotrack import importers
 from hilotrack.accounts.holdings import Label, Row, by_account
 from hilotrack.core.collector import collector_paused
 from hilotrack.core.errors import InputError, listed, unknown
+from hilotrack.core.names import key, reduced
+from hilotrack.core.tickers import match_tickers
+from hilotrack.importers.tables.sheets import is_path
 from hilotrack.live.holdings import Export, read_export
-from hilotrack.market import reading
-from hilotrack.market.reading.names import key, reduced
-from hilotrack.market.reading.sheets import is_path
 
 _MOST_COMPARISONS = 10_000
 
@@ -22,16 +23,16 @@ class Exports:
     @collector_paused()
     def __init__(
         self,
-        source: reading.Source | None,
+        source: importers.Source | None,
         names: list[str],
         tickers: Collection[str],
-        options: reading.ReadOptions,
+        options: importers.ReadOptions,
     ) -> None:
         self.name = str(source) if is_path(source) else "the table of holdings"
         self._tickers, self._options = tickers, options
         self._rows: dict[Label, list[Row]] = {}
         if source is not None:
-            self._rows = by_account(reading.read_holdings(source, options, tickers=tickers))
+            self._rows = by_account(importers.read_holdings(source, options, tickers=tickers))
         if Label("", "") in self._rows:
             raise InputError(
                 f"There are positions without an account in {self.name}. Give each its account, "
@@ -75,7 +76,7 @@ class Exports:
     def check_not_ours(self, names: Collection[str]) -> None:
         """Refuse a name that is neither a stock nor held, as a misspelling of one that is."""
         for name in names:
-            if not any(reading.match_tickers([name], each) for each in (self._held, self._tickers)):
+            if not any(match_tickers([name], each) for each in (self._held, self._tickers)):
                 raise unknown("ticker in --not-ours:", name, self._held)
 
     def _like(self, name: str) -> list[str]:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from hilotrack import importers
 from hilotrack.accounts.holdings import Holdings, Row, match_holdings, one_account, one_date
 from hilotrack.accounts.transactions import Transaction, from_columns, from_saved
 from hilotrack.core.errors import InputError
@@ -18,7 +19,6 @@ from hilotrack.core.folders import is_intact, read_manifest
 from hilotrack.live.migration import migrated
 from hilotrack.live.result import Rebalance
 from hilotrack.live.share_counts import check_share_counts
-from hilotrack.market import reading
 from hilotrack.market.market import Market
 
 
@@ -34,16 +34,16 @@ class Export(NamedTuple):
 
 
 def read_export(
-    source: reading.Source | None,
+    source: importers.Source | None,
     known: Collection[str],
-    options: reading.ReadOptions,
+    options: importers.ReadOptions,
     account: str | None = None,
 ) -> Export:
     """Read one account from a file, a table, shares by ticker or an earlier result."""
     name = str(source) if isinstance(source, str | PathLike) else "The holdings"
 
-    def rows_of(table: reading.Source, wanted: str | None = None) -> list[Row]:
-        return one_account(reading.read_holdings(table, options, tickers=known), wanted, name)
+    def rows_of(table: importers.Source, wanted: str | None = None) -> list[Row]:
+        return one_account(importers.read_holdings(table, options, tickers=known), wanted, name)
 
     if isinstance(source, Rebalance):
         rows, record = rows_of(source.holdings, account), source.summary()
@@ -60,7 +60,7 @@ def read_export(
     is_stored, lot_rows = (folder / "transactions.csv").exists(), []
     if is_taxed and not (is_stored and is_intact(folder, "lots.csv")):
         lot_rows = one_account(
-            reading.read_holdings(folder / "lots.csv", tickers=known), None, name
+            importers.read_holdings(folder / "lots.csv", tickers=known), None, name
         )
     if "transactions.csv" in read_manifest(folder)["files"] and not is_intact(
         folder, "transactions.csv"
@@ -110,7 +110,7 @@ def checked_holdings(
     )
 
 
-def _earlier_run(source: reading.Source | None) -> Mapping[str, Any] | None:
+def _earlier_run(source: importers.Source | None) -> Mapping[str, Any] | None:
     """Find the summary of the run that wrote these holdings, if one did."""
     if not isinstance(source, str | PathLike):
         return None

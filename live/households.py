@@ -24,10 +24,10 @@ from hilotrack.accounts.tax.settings import trade_sources
 from hilotrack.accounts.transactions import Transaction
 from hilotrack.core import notices
 from hilotrack.core.errors import InputError
+from hilotrack.core.names import key
 from hilotrack.core.notices import Notice
 from hilotrack.live.opening import Opening
 from hilotrack.live.roster import AccountJob, Entry
-from hilotrack.market.reading.names import key
 
 _RESULTS = {"short_term_realised", "long_term_realised"}
 

@@ -19,7 +19,7 @@ from hilotrack.accounts.tax.reported import (
 )
 from hilotrack.accounts.tax.settings import TaxSettings
 from hilotrack.accounts.transactions import Transaction
-from hilotrack.market.reading import Source
+from hilotrack.importers import Source
 
 
 def migrated(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hilotrack import importers
 from hilotrack.accounts.account import Account
 from hilotrack.accounts.tax.reported import renamed
 from hilotrack.accounts.trade_log import TradeLog
@@ -28,7 +29,6 @@ from hilotrack.live.refusals import current_market
 from hilotrack.live.result import Rebalance
 from hilotrack.live.roster import AccountJob
 from hilotrack.live.trading_day import TradingDay
-from hilotrack.market import reading
 from hilotrack.market.market import Market, checked_market
 from hilotrack.portfolio.costs import cents
 from hilotrack.reports.compliance import limit_counts
@@ -43,8 +43,8 @@ def rebalance(
     market: Market,
     strategy: StrategyLike = "sparse",
     *,
-    holdings: reading.Source | None = None,
-    read_options: reading.ReadOptions | None = None,
+    holdings: importers.Source | None = None,
+    read_options: importers.ReadOptions | None = None,
     **settings: Any,
 ) -> Rebalance:
     """Give the orders that take an account to a strategy's targets, at the last closes.
@@ -52,7 +52,7 @@ def rebalance(
     `holdings` is a file, a table, shares by ticker, or an earlier result. `settings` are the
     strategy's and those of `Instructions`. `cash` is required, unless the holdings show it.
     """
-    options = read_options or reading.ReadOptions()
+    options = read_options or importers.ReadOptions()
     strategy, given = split_settings(strategy, with_files_read(settings, options), Instructions)
     as_of = given.as_of or date.today()
     day = TradingDay(current_market(checked_market(market), as_of, given.max_age), as_of)

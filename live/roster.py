@@ -9,17 +9,18 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from hilotrack import importers
 from hilotrack.accounts.tax.settings import is_taxed
 from hilotrack.accounts.transactions import Transaction
 from hilotrack.core.errors import InputError, error_text, unknown
+from hilotrack.core.names import key
 from hilotrack.core.notices import Notice
+from hilotrack.core.tickers import match_tickers
+from hilotrack.importers.account_tables import read_accounts
+from hilotrack.importers.tables.sheets import is_path
 from hilotrack.live.exports import Exports, short
 from hilotrack.live.holdings import Export
 from hilotrack.live.instructions import Instructions
-from hilotrack.market import reading
-from hilotrack.market.reading.account_tables import read_accounts
-from hilotrack.market.reading.names import key
-from hilotrack.market.reading.sheets import is_path
 from hilotrack.portfolio.limits import names_a_file
 from hilotrack.strategies.building import (
     NAMED,
@@ -96,12 +97,12 @@ class Entry(NamedTuple):
 
 
 def read_roster(
-    accounts: reading.Source,
-    holdings: reading.Source | None,
+    accounts: importers.Source,
+    holdings: importers.Source | None,
     strategy: StrategyLike,
     common: Mapping[str, Any],
     tickers: Collection[str],
-    options: reading.ReadOptions,
+    options: importers.ReadOptions,
 ) -> list[Entry]:
     """Give the table's accounts in order, and then those that only the holdings have."""
     folder = Path(accounts).expanduser().parent if is_path(accounts) else Path()
@@ -141,7 +142,7 @@ class JobBuilder:
         common: Mapping[str, Any],
         folder: Path,
         tickers: Collection[str],
-        options: reading.ReadOptions,
+        options: importers.ReadOptions,
     ) -> None:
         self._common, self._folder = with_files_read(common, options), folder
         self._usual, self._named = make_strategy(strategy), cache(make_strategy)
@@ -174,8 +175,8 @@ class JobBuilder:
 
     def _held_apart(self, names: Collection[str], export: Export) -> list[str]:
         """What one account holds apart, such as an unpriced fund, need not be in the others."""
-        held = reading.match_tickers(names, (each.ticker for each in export.rows))
-        stocks = reading.match_tickers(names, self._tickers) if names else {}
+        held = match_tickers(names, (each.ticker for each in export.rows))
+        stocks = match_tickers(names, self._tickers) if names else {}
         return [name for name in dict.fromkeys(names) if name in held or name in stocks]
 
     def _strategy(self, text: str | Strategy) -> Strategy:

@@ -4,7 +4,7 @@ from .checks import check as check
 from .data import Split as Split
 from .fetching import Fetched as Fetched
 from .fetching import fetch as fetch
+from .loading import ReadOptions as ReadOptions
 from .loading import load as load
 from .market import Market as Market
-from .reading import ReadOptions as ReadOptions
 from .simulated import simulate_market as simulate_market

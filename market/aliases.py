@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hilotrack.market.reading.bars import Bars
-from hilotrack.market.reading.dates import ONE_DAY
-from hilotrack.market.reading.tickers import match_tickers
+from hilotrack.core.bars import Bars
+from hilotrack.core.dates import ONE_DAY
+from hilotrack.core.tickers import match_tickers
 
 _EARLIEST, _LATEST = pd.Timestamp("1700-01-01"), pd.Timestamp("2200-01-01")
 

@@ -7,7 +7,11 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.core.arrays import Floats
+from hilotrack.core.bars import Bars
+from hilotrack.core.dates import ONE_DAY, Days, date_index
 from hilotrack.core.errors import InputError
+from hilotrack.core.input_size import check_size
+from hilotrack.core.tickers import match_tickers
 from hilotrack.market.benchmark.building import with_built_index
 from hilotrack.market.checks import calendars, stale
 from hilotrack.market.checks.adjusting import adjust, announced
@@ -22,11 +26,6 @@ from hilotrack.market.checks.rows import check_rows, priced_rows
 from hilotrack.market.checks.timing import check_timing
 from hilotrack.market.constituents import constituents, weights_source
 from hilotrack.market.market import Market, Split
-from hilotrack.market.reading.bars import Bars
-from hilotrack.market.reading.dates import ONE_DAY, Days
-from hilotrack.market.reading.input_size import check_size
-from hilotrack.market.reading.series import date_index
-from hilotrack.market.reading.tickers import match_tickers
 from hilotrack.market.sources import Sources
 
 _BOUNDS = ("open", "high", "low")

@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.core.arrays import Bools
+from hilotrack.core.dates import Days, date_index
 from hilotrack.core.errors import InputError, listed
+from hilotrack.core.tickers import match_tickers, require_matches
 from hilotrack.market.checks.findings import DataFault, Findings
 from hilotrack.market.checks.membership import membership, note_survivors
-from hilotrack.market.reading.dates import Days
-from hilotrack.market.reading.series import date_index
-from hilotrack.market.reading.tickers import match_tickers, require_matches
 from hilotrack.market.sources import Sources
 
 _MOST_UNMATCHED, _MOST_UNWEIGHTED = 0.2, 0.1

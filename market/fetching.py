@@ -16,13 +16,13 @@ from urllib.parse import quote
 
 import pandas as pd
 
+from hilotrack.core.currencies import major_currency
 from hilotrack.core.dates import Day, span
 from hilotrack.core.errors import InputError, RunError, listed
 from hilotrack.core.folders import check_folder, read_manifest, write_folder
 from hilotrack.core.progress import progress_bar
 from hilotrack.core.text import csv_bytes
-from hilotrack.market.reading.currencies import major_currency
-from hilotrack.market.sources import COMPANIONS
+from hilotrack.market.loading import COMPANIONS
 from hilotrack.market.yahoo import NoHistory, UnknownTicker, Yahoo
 
 _HIDDEN_OR_DEVICE = re.compile(r"\.|(CON|PRN|AUX|NUL|COM\d|LPT\d)\.")  # devices, on Windows

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from hilotrack.core.bars import Bars
 from hilotrack.core.errors import InputError
 from hilotrack.core.events import Event
 from hilotrack.market.checks.adjusting import adjust
@@ -10,7 +11,6 @@ from hilotrack.market.checks.factors import Calendars
 from hilotrack.market.checks.findings import Findings, others
 from hilotrack.market.checks.jumps import check_jumps
 from hilotrack.market.checks.ranges import cut_spikes
-from hilotrack.market.reading.bars import Bars
 
 
 def checked_prices(

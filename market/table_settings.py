@@ -8,7 +8,8 @@ import pandas as pd
 from pydantic import BeforeValidator
 
 from hilotrack.core.errors import InputError, listed
-from hilotrack.market import reading
+from hilotrack.core.tickers import match_tickers
+from hilotrack.market import loading
 
 
 def by_ticker(field: str) -> BeforeValidator:
@@ -16,7 +17,7 @@ def by_ticker(field: str) -> BeforeValidator:
 
     def read(value: Any) -> Any:
         if isinstance(value, str | PathLike | pd.DataFrame):
-            value = reading.read_by_ticker(value, field)
+            value = loading.read_by_ticker(value, field)
         return value.to_dict() if isinstance(value, pd.Series) else value
 
     return BeforeValidator(read)
@@ -29,7 +30,7 @@ def _dated(value: Any) -> Any:
         raise InputError(
             "Index the series by the date on which each value was known, not by period."
         )
-    return reading.read_dated_table(value.to_frame("value"))["value"].dropna()
+    return loading.read_dated_table(value.to_frame("value"))["value"].dropna()
 
 
 by_date = BeforeValidator(_dated)
@@ -40,7 +41,7 @@ def respelled(
     setting: str, values: Mapping[str, float], tickers: Collection[str]
 ) -> dict[str, float]:
     """Keep the entries for stocks in the market, under the market's spelling of their tickers."""
-    matches = reading.match_tickers(values, tickers)
+    matches = match_tickers(values, tickers)
     if not matches:
         raise InputError(f"{setting} names {listed(values)}, but none of them is in the prices.")
     return {matches[name]: value for name, value in values.items() if name in matches}

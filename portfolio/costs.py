@@ -12,7 +12,7 @@ from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.percent import not_a_percentage
 from hilotrack.core.settings import Settings, fraction
 from hilotrack.market.history import History
-from hilotrack.market.reading.mandates import read_costs
+from hilotrack.market.loading import read_costs
 from hilotrack.market.table_settings import by_ticker, respelled
 from hilotrack.portfolio.liquidity import known_traded_values, volatilities
 

@@ -11,7 +11,7 @@ from hilotrack.core import notices
 from hilotrack.core.arrays import Floats
 from hilotrack.core.errors import InputError
 from hilotrack.core.settings import Settings
-from hilotrack.market.reading.mandates import Traits
+from hilotrack.market.loading import Traits
 from hilotrack.market.window import Window
 from hilotrack.portfolio.conditions import Band, Limit, Universe, all_tickers
 

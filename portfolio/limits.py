@@ -12,7 +12,7 @@ from hilotrack.core import notices
 from hilotrack.core.arrays import Floats
 from hilotrack.core.errors import InputError, is_misspelt, unknown
 from hilotrack.core.settings import Fraction, Settings, describe, fraction
-from hilotrack.market.reading.mandates import NameList, Traits, read_names, read_traits
+from hilotrack.market.loading import NameList, Traits, read_names, read_traits
 from hilotrack.portfolio.conditions import (
     Band,
     Bounds,

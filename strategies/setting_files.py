@@ -5,20 +5,24 @@ from functools import partial
 from typing import Any
 
 from hilotrack.accounts.tax.settings import is_none
-from hilotrack.accounts.tax.trades import read_trades
 from hilotrack.core.percent import from_percent
-from hilotrack.market import reading
-from hilotrack.market.reading.account_tables import read_flows
-from hilotrack.market.reading.mandates import read_costs, read_names, read_traits
-from hilotrack.market.reading.sheets import is_path
+from hilotrack.market import loading
+from hilotrack.market.loading import (
+    is_path,
+    read_costs,
+    read_flows,
+    read_names,
+    read_series,
+    read_trades,
+    read_traits,
+)
 from hilotrack.portfolio.limits import names_a_file
-from hilotrack.strategies.timing_series import read_series
 
 NAME_LISTS = ("must_hold", "never_hold", "never_sell", "never_buy")
 _READERS: dict[str, Callable[..., Any]] = {
-    "cash_rate": reading.read_rates,
-    "lots": partial(reading.read_by_ticker, field="lot"),
-    "delisting_return": partial(reading.read_by_ticker, field="return"),
+    "cash_rate": loading.read_rates,
+    "lots": partial(loading.read_by_ticker, field="lot"),
+    "delisting_return": partial(loading.read_by_ticker, field="return"),
     "costs": read_costs,
     "exposures": read_traits,
     "flows": read_flows,
@@ -28,7 +32,7 @@ _READERS: dict[str, Callable[..., Any]] = {
 
 
 def with_files_read(
-    settings: Mapping[str, Any], options: reading.ReadOptions, tickers: Collection[str] = ()
+    settings: Mapping[str, Any], options: loading.ReadOptions, tickers: Collection[str] = ()
 ) -> dict[str, Any]:
     """Put each file's content in place of its name. `tickers` are stocks, whatever their names."""
 
@@ -38,7 +42,7 @@ def with_files_read(
         if name in NAME_LISTS and names_a_file(value):
             return read_names(value, options)
         if name == "holdings" and is_path(value):
-            return reading.read_holdings(value, options, tickers=tickers)
+            return loading.read_holdings(value, options, tickers=tickers)
         if name == "recent_trades" and is_none(value):
             return value
         if name in _READERS and is_path(from_percent(value)):

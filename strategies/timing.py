@@ -12,10 +12,10 @@ from hilotrack.core import notices
 from hilotrack.core.errors import InputError
 from hilotrack.core.settings import Settings, fraction
 from hilotrack.market.frequency import periods_per_month
+from hilotrack.market.loading import read_series
 from hilotrack.market.market import Market
 from hilotrack.market.table_settings import by_date
 from hilotrack.market.window import Window
-from hilotrack.strategies.timing_series import read_series
 
 OLDEST_FORECAST = pd.Timedelta(days=62)
 _MOST_EXPOSURE = 5

@@ -13,7 +13,7 @@ from hilotrack.core import notices
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.errors import InputError, RunError, listed
 from hilotrack.core.settings import fraction
-from hilotrack.market import reading
+from hilotrack.market import loading
 from hilotrack.market.window import Window
 from hilotrack.portfolio.weights import least_squares, minimum_variance, nearest
 from hilotrack.strategies.problem import RELUCTANCE_UNIT, Problem, Weighter
@@ -66,7 +66,7 @@ class LeastSquares(MinimumLoss):
 
 
 def _opened(views: Any) -> Any:
-    return reading.read_dated_table(views) if isinstance(views, str | PathLike) else views
+    return loading.read_dated_table(views) if isinstance(views, str | PathLike) else views
 
 
 class Enhanced(Weighter):

@@ -8,12 +8,11 @@ from math import isnan
 from hilotrack.accounts.days import UNDATED, as_date, day_numbers, new_year
 from hilotrack.accounts.ledger import OwnerTax
 from hilotrack.accounts.tax.settings import YEAR_AMOUNTS, TaxSettings
-from hilotrack.accounts.tax.trades import read_trades
 from hilotrack.accounts.transactions import Transaction
 from hilotrack.core.errors import InputError, listed
-from hilotrack.market.reading.names import reduced
-from hilotrack.market.reading.options import Source
-from hilotrack.market.reading.tickers import match_tickers
+from hilotrack.core.names import reduced
+from hilotrack.core.tickers import match_tickers
+from hilotrack.market.loading import Source, read_trades
 
 _RETIREMENT = re.compile(r"(?i)(?<![a-z])(ira|roth|40[13] ?\(?[kb])(?![a-z])")
 SAME_SHARES = 1e-4

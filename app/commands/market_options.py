@@ -12,8 +12,8 @@ import hilotrack
 from hilotrack.commands.output import Command, names, note, options
 
 if TYPE_CHECKING:
+    from hilotrack.importers import ReadOptions
     from hilotrack.market.market import Market
-    from hilotrack.market.reading import ReadOptions
 
 
 def _column_map(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -97,7 +97,7 @@ def _take(arguments: dict[str, Any], group: dict[str, Any]) -> dict[str, Any]:
 
 def _reader(settings: dict[str, Any]) -> Callable[[], ReadOptions]:
     def reading() -> ReadOptions:
-        from hilotrack.market.reading import ReadOptions
+        from hilotrack.importers import ReadOptions
 
         return ReadOptions(**settings)
 

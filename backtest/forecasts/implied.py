@@ -6,7 +6,7 @@ from hilotrack.backtest.forecasts.inputs import source_name
 from hilotrack.backtest.forecasts.predictor_files import Lagged, latest_known, published_series
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.events import Event
-from hilotrack.market.reading import ReadOptions
+from hilotrack.market.loading import ReadOptions
 from hilotrack.signals.variance.forecast import MONTH
 
 _LARGEST_FRACTION = 2.5  # a typical value above this is in percent

@@ -10,7 +10,7 @@ from hilotrack.backtest.forecasts.problem import Values
 from hilotrack.backtest.forecasts.settings import IntervalSettings, VolatilitySettings
 from hilotrack.core.dates import Day, span
 from hilotrack.core.errors import InputError
-from hilotrack.market.reading import ReadOptions, Source, read_bars
+from hilotrack.market.loading import ReadOptions, Source, read_bars
 from hilotrack.signals.periods import frequency_of
 
 

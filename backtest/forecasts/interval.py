@@ -28,7 +28,7 @@ from hilotrack.backtest.forecasts.replay import Replay
 from hilotrack.backtest.forecasts.scoring import score_intervals
 from hilotrack.backtest.forecasts.settings import IntervalSettings
 from hilotrack.market.instrument import checked_prices
-from hilotrack.market.reading import ReadOptions, Source
+from hilotrack.market.loading import ReadOptions, Source
 from hilotrack.signals import (
     IntervalLasso,
     IntervalNetwork,

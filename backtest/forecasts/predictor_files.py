@@ -12,9 +12,7 @@ from hilotrack.backtest.forecasts.predictors import bridge_holes
 from hilotrack.core.errors import InputError
 from hilotrack.core.events import Event
 from hilotrack.market.instrument import checked_prices
-from hilotrack.market.reading import ReadOptions, Source, read_bars, read_dated_table
-from hilotrack.market.reading.names import field_of
-from hilotrack.market.reading.vendors.prices import PRICE_FIELDS
+from hilotrack.market.loading import ReadOptions, Source, price_fields, read_bars, read_dated_table
 from hilotrack.signals.interval.intervals import Intervals, interval_table
 
 Lagged = Source | tuple[Source, int | None]
@@ -61,7 +59,7 @@ def published_series(
 def _columns(source: Source, file: str, reading: ReadOptions) -> tuple[pd.DataFrame, list[str]]:
     """Give a table's columns; or a price file's adjusted close, and the columns that it leaves."""
     table = read_dated_table(source, reading)
-    fields = {name: field_of(name, PRICE_FIELDS, reading.columns) for name in table}
+    fields = price_fields(table, reading)
     closes = [name for name, field in fields.items() if field in ("close", "adj_close")]
     others = [name for name, field in fields.items() if field is None]
     if not closes or (len(fields) - len(others) < 2 and "close" not in reading.columns):

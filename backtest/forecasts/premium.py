@@ -21,7 +21,7 @@ from hilotrack.backtest.forecasts.replay import Replay
 from hilotrack.backtest.forecasts.scoring import score_points
 from hilotrack.backtest.forecasts.settings import PremiumSettings
 from hilotrack.core.errors import InputError
-from hilotrack.market.reading import ReadOptions, Source
+from hilotrack.market.loading import ReadOptions, Source
 from hilotrack.signals import BoostedFactors, CombinedRegressions, ShrinkageRegression, reset_test
 from hilotrack.signals.periods import end_dates
 from hilotrack.signals.regression.combination import COMBINATIONS

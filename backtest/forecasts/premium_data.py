@@ -10,8 +10,8 @@ from hilotrack.backtest.forecasts.inputs import announce_sample, source_name
 from hilotrack.backtest.forecasts.settings import PremiumSettings
 from hilotrack.core.errors import InputError, listed, unknown
 from hilotrack.core.events import Event
-from hilotrack.market.reading import ReadOptions, Source, read_dated_table
-from hilotrack.market.reading.names import key
+from hilotrack.core.names import key
+from hilotrack.market.loading import ReadOptions, Source, read_dated_table
 from hilotrack.signals.periods import end_dates
 
 # The signs that theory gives the slopes. Predictors on which it is silent are left free.

@@ -27,7 +27,7 @@ from hilotrack.backtest.forecasts.settings import VolatilitySettings
 from hilotrack.core.errors import InputError
 from hilotrack.core.events import Event
 from hilotrack.market.instrument import checked_prices
-from hilotrack.market.reading import ReadOptions, Source
+from hilotrack.market.loading import ReadOptions, Source
 from hilotrack.signals import Garch, ImpliedBlend, LogTarget, ShrinkageRegression
 from hilotrack.signals.variance.estimators import VarianceRegression, har_terms
 from hilotrack.signals.variance.forecast import MONTH, SIGNALS, DailyVariance, daily_variance

@@ -24,6 +24,8 @@ from hilotrack.core.collector import collector_paused
 from hilotrack.core.dates import Day
 from hilotrack.core.errors import InputError
 from hilotrack.core.tables import framed
+from hilotrack.core.tickers import match_tickers
+from hilotrack.importers import ReadOptions, Source
 from hilotrack.live.book import importing, mandates, storage
 from hilotrack.live.book import orders as booked_orders
 from hilotrack.live.book.auditing import Audit, proposed
@@ -41,9 +43,7 @@ from hilotrack.live.book.snapshots import Stated, read_snapshots
 from hilotrack.live.book.valuation import Subject
 from hilotrack.live.instructions import Instructions
 from hilotrack.live.order_files import as_order_table
-from hilotrack.market import reading
 from hilotrack.market.market import Market, checked_market
-from hilotrack.market.reading import ReadOptions, Source
 
 if TYPE_CHECKING:
     from hilotrack.live.book.statement_result import Statement
@@ -326,7 +326,7 @@ class Book:
         ledger = Ledger(tax, [each for each in own if last is None or each.date <= last])
         if fault := next(mismatch_faults(ledger, name, allows_short), None):
             raise InputError(f"{name} has no statement yet. {fault}")
-        not_ours = set(reading.match_tickers(cells.get("not_ours", ()), tickers_in(own)).values())
+        not_ours = set(match_tickers(cells.get("not_ours", ()), tickers_in(own)).values())
         for each in own:
             if each.type == "rename" and each.ticker in not_ours:
                 not_ours.add(each.new_ticker)

@@ -9,20 +9,20 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
+from hilotrack import importers
 from hilotrack.accounts.tax.reported import renamed, reported_trades
 from hilotrack.accounts.tax.settings import YEAR_AMOUNTS, TaxSettings, is_none, is_taxed
-from hilotrack.accounts.tax.trades import read_trades
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
 from hilotrack.core.errors import InputError, listed, unknown
+from hilotrack.core.names import key, reduced
 from hilotrack.core.percent import Percent
+from hilotrack.core.tickers import usual_spelling
+from hilotrack.importers.account_tables import read_accounts
+from hilotrack.importers.brokers.trades import read_trades
+from hilotrack.importers.tables.sheets import is_path
 from hilotrack.live.book.storage import now
 from hilotrack.live.holdings import Export
 from hilotrack.live.roster import COLUMNS, LISTS, TEXTS, JobBuilder, list_parts
-from hilotrack.market import reading
-from hilotrack.market.reading.account_tables import read_accounts
-from hilotrack.market.reading.names import key, reduced
-from hilotrack.market.reading.sheets import is_path
-from hilotrack.market.reading.tickers import usual_spelling
 from hilotrack.portfolio.limits import names_a_file
 from hilotrack.strategies.building import NAMED, make_strategy
 from hilotrack.strategies.files import read_strategy_file
@@ -71,7 +71,7 @@ def stored_strategy(stored: str) -> Strategy:
 
 
 def set_mandates(
-    database: Connection, source: reading.Source, options: reading.ReadOptions
+    database: Connection, source: importers.Source, options: importers.ReadOptions
 ) -> None:
     """Add accounts, or change them. A column that the table lacks keeps its value."""
     folder = Path(source).expanduser().parent if is_path(source) else Path()
@@ -94,7 +94,7 @@ def set_mandates(
 
 
 def _stored_cells(
-    account: str, row: Mapping[str, Any], builder: JobBuilder, options: reading.ReadOptions
+    account: str, row: Mapping[str, Any], builder: JobBuilder, options: importers.ReadOptions
 ) -> dict[str, Any]:
     if misplaced := [name for name in _OF_ONE_DAY if row.get(name, "") != ""]:
         raise InputError(

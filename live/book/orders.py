@@ -9,11 +9,11 @@ from typing import NamedTuple
 from hilotrack.accounts.lots import lots_text, named_lots
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
 from hilotrack.core.errors import InputError
+from hilotrack.core.tickers import match_tickers
 from hilotrack.live.book.replaying import reversed_ids
 from hilotrack.live.book.rows import select
 from hilotrack.live.book.storage import now
 from hilotrack.live.roster import Order
-from hilotrack.market.reading.tickers import match_tickers
 
 ORDER_LIFE = 7
 """Days from its date, in which a trade in the same stock and direction is taken to fill it."""

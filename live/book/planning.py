@@ -8,10 +8,13 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
 
+from hilotrack import importers
 from hilotrack.accounts.days import as_date, day_number
 from hilotrack.accounts.holdings import Row
 from hilotrack.accounts.tax.settings import TaxSettings, is_taxed
+from hilotrack.core.assets import SHARES
 from hilotrack.core.errors import InputError, error_text
+from hilotrack.importers.account_tables import read_accounts
 from hilotrack.live.accounts import Batch, Workers, trading_day
 from hilotrack.live.book import orders as booked_orders
 from hilotrack.live.book.book import Book
@@ -27,17 +30,14 @@ from hilotrack.live.order_files import order_id
 from hilotrack.live.roster import COLUMNS, TEXTS, Booked, Entry, JobBuilder
 from hilotrack.live.store import Store
 from hilotrack.live.tickets import Ticket
-from hilotrack.market import reading
 from hilotrack.market.market import Market
-from hilotrack.market.reading.account_tables import read_accounts
-from hilotrack.market.reading.assets import SHARES
 from hilotrack.strategies.building import StrategyLike
 
 Requests = Mapping[str, dict[str, Any]]
 _REQUESTS = {"deposit", "withdraw", "mode"}
 
 
-def read_requests(source: reading.Source, options: reading.ReadOptions) -> Requests:
+def read_requests(source: importers.Source, options: importers.ReadOptions) -> Requests:
     """Read the day's deposit, withdrawal and mode of some accounts."""
     requests = {}
     for row in read_accounts(source, sorted(COLUMNS), TEXTS, options):
@@ -63,7 +63,7 @@ class BookPlan:
         prices: Market,
         strategy: StrategyLike,
         settings: Mapping[str, Any],
-        options: reading.ReadOptions,
+        options: importers.ReadOptions,
     ) -> None:
         """`settings` are for the accounts whose mandates lack them."""
         self._book, self._settings, day = book, settings, trading_day(prices, settings)

@@ -13,10 +13,10 @@ from hilotrack.accounts.days import UNDATED, as_date
 from hilotrack.accounts.lots import Lot, shares_text
 from hilotrack.accounts.opening import transfers
 from hilotrack.accounts.transactions import Transaction
+from hilotrack.core.tickers import match_tickers
 from hilotrack.live.book.snapshots import BrokersAccount
 from hilotrack.live.book.storage import now
 from hilotrack.live.roster import Order
-from hilotrack.market.reading.tickers import match_tickers
 
 _SHARES, _CASH = 6e-4, 0.0051
 """Brokers show a thousandth of a share, and a cent."""

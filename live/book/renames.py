@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping
 from sqlite3 import Connection
 
+from hilotrack.core.tickers import match_tickers
 from hilotrack.live.book.replaying import reversed_ids
 from hilotrack.live.book.rows import select
 from hilotrack.live.roster import AccountJob
 from hilotrack.live.trading_day import TradingDay
-from hilotrack.market.reading.tickers import match_tickers
 from hilotrack.strategies.building import make_strategy
 from hilotrack.strategies.setting_files import NAME_LISTS
 from hilotrack.strategies.tracker import Tracker

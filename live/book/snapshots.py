@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from hilotrack import importers
 from hilotrack.accounts.days import as_date, day_number
 from hilotrack.accounts.holdings import Label, Row, by_account, cash_shown, one_account, one_date
+from hilotrack.core.assets import CASH, SHARES
 from hilotrack.core.errors import InputError, listed
+from hilotrack.core.names import reduced
+from hilotrack.core.tickers import usual_spelling
+from hilotrack.importers.tables.sheets import is_path
 from hilotrack.live.book.mandates import AccountNames
-from hilotrack.market import reading
-from hilotrack.market.reading.assets import CASH, SHARES
-from hilotrack.market.reading.names import reduced
-from hilotrack.market.reading.sheets import is_path
-from hilotrack.market.reading.tickers import usual_spelling
 
 
 class BrokersAccount(NamedTuple):
@@ -37,12 +37,12 @@ class Stated(NamedTuple):
 
 
 def read_snapshots(
-    source: reading.Source, stated: Stated, names: AccountNames, options: reading.ReadOptions
+    source: importers.Source, stated: Stated, names: AccountNames, options: importers.ReadOptions
 ) -> Iterator[BrokersAccount]:
     """Yield each account of an export, under its name in the book if it has one."""
     name, table = (
         str(source) if is_path(source) else "The table",
-        reading.read_holdings(source, options),
+        importers.read_holdings(source, options),
     )
     accounts = by_account(table) or {Label("", ""): []}
     if stated.account is not None:

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from hilotrack.core.arrays import Floats
+from hilotrack.core.bars import Bars
 from hilotrack.market.checks.dividends import cash_steps, missing_payouts
 from hilotrack.market.checks.factors import Calendars, log_moves, typical_move, vendor_steps
 from hilotrack.market.checks.findings import Findings, stamp
 from hilotrack.market.checks.splits import EVIDENT, find_stock_dividend, large_split, ratio_text
 from hilotrack.market.data import Split
-from hilotrack.market.reading.bars import Bars
 
 _FALSE_DIVIDEND = np.log(1.1)
 _KEPT = ("open", "high", "low", "close", "adj_close", "volume")

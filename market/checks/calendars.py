@@ -5,11 +5,11 @@ from collections.abc import Collection
 import numpy as np
 
 from hilotrack.core.arrays import Bools, Ints
+from hilotrack.core.bars import Bars
+from hilotrack.core.dates import Days
 from hilotrack.core.errors import InputError
 from hilotrack.market.checks.findings import DataFault, Findings, stamp
 from hilotrack.market.checks.stale import streaks, unchanged
-from hilotrack.market.reading.bars import Bars
-from hilotrack.market.reading.dates import Days
 
 _LONGEST_HOLE = 10
 

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
+from hilotrack.core.bars import Bars
+from hilotrack.core.currencies import distinct
 from hilotrack.market.checks.findings import Findings
-from hilotrack.market.reading.bars import Bars
-from hilotrack.market.reading.currencies import distinct
 
 
 def common_currency(

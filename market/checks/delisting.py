@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hilotrack.core.bars import Bars
+from hilotrack.core.dates import Days
 from hilotrack.market.checks.findings import Findings
-from hilotrack.market.reading.bars import Bars
-from hilotrack.market.reading.dates import Days
 
 
 class Delisting(NamedTuple):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from hilotrack.core.arrays import Floats
+from hilotrack.core.bars import Bars
 from hilotrack.market.checks.factors import rounding, typical_move
 from hilotrack.market.checks.findings import Findings, others
-from hilotrack.market.reading.bars import Bars
 
 _LARGE = np.log(1.1)
 _MOST_A_YEAR = 0.12  # of payouts that come on most rows

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hilotrack.core.arrays import Bools, Floats, Ints
+from hilotrack.core.bars import Bars
+from hilotrack.core.dates import Days
 from hilotrack.market.checks.findings import Findings
-from hilotrack.market.reading.bars import Bars
-from hilotrack.market.reading.dates import Days
 
 _USUAL_MOVE = 0.02
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from hilotrack.core.bars import Bars
 from hilotrack.core.errors import listed
 from hilotrack.core.events import Event
 from hilotrack.market.data import Split
-from hilotrack.market.reading.bars import Bars
 
 THE_INDEX = "the index"
 """What stands for the index where a ticker would."""

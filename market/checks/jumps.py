@@ -11,10 +11,10 @@ from statistics import fmean, median
 import numpy as np
 
 from hilotrack.core.arrays import Floats, Ints
+from hilotrack.core.bars import Bars
 from hilotrack.market.checks.factors import log_moves
 from hilotrack.market.checks.findings import Findings
 from hilotrack.market.checks.splits import ratio_text
-from hilotrack.market.reading.bars import Bars
 
 _SMALLEST = np.log(1.25)
 _LARGE = np.log(5 / 3)

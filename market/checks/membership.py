@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.core.arrays import Bools
+from hilotrack.core.dates import Days
 from hilotrack.core.errors import InputError, listed
+from hilotrack.core.tickers import require_matches
 from hilotrack.market.checks.findings import Findings
-from hilotrack.market.reading.dates import Days
-from hilotrack.market.reading.tickers import require_matches
 
 
 def membership(

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from hilotrack.core.arrays import Floats, Ints
+from hilotrack.core.bars import Bars
+from hilotrack.core.dates import Days
 from hilotrack.market.checks.factors import log_moves
 from hilotrack.market.checks.findings import DataFault, Findings, stamp
 from hilotrack.market.checks.rows import without
 from hilotrack.market.checks.stale import streaks
 from hilotrack.market.checks.timing import correlation
-from hilotrack.market.reading.bars import Bars
-from hilotrack.market.reading.dates import Days
 
 _LONGEST_HOLIDAY = np.timedelta64(10, "D")
 _LONGEST_WEEKEND = np.timedelta64(3, "D")

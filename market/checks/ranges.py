@@ -3,9 +3,9 @@
 import numpy as np
 
 from hilotrack.core.arrays import Bools, Floats
+from hilotrack.core.bars import Bars
 from hilotrack.market.checks.findings import Findings, others
 from hilotrack.market.checks.stale import streaks
-from hilotrack.market.reading.bars import Bars
 
 _ROUNDING = 1.001
 _FAR_OUTSIDE = 1.1

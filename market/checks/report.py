@@ -11,8 +11,7 @@ from hilotrack.core.events import count_events, describe_counts, event_table
 from hilotrack.core.results import Result, Summary, provenance
 from hilotrack.market.alignment import aligned_market
 from hilotrack.market.checks.findings import DataFault, remedy
-from hilotrack.market.reading.options import Source
-from hilotrack.market.sources import gather
+from hilotrack.market.loading import Source, gather
 
 _EVENTS_OF_A_KIND = 5
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from hilotrack.core.arrays import Bools
+from hilotrack.core.bars import Bars
 from hilotrack.market.checks.findings import Findings, others
-from hilotrack.market.reading.bars import Bars
 
 _PRICES = ("close", "adj_close", "open", "high", "low")
 _PAYOUTS = ("dividend", "dividend_in_close", "capital_gain")

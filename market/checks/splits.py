@@ -6,10 +6,10 @@ from fractions import Fraction
 import numpy as np
 
 from hilotrack.core.arrays import Floats
+from hilotrack.core.bars import Bars
 from hilotrack.market.checks.factors import last_digit, rounding
 from hilotrack.market.checks.findings import Findings, stamp
 from hilotrack.market.data import Split
-from hilotrack.market.reading.bars import Bars
 
 EVIDENT = np.log(1.19)
 """A split above this shows in any stock's prices."""

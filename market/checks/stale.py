@@ -3,9 +3,9 @@
 import numpy as np
 
 from hilotrack.core.arrays import Bools, Ints
+from hilotrack.core.bars import Bars
+from hilotrack.core.dates import Days
 from hilotrack.market.checks.findings import Findings
-from hilotrack.market.reading.bars import Bars
-from hilotrack.market.reading.dates import Days
 
 _FROZEN_STOCK, _FROZEN_INDEX = 10, 5  # repeats of one close
 _WORTH_A_NOTE = 3  # days in a row

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from hilotrack.core.arrays import Floats
+from hilotrack.core.bars import Bars
 from hilotrack.market.checks.findings import DataFault, Findings, stamp
-from hilotrack.market.reading.bars import Bars
 
 _BLOCK = 125
 _LAGS = (0, -1, 1)

@@ -21,8 +21,8 @@ from hilotrack.accounts.tax.settings import TaxSettings
 from hilotrack.accounts.terms import AccountTerms
 from hilotrack.core.errors import InputError
 from hilotrack.core.tables import framed
+from hilotrack.importers import read_holdings
 from hilotrack.market.market import Market, Split
-from hilotrack.market.reading import read_holdings
 
 DATES = pd.date_range("2022-01-01", periods=900)
 TICKERS = ["A", "B", "C"]

@@ -6,9 +6,9 @@ import pytest
 
 from hilotrack.accounts.days import as_date
 from hilotrack.accounts.tax.reported import reported_trades
-from hilotrack.accounts.tax.trades import read_trades
 from hilotrack.core.errors import InputError
-from hilotrack.market.reading import ReadOptions
+from hilotrack.importers import ReadOptions
+from hilotrack.importers.brokers.trades import read_trades
 
 CASES = Path(__file__).parents[1] / "cases"
 BUY, SALE = "2024-06-14 AAA buy 10", "2024-06-20 BBB sell 5"

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 import hilotrack as ht
 from hilotrack.accounts.holdings import priced_tickers
+from hilotrack.importers import ReadOptions
 from hilotrack.live.holdings import checked_holdings, read_export
 from hilotrack.market.market import Split
-from hilotrack.market.reading import ReadOptions
 
 CASES = Path(__file__).parents[1] / "cases"
 BOTH = {"QAAA": 100, "QBBB": 30}

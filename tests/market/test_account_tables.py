@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import hilotrack as ht
-from hilotrack.market.reading import ReadOptions
-from hilotrack.market.reading.account_tables import CLOSE, read_accounts, read_flows
+from hilotrack.importers import ReadOptions
+from hilotrack.importers.account_tables import CLOSE, read_accounts, read_flows
 
 SETTINGS = ["cash", "withdraw", "max_weight", "mode", "holdings_date"]
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hilotrack import InputError
-from hilotrack.market.reading import ReadOptions, read_bars, read_dated_table, read_rates
+from hilotrack.importers import ReadOptions, read_bars, read_dated_table, read_rates
 
 HEADER, FIRST, SECOND = "Date,Open,Close", "2024-01-12,10,1234.5", "2024-01-15,11,1250"
 SAME = {

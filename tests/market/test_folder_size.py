@@ -1,7 +1,7 @@
 import pytest
 
 import hilotrack as ht
-from hilotrack.market.reading.input_size import LIMITS
+from hilotrack.core.input_size import LIMITS
 
 
 def test_an_oversized_folder_is_refused_at_its_first_file(tmp_path, monkeypatch, small):

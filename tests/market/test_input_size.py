@@ -7,9 +7,10 @@ import lzma
 import pytest
 
 from hilotrack import InputError, check
-from hilotrack.market.reading import ReadOptions, delimited
-from hilotrack.market.reading.headers import stocks_across
-from hilotrack.market.reading.input_size import LIMITS
+from hilotrack.core.input_size import LIMITS
+from hilotrack.importers import ReadOptions
+from hilotrack.importers.tables import delimited
+from hilotrack.importers.tables.headers import stocks_across
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from hilotrack import InputError
-from hilotrack.market.reading.mandates import read_costs, read_names, read_traits
+from hilotrack.importers.lists.mandates import read_costs, read_names, read_traits
 
 KNOWN = ("AAPL", "MO", "XOM", "Energy")
 

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from hilotrack import InputError
-from hilotrack.market.reading import ReadOptions, read_bars, read_dated_table
-from hilotrack.market.reading.prices import read_prices
+from hilotrack.importers import ReadOptions, read_bars, read_dated_table
+from hilotrack.importers.prices.files import read_prices
 
 A, B, C = "2024-01-16", "2024-01-17", "2024-01-18"
 PAIRS = f"{A},10.5,{B},20.5\n{B},11.5,{C},21.5"

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hilotrack as ht
-from hilotrack.market.reading import ReadOptions, read_rates
+from hilotrack.importers import ReadOptions, read_rates
 
 CASES = Path(__file__).parents[1] / "cases"
 MONTHLY = """This file was created using the 202412 CRSP database.

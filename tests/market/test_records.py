@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 from hilotrack import InputError
-from hilotrack.market.reading import match_tickers, read_by_ticker, read_dated_table
+from hilotrack.core.tickers import match_tickers
+from hilotrack.importers import read_by_ticker, read_dated_table
 
 
 def test_one_number_for_each_ticker(write):

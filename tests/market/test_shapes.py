@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from hilotrack import InputError, load
-from hilotrack.market.reading.input_size import LIMITS
+from hilotrack.core.input_size import LIMITS
 
 
 def by_ticker(sample):
@@ -215,7 +215,7 @@ def test_weekly_prices(sample, index_rows):
 
 
 def test_long_text_is_read_in_parts(sample, assert_same, tmp_path, monkeypatch):
-    monkeypatch.setattr("hilotrack.market.reading.delimited._CHUNK", 5000)
+    monkeypatch.setattr("hilotrack.importers.tables.delimited._CHUNK", 5000)
     assert_same(load(save(sample.prices, tmp_path / "p.csv"), sample.index), sample.load())
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from hilotrack import InputError
-from hilotrack.market.reading import read_holdings
+from hilotrack.importers import read_holdings
 
 
 def counts(source, **given):

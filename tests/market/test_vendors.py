@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from hilotrack import InputError, load
-from hilotrack.market.reading import ReadOptions, read_bars
+from hilotrack.importers import ReadOptions, read_bars
 
 EXPECTED = pd.DataFrame(
     {

@@ -14,7 +14,7 @@ from hilotrack.accounts.orders import Orders
 from hilotrack.accounts.tax.reported import owner_tax
 from hilotrack.accounts.terms import AccountTerms
 from hilotrack.core.notices import Severity
-from hilotrack.market.reading import read_holdings
+from hilotrack.importers import read_holdings
 from hilotrack.portfolio.priorities import Priority, Requirement, relax
 from hilotrack.portfolio.rules import Invested, Sold, WeightedSum, WeightRange
 from hilotrack.strategies import planner

@@ -1,0 +1,16 @@
+"""Currencies' signs and minor units."""
+
+from collections.abc import Collection
+
+_HUNDREDTHS = {"GBp": "GBP", "GBX": "GBP", "P": "GBP", "PENCE": "GBP", "ZAC": "ZAR", "ILA": "ILS"}
+_SHARED_SIGNS = {"$": {"USD", "CAD", "AUD", "HKD", "SGD", "NZD", "TWD", "MXN"}, "¥": {"JPY", "CNY"}}
+
+
+def major_currency(unit: str) -> str | None:
+    """Give the currency of which a unit is a hundredth, as `GBp` is of `GBP`."""
+    return _HUNDREDTHS.get(unit) or _HUNDREDTHS.get(unit.upper())
+
+
+def distinct(currencies: Collection[str]) -> set[str]:
+    """Leave out a sign, such as `$`, that may stand for one of the others."""
+    return {name for name in currencies if _SHARED_SIGNS.get(name, set()).isdisjoint(currencies)}

@@ -1,0 +1,111 @@
+"""Matching one file's tickers to another's."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from unicodedata import normalize
+
+from hilotrack.core.errors import InputError, listed
+from hilotrack.core.exchanges import MARKETS
+from hilotrack.core.names import key
+
+_DOTTED, _BLOOMBERG, _PREFIXES, _COUNTRIES = (
+    {code: market for market, row in MARKETS.items() for code in row[column].split()}
+    for column in range(4)
+)
+_MARKED = [
+    (re.compile(r"(?P<symbol>.+?)\s+(?P<code>\w\w)(?:\s+equity)?"), _BLOOMBERG),
+    (re.compile(r"(?P<symbol>.+)\.(?P<code>\w+)"), _DOTTED),
+    (re.compile(r"(?P<code>[a-z]+)(?::\s*|\.?(?=\d{6}$))(?P<symbol>.+)"), _PREFIXES),
+]
+
+Together = Callable[[str, str], bool]
+
+
+def match_tickers(
+    names: Iterable[str], known: Iterable[str], together: Together = lambda *_: True
+) -> dict[str, str]:
+    """Give the known ticker that each name stands for, leaving out names that match none.
+
+    `brk.b` is `BRK-B`, and `1`, as a spreadsheet leaves it, is `000001`, if no other fits too. So
+    are `BRKB` and `BRK/B US Equity`, unless another name in the same list fits as well. `together`
+    tells whether two names are ever in one list.
+    """
+    names, known = set(names), set(known)
+    matches = {name: name for name in names & known}
+    if len(matches) == len(names):
+        return matches
+    spelled, listings = defaultdict(list), defaultdict(list)
+    for ticker in known:
+        spelled[loose(ticker)].append(ticker)
+        listings[listing(ticker)[0]].append(ticker)
+    markets = {listing(ticker)[1] for ticker in known}
+    for name in names - known:
+        if len(fits := spelled[loose(name)]) == 1:
+            matches[name] = fits[0]
+    guesses = {}
+    for name in names - matches.keys():
+        symbol, market = listing(name)
+        # Among tickers that do mark London, a plain BP is listed somewhere else than BP.L.
+        allowed = market if market in markets else ""
+        fits = [t for t in listings[symbol] if not market or listing(t)[1] == allowed]
+        if len(fits) == 1:
+            guesses[name] = fits[0]
+    rivals = defaultdict(set)
+    for name, ticker in (matches | guesses).items():
+        rivals[ticker].add(name)
+    return matches | {
+        name: ticker
+        for name, ticker in guesses.items()
+        if not any(together(name, rival) for rival in rivals[ticker] - {name})
+    }
+
+
+def require_matches(
+    names: Iterable[str], known: list[str], source: str, together: Together = lambda *_: True
+) -> dict[str, str]:
+    """Match as `match_tickers` does, refusing a source in which nothing matches."""
+    names = list(dict.fromkeys(names))
+    if matches := match_tickers(names, known, together):
+        return matches
+    raise InputError(
+        f"{source} has none of the prices' tickers. It has {listed(names, 3) or 'no rows'}; they "
+        f"have {listed(known, 3)}. Spell them alike."
+    )
+
+
+def loose(ticker: str) -> str:
+    """Reduce a ticker to what its spellings have in common."""
+    plain = normalize("NFKC", ticker).strip().casefold()
+    return re.sub(r"[-./_ ]", ".", plain).lstrip("0").rstrip(".")
+
+
+@lru_cache(maxsize=2**14)
+def listing(ticker: str) -> tuple[str, str]:
+    """Split a ticker into its symbol, with any share class joined on, and its market or ""."""
+    symbol, market = normalize("NFKC", ticker).strip().casefold(), ""
+    for pattern, markets in _MARKED:
+        if (parts := pattern.fullmatch(symbol)) and parts["code"] in markets:
+            symbol, market = parts["symbol"], markets[parts["code"]]
+            break
+    return re.sub(r"(?<=[a-z]{2})\.(?=[a-z]$)", "", loose(symbol)), market
+
+
+def in_country(ticker: str, country: str) -> str:
+    """Mark a ticker's market as Bloomberg does, to tell it from a namesake elsewhere."""
+    market = _COUNTRIES.get(key(country), country.upper())
+    return f"{ticker} {MARKETS[market][1][:2].upper()}" if market in MARKETS else ticker
+
+
+def looks_like_ticker(text: str) -> bool:
+    """Tell a symbol from a heading or a remark."""
+    plain = r"[A-Z0-9^][A-Z0-9.\-/&=]*( [A-Z])?|[a-z0-9.\-]+"
+    return bool(re.fullmatch(plain, text) or (listing(text)[1] and len(listing(text)[0]) < 7))
+
+
+def usual_spelling(ticker: str) -> str:
+    """Write a ticker in capitals, with a dash before a share class, as in BRK-B."""
+    return re.sub(
+        r"^([A-Z]{1,5})[./ ]([ABC])$", r"\1-\2", normalize("NFKC", ticker).strip().upper()
+    )

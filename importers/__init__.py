@@ -1,0 +1,5 @@
+"""Users' files as plain tables. No other folder reads one."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,14 @@
+from .account_tables import read_flows as read_flows
+from .brokers.holdings import read_holdings as read_holdings
+from .brokers.trades import read_trades as read_trades
+from .lists.mandates import read_costs as read_costs
+from .lists.mandates import read_names as read_names
+from .lists.mandates import read_traits as read_traits
+from .options import ReadOptions as ReadOptions
+from .options import Source as Source
+from .series import price_fields as price_fields
+from .series import read_bars as read_bars
+from .series import read_dated_table as read_dated_table
+from .series import read_rates as read_rates
+from .tables.records import read_by_ticker as read_by_ticker
+from .timing_series import read_series as read_series

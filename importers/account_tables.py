@@ -1,0 +1,226 @@
+"""An adviser's own tables: a row for each account, or for each deposit and withdrawal.
+
+Any column of these could change the orders, so one that is not known stops the run.
+"""
+
+import logging
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hilotrack.core.errors import InputError, unknown
+from hilotrack.core.names import key
+from hilotrack.core.percent import Percent
+from hilotrack.importers.options import DEFAULTS, ReadOptions, Source
+from hilotrack.importers.tables.columns import not_a_date, read_table
+from hilotrack.importers.tables.names import bare_key, field_of, in_percent
+from hilotrack.importers.tables.records import days_of
+from hilotrack.importers.tables.sheets import Sheet, open_sheet
+
+CLOSE = -np.inf
+"""The flow that takes everything out."""
+
+_TITLES = {
+    "cash": "cashbalance availablecash cashavailable",
+    "deposit": "deposits contribution contributions inflow moneyin",
+    "withdraw": "withdrawal withdrawals outflow moneyout",
+    "amount": "amounts flow flows cashflow netflow netamount value betrag",
+    "owner": "household",
+    "strategy": "strategyfile model",
+    "type": "kind action direction transaction transactiontype",
+}
+_REMARK = re.compile(
+    r"notes?|comments?|remarks?|memo|description|reference|(client)?name|client|advis[eo]r|email"
+    r"|id|index"
+)
+_TOTAL = re.compile(r"(grand|sub)?totals?|sum|summe")
+_BLANK = ("", "-", "--", "n/a", "null", "NaN", "nan", "NULL", "N/A")
+_SIGNS = {
+    **dict.fromkeys(["deposit", "contribution", "in", "inflow", "credit", "transferin"], 1),
+    **dict.fromkeys(["withdrawal", "withdraw", "out", "outflow", "debit", "transferout"], -1),
+}
+
+
+class _Table(NamedTuple):
+    """The same cells twice, by our names for the columns. A number is infinite if it is none."""
+
+    sheet: Sheet
+    texts: pd.DataFrame
+    numbers: pd.DataFrame
+
+
+def read_accounts(
+    source: Source,
+    settings: Collection[str],
+    texts: Collection[str],
+    options: ReadOptions,
+    keep_empty: bool = False,
+) -> list[dict[str, Any]]:
+    """Give each row's `account`, and its filled cells under the names of `settings`.
+
+    Those in `texts` stay text. Any other is a number if it can be read as one.
+    """
+    sheet = open_sheet(
+        source,
+        ["account", "account_name", "cash_balance", *settings],
+        options,
+        "The table of accounts",
+    )
+    dates = {"as_of", "holdings_date"}
+    names = {"account", "account_name", *dates, *texts}
+    table = _read(sheet, ["account", "account_name", *settings], names)
+    cells = table.texts.drop(columns="account_name", errors="ignore")
+    if "account" not in cells and "account_name" in table.texts:
+        cells["account"] = table.texts["account_name"]
+    if "account" not in cells:
+        raise InputError(f"{sheet.name} has no column named 'account'. Each row needs one.")
+    if cells.empty:
+        raise InputError(f"{sheet.name} has a header but no accounts.")
+    cells["account"] = cells["account"].str.normalize("NFKC").str.split().str.join(" ")
+    cells = cells.astype(object)
+    for name in dates.intersection(cells):
+        days = days_of(table.texts[name], sheet)
+        cells[name] = days.dt.date.where(days.notna(), cells[name])
+    for name, numbers in table.numbers.items():
+        pairs = zip(cells[name], numbers.tolist(), strict=True)
+        cells[name] = pd.Series([_value(*pair) for pair in pairs], cells.index, object)
+    return [
+        {name: cell for name, cell in row.items() if cell != "" or name == "account" or keep_empty}
+        for row in cells.to_dict("records")
+    ]
+
+
+def is_remark(title: str) -> bool:
+    """Tell whether a column is only for its reader, as one of notes is."""
+    return title.startswith("#") or bool(_REMARK.fullmatch(bare_key(title)))
+
+
+def _value(text: str, number: float) -> Any:
+    if not np.isfinite(number):
+        return text
+    if text.endswith("%"):
+        return Percent(round(number, 12))
+    return int(number) if number.is_integer() else number
+
+
+def read_flows(source: Source, options: ReadOptions = DEFAULTS) -> pd.Series:
+    """Give the money that comes in on each date. It is negative if it goes out, or `CLOSE`."""
+    if isinstance(source, Mapping | pd.Series):
+        source = pd.DataFrame(list(source.items()), columns=["date", "amount"], dtype=object)
+    sheet = _open(source, "amount", options, "The table of flows")
+    if sheet.header == ["column 1", "column 2"]:
+        sheet.header = ["date", "amount"]
+    words = ["date", "type", "account", "currency"]
+    _, texts, numbers = _read(sheet, [*words, "amount", "deposit", "withdraw"], words)
+    if "date" not in texts or numbers.columns.empty:
+        raise InputError(f"{sheet.name} needs the columns date and amount.")
+    for name in {"account", "currency"}.intersection(texts):
+        if texts[name][texts[name].ne("")].nunique() > 1:
+            raise InputError(f"{sheet.name} has more than one {name}. Keep the rows of one.")
+    days = days_of(texts["date"], sheet)
+    for text in texts["date"][days.isna()][:1]:
+        raise not_a_date(sheet, text)
+    amounts = pd.Series(0.0, texts.index)
+    for name, column in numbers.items():
+        closes = texts[name].str.casefold().isin(["all", "-inf"]) & (name != "deposit")
+        bad = texts[name].ne("") & (~np.isfinite(column) | texts[name].str.endswith("%"))
+        for row in texts.index[~closes & bad][:1]:
+            raise InputError(
+                f"{sheet.name}: {texts[name][row][:40]!r} on {days[row]:%Y-%m-%d} is not an amount."
+                " Write a number, or `all` to close the account."
+            )
+        signed = -column.abs() if name == "withdraw" else column
+        amounts += signed.mask(closes, CLOSE).fillna(0)
+    for day in days[texts[numbers.columns].eq("").all(axis=1)][:1]:
+        raise InputError(f"{sheet.name} has no amount on {day:%Y-%m-%d}. Fill it in, or remove it.")
+    if "type" in texts:
+        amounts = _signed(amounts, texts["type"], sheet.name)
+    flows = amounts.groupby(days.rename("date")).sum().round(2).rename("amount")
+    for day in flows.index[:-1][flows.iloc[:-1].eq(CLOSE)][:1]:
+        raise InputError(f"{sheet.name} closes the account on {day:%Y-%m-%d}, but has later rows.")
+    return flows
+
+
+def _signed(amounts: pd.Series, kinds: pd.Series, name: str) -> pd.Series:
+    signs = kinds.map(key).map(_SIGNS)
+    for kind in kinds[kinds.ne("") & signs.isna()][:1]:
+        raise InputError(
+            f"{name} has a row of the type {kind[:40]!r}. Keep only deposits and withdrawals: a "
+            "backtest works out dividends, interest and fees itself."
+        )
+    if (signs.eq(1) & amounts.lt(0)).any():
+        raise InputError(f"{name} has a negative deposit. Call it a withdrawal, or drop its sign.")
+    return amounts.mask(signs.eq(-1), -amounts.abs())
+
+
+def _open(source: Source, money: str, options: ReadOptions, name: str) -> Sheet:
+    """Open a table whose header has the title `money`, and an account or a date."""
+    hinted = replace(options, columns={**options.columns, "value": money})
+    sheet = open_sheet(source, ["account", "account_name", "date", "value"], hinted, name)
+    return replace(sheet, options=options)
+
+
+def _read(sheet: Sheet, names: Collection[str], words: Collection[str]) -> _Table:
+    """Read the columns of `names`, without totals and footnotes. `words` hold no numbers."""
+    labels = read_table(sheet, range(len(sheet.header)), []).labels
+    cells = pd.DataFrame({p: np.array(c.texts(), object)[c.codes] for p, c in labels.items()})
+    cells = cells.astype(str)
+    cells = cells.mask(cells.isin(_BLANK), "")
+    cells = cells[_is_data(cells, sheet)]
+    places = _places(sheet, cells, names)
+    counted = {name: place for name, place in places.items() if name not in words}
+    found = read_table(sheet, [], [*counted.values()]).numbers if counted and len(cells) else {}
+    texts = cells[[*places.values()]].set_axis([*places], axis=1)
+    numbers = pd.DataFrame(index=cells.index)
+    for name, place in counted.items():
+        numbers[name] = found[place][cells.index] if found else 0.0
+        if in_percent(sheet.header[place]):
+            bare = np.isfinite(numbers[name]) & ~texts[name].str.endswith("%")
+            if sheet.workbook and (numbers[name][bare].abs() <= 1).any():
+                raise InputError(
+                    f"{sheet.name}: the cells under {sheet.header[place]!r} may hold 5% as 0.05. "
+                    "Take the percent sign out of that title, and write it in each cell."
+                )
+            numbers.loc[bare, name] /= 100
+            texts.loc[bare, name] += "%"
+    return _Table(sheet, texts, numbers)
+
+
+def _is_data(cells: pd.DataFrame, sheet: Sheet) -> pd.Series:
+    """Mark all but empty rows, totals, the header once more, and the notes below the table."""
+    filled = cells.ne("").sum(axis=1)
+    first = pd.Series([next(filter(None, row), "") for row in cells.to_numpy()], dtype=str)
+    total = first.map(lambda text: bool(_TOTAL.fullmatch(key(text)))).astype(bool)
+    repeated = cells.eq(sheet.header).all(axis=1)
+    below = filled[::-1].cummax()[::-1].eq(1) & first.str.contains(r"\s.*\s|:")
+    remark = filled.eq(1) & (below | first.str.startswith(("# ", "```")))
+    for text in first[remark | total]:
+        logging.getLogger("hilotrack").info(f"{sheet.name}: the row {text[:60]!r} was left out.")
+    return ~(filled.eq(0) | total | repeated | remark)
+
+
+def _places(sheet: Sheet, cells: pd.DataFrame, names: Collection[str]) -> dict[str, int]:
+    known = {key(name): name for name in names}
+    known |= {title: name for name in names for title in _TITLES.get(name, "").split()}
+    fields = [name for name in ("account", "account_name", "date") if name in names]
+    places: dict[str, int] = {}
+    for place, title in enumerate(sheet.header):
+        bare = bare_key(title)
+        counter = not title and cells[place].str.fullmatch(r"\d*").all() and place == 0
+        if counter or (place and title.startswith("#")):  # the header itself may start with #
+            continue
+        name = known.get(bare) or field_of(title, fields, sheet.options.columns)
+        if name in places:
+            raise InputError(f"{sheet.name} has two columns for {name}. Remove one of them.")
+        if name:
+            places[name] = place
+        elif not is_remark(title) and cells[place].any():
+            raise InputError(
+                f"{sheet.name}: {unknown('column', title, names)} If it is only a remark, start "
+                "its title with #."
+            )
+    return places

@@ -1,0 +1,1 @@
+"""Brokers' exports, as positions and as transactions."""

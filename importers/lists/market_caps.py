@@ -1,0 +1,51 @@
+"""Market values, from a file of their own or from a column of the prices."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from hilotrack.core.bars import Bars
+from hilotrack.core.dates import date_index
+from hilotrack.core.errors import InputError
+from hilotrack.importers.lists.funds import is_wide, listed_assets, open_lists, with_date
+from hilotrack.importers.options import ReadOptions, Source
+from hilotrack.importers.series import dated_table
+
+
+def read_market_caps(source: Source, options: ReadOptions) -> pd.DataFrame:
+    """Give market values by date and ticker, from lists or a wide table; zero where none is."""
+    files = open_lists(source, ["market_cap"], options, "market_caps")
+    sections = [section for sections in files for section in sections]
+    name = sections[0].sheet.name if len(files) == 1 else str(source)
+    if len(files) == 1 and is_wide(sections[0].sheet):
+        caps = dated_table(sections[0].sheet)
+    else:
+        table = pd.concat(
+            with_date(listed_assets(s, ["market_cap"], ["date"]), s) for s in sections
+        )
+        table = table.loc[table["stock"] & ~table["nameless"], ["date", "ticker", "market_cap"]]
+        table = table.dropna().drop_duplicates()
+        for row in table[table.duplicated(["date", "ticker"])][:1].itertuples():
+            raise InputError(
+                f"{name} has two market values for {row.ticker} on {row.date:%Y-%m-%d}. Keep one."
+            )
+        caps = table.pivot(index="date", columns="ticker", values="market_cap")
+    for row, column in np.argwhere(caps.to_numpy() < 0)[:1]:
+        raise InputError(
+            f"{name}: {caps.columns[column]} on {caps.index[row]:%Y-%m-%d} has a negative market "
+            "value. Correct it, or leave it empty."
+        )
+    if not (dated := (caps > 0).any(axis=1)).any():
+        raise InputError(f"{name} gives no stock a market value.")
+    return caps[dated].fillna(0.0)
+
+
+def take_market_caps(stocks: Mapping[str, Bars]) -> pd.DataFrame | None:
+    """Take the prices' column of market values out of them, as `read_market_caps` gives it."""
+    columns = {}
+    for ticker, bars in stocks.items():
+        if (caps := bars.values.pop("market_cap", None)) is not None and (known := caps > 0).any():
+            column = pd.Series(caps[known], date_index(bars.days[known]), dtype=float)
+            columns[ticker] = column[~column.index.duplicated(keep="last")]
+    return pd.concat(columns, axis=1, sort=True).fillna(0.0) if columns else None

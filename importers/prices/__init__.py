@@ -1,0 +1,1 @@
+"""Prices in any shape, as each instrument's bars."""

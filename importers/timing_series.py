@@ -1,0 +1,79 @@
+"""The dated series that timing follows: a forecast's result, or any table of dates and values."""
+
+import re
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+
+from hilotrack.core.errors import InputError, listed
+from hilotrack.core.names import key
+from hilotrack.core.percent import from_percent
+from hilotrack.core.results import Result
+from hilotrack.importers.options import DEFAULTS, ReadOptions
+from hilotrack.importers.series import dated_table
+from hilotrack.importers.tables.columns import date_column
+from hilotrack.importers.tables.dates import is_date
+from hilotrack.importers.tables.records import read_records
+from hilotrack.importers.tables.sheets import open_sheet
+
+_COMMANDS = {"premium": "premium", "variance": "volatility"}
+_DATE_PARTS = re.compile(r"\d{1,4}|[^\W\d]{3,}")
+_DAYS_A_MONTH = 365.25 / 12
+
+
+def read_series(source: Any, setting: str, options: ReadOptions = DEFAULTS) -> Any:
+    """Give a result's or a table's values by the date on which they were known; else `source`."""
+    summed = True
+    if isinstance(source, Result):
+        if "forecasts" not in (tables := source.tables()):
+            raise InputError(f"{setting} cannot be a {type(source).__name__}: it has no forecasts.")
+        source, summed = tables["forecasts"], source.summary()["settings"].get("cumulative", True)
+    source = from_percent(source)
+    if not isinstance(source, str | PathLike | pd.DataFrame):
+        return source
+    sheet = open_sheet(source, ["date", "close"], options)
+    header = set(map(key, sheet.header))
+    if {"origin", "model"} <= header:
+        return _leading_forecasts(source, setting, options, summed and "target" in header)
+
+    table = dated_table(sheet)
+    columns = [column for column in table if key(column) == setting] or list(table)
+    if len(columns) > 1:
+        raise InputError(
+            f"{sheet.name} has several columns: {listed(columns)}. Name one {setting}."
+        )
+    values = table[columns[0]].dropna()
+    first = next(filter(is_date, (row[date_column(sheet)] for row in sheet.sample)), "")
+    if (values.index.day == 1).all() and _is_month(first):  # its figure is known at its end
+        values.index += pd.offsets.MonthEnd()
+    return values
+
+
+def _is_month(date: str) -> bool:
+    """Tell 2024-01, 202401 and Jan 2024 from 2024-01-01 and 20240101."""
+    return len(_DATE_PARTS.findall(date)) == 2 and sum(map(str.isdigit, date)) <= 6
+
+
+def _leading_forecasts(source: Any, setting: str, options: ReadOptions, summed: bool) -> pd.Series:
+    """Give the first model's forecasts by origin, for one month if they are sums over several."""
+    if setting not in _COMMANDS:
+        raise InputError(f"A forecast is no {setting}. Give it as premium or as variance.")
+
+    def records(date: str) -> pd.DataFrame:
+        columns = {"ticker": "model", "date": date, "return": "forecast", "weight": "actual"}
+        return read_records(source, ["date", "return", "weight"], replace(options, columns=columns))
+
+    table = records("origin")
+    # A variance is never negative. A premium run is known by its benchmark, the mean.
+    of_returns = table["weight"].min() < 0 or table["ticker"].eq("mean").any()
+    if of_returns != (setting == "premium"):
+        wanted = "variances" if of_returns else "monthly log returns"
+        raise InputError(
+            f"{setting} needs the forecasts.csv of `hilotrack forecast {_COMMANDS[setting]}`. The "
+            f"forecasts in this table are not {wanted}."
+        )
+    days = (records("target")["date"] - table["date"]).median().days if summed else 0
+    leading = table[table["ticker"] == table["ticker"].iloc[0]]
+    return leading.set_index("date")["return"] / max(round(days / _DAYS_A_MONTH), 1)
