@@ -1,6 +1,5 @@
 """Dates as the ledger counts them: in days since 1970."""
 
-from collections.abc import Mapping
 from datetime import date
 from functools import cache
 from typing import Any
@@ -37,19 +36,6 @@ def as_dates(days: Any) -> np.ndarray:
 def new_year(year: int) -> int:
     """Return the number of a year's first day."""
     return day_number(date(year, 1, 1))
-
-
-def trade_date(closes: date, as_of: date) -> date:
-    """Return the first day on which orders can be filled, if they are planned on `as_of`."""
-    return (
-        as_of if as_of == closes else as_date(int(np.busday_offset(as_of, 0, "forward").view(int)))
-    )
-
-
-def trade_date_of(summary: Mapping[str, Any]) -> date:
-    """Return the `trade_date` of a run, from its summary."""
-    as_of = summary.get("settings", {}).get("as_of") or summary["date"]
-    return trade_date(date.fromisoformat(summary["date"]), date.fromisoformat(str(as_of)[:10]))
 
 
 LAST_DAY = day_number(date.max)

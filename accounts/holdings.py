@@ -38,6 +38,7 @@ class Row(NamedTuple):
     price: float
     currency: str
     value: float = math.nan
+    fault: str = ""
 
 
 class Label(NamedTuple):
@@ -95,7 +96,15 @@ def by_account(table: pd.DataFrame) -> dict[Label, list[Row]]:
 
 def one_account(table: pd.DataFrame, wanted: str | None, name: str) -> list[Row]:
     """Pick an account by its number, its name, or a part of either that no other has."""
-    return _picked(by_account(table), wanted, name)
+    return sound(_picked(by_account(table), wanted, name))
+
+
+def sound(rows: list[Row]) -> list[Row]:
+    """Return an account's rows, unless one of them could not be read."""
+    for row in rows:
+        if row.fault:
+            raise InputError(row.fault)
+    return rows
 
 
 def _picked(accounts: dict[Label, list[Row]], wanted: str | None, name: str) -> list[Row]:

@@ -19,7 +19,8 @@ from hilotrack.accounts.tax.settings import YEAR_AMOUNTS
 from hilotrack.accounts.transactions import REPORTED, Transaction
 from hilotrack.core import notices
 from hilotrack.core.notices import Notice
-from hilotrack.core.tickers import match_tickers
+from hilotrack.core.tickers import match_tickers, usual_spelling
+from hilotrack.core.us_stocks import RENAMED, RENAMES
 from hilotrack.market.market import Market, Split
 
 
@@ -125,11 +126,41 @@ def _splits_until(market: Market, today: int) -> dict[str, list[tuple[int, float
 
 
 def strangers(
-    reported: Iterable[Transaction], tax: OwnerTax, market: Market, today: int
+    reported: Sequence[Transaction], tax: OwnerTax, market: Market, today: int
 ) -> Iterator[Notice]:
     """Name the recent trades that match no stock of the market, and so wash nothing."""
     places, since = market.history.places, today - (tax.rules.wash_days or 0)
     alike = {t for group in tax.same_stock if places.keys() & group for t in group}
     recent = {each.ticker for each in reported if each.date >= since}
-    if unknown := sorted(recent - places.keys() - alike):
-        yield Notice(pd.Timestamp(as_date(today)), "", notices.OTHER_TRADES, {"tickers": unknown})
+    unknown, when = recent - places.keys() - alike, pd.Timestamp(as_date(today))
+    losses = {
+        each.ticker
+        for each in reported
+        if each.type == "reported_sale" and each.date >= since
+        if each.cost is None or each.cost > each.amount
+    }
+    for kind, names in (
+        (notices.UNKNOWN_LOSS, unknown & losses),
+        (notices.OTHER_TRADES, unknown - losses),
+    ):
+        if names:
+            yield Notice(when, "", kind, {"tickers": sorted(names)})
+
+
+def after_renames(
+    reported: Sequence[Transaction], tickers: Collection[str], today: int
+) -> list[Transaction]:
+    """Call each reported stock what the prices call it, if its ticker has since changed."""
+
+    def priced(each: Transaction) -> Transaction:
+        name = usual_spelling(each.ticker)
+        for old, new, changed in RENAMES:
+            day = day_number(changed)
+            is_in_use = day <= today or old not in tickers  # vendors rename their past too
+            if name == old and each.date < day + SAME_ACTION_DAYS and is_in_use and new in tickers:
+                return each._replace(ticker=new)
+            if name == new and new not in tickers and old in tickers:
+                return each._replace(ticker=old)
+        return each
+
+    return [priced(each) if each.ticker.upper() in RENAMED else each for each in reported]

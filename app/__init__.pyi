@@ -13,8 +13,12 @@ from .backtest.sweeps.grid import sweep as sweep
 from .backtest.sweeps.result import Sweep as Sweep
 from .backtest.tracking import track as track
 from .backtest.vectorbt_portfolio import with_index as with_index
+from .checking import FileCheck as FileCheck
+from .checking import check as check
 from .core.errors import InputError as InputError
 from .core.errors import RunError as RunError
+from .core.errors import UnknownLayout as UnknownLayout
+from .importers import ReadOptions as ReadOptions
 from .live.accounts_result import Rebalances as Rebalances
 from .live.book.book import Book as Book
 from .live.book.statement_result import Statement as Statement
@@ -22,7 +26,6 @@ from .live.planning import rebalance as rebalance
 from .live.result import Rebalance as Rebalance
 from .many_accounts import rebalance_accounts as rebalance_accounts
 from .market.checks import Check as Check
-from .market.checks import check as check
 from .market.fetching import fetch as fetch
 from .market.loading import load as load
 from .market.market import Market as Market

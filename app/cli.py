@@ -4,13 +4,15 @@ import io
 import logging
 import sys
 from importlib import import_module
+from itertools import count
+from pathlib import Path
 from pkgutil import iter_modules
 from typing import Any
 
 import click
 
 from hilotrack import commands
-from hilotrack.core.errors import InputError, RunError
+from hilotrack.core.errors import InputError, RunError, UnknownLayout
 
 
 class _Program(click.Group):
@@ -29,7 +31,25 @@ class _Program(click.Group):
             return super().invoke(ctx)
         except (InputError, RunError) as error:
             click.echo(f"Error: {error}", err=True)
+            if isinstance(error, UnknownLayout):
+                click.echo(_drafted(error), err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
+
+
+def _drafted(error: UnknownLayout) -> str:
+    """Write a draft into the working folder, and never over one that may have been edited."""
+    for number in count(1):
+        path = Path(f"{error.name[:80]}{f'-{number}' if number > 1 else ''}.profile.toml")
+        try:
+            if not path.exists():
+                with path.open("x", encoding="utf-8") as file:
+                    file.write(error.draft)
+            elif path.read_bytes().replace(b"\r\n", b"\n") != error.draft.encode():
+                continue
+        except OSError:
+            break
+        return f"{path} is a draft of its profile. Correct it, and give it with --profile."
+    return f"Save this draft of a profile, correct it, and give it with --profile.\n{error.draft}"
 
 
 class _Notes(logging.Handler):

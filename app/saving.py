@@ -21,6 +21,7 @@ _ACCOUNTS, _ORDER_LISTS = "rebalance-accounts", ("orders.csv", "blocks.csv")
 _KINDS = {
     "backtest": "Backtest",
     "check": "Check",
+    "file-check": "FileCheck",
     "compare": "Comparison",
     "sweep": "Sweep",
     "rebalance": "Rebalance",

@@ -13,13 +13,13 @@ CLOSES = ("close", "raw_close", "adj_close", "total_return", "price_return")
 
 
 class Layout(NamedTuple):
-    """A vendor's habits. A file has them if it has one of the `marks` among its columns."""
+    """A vendor's habits, as its profile states them."""
 
-    marks: str = ""
+    name: str = "plain"
     coded: bool = False
     """A negative price is a bid-ask midpoint and zero is none. A return spans rows without a
     price, and one after the last price is that of the delisting."""
-    lot: int = 1
+    lot: float = 1
     """Shares in a unit of volume, unless the value traded shows otherwise."""
     monthly_lot: int = 1
 

@@ -1,9 +1,10 @@
 """Dates as they are given in settings: a year, a month or a day."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -44,6 +45,19 @@ def first_day(value: Day) -> date | None:
 def last_day(value: Day) -> date | None:
     """Return the last day of a year, a month or a day."""
     return None if (days := span(value)) is None else days.end_time.date()
+
+
+def trade_date(closes: date, as_of: date) -> date:
+    """Return the first day on which orders can be filled, if they are planned on `as_of`."""
+    return (
+        as_of if as_of == closes else date.fromisoformat(str(np.busday_offset(as_of, 0, "forward")))
+    )
+
+
+def trade_date_of(summary: Mapping[str, Any]) -> date:
+    """Return the `trade_date` of a run, from its summary."""
+    as_of = summary.get("settings", {}).get("as_of") or summary["date"]
+    return trade_date(date.fromisoformat(summary["date"]), date.fromisoformat(str(as_of)[:10]))
 
 
 def _one_day(value: Day) -> date | None:

@@ -11,6 +11,14 @@ class InputError(ValueError):
     """The data or the settings are wrong. The message names the cause and the remedy."""
 
 
+class UnknownLayout(InputError):
+    """A table cannot be read without a guess. `draft` is the text of a profile to complete."""
+
+    def __init__(self, message: str, draft: str = "", name: str = "") -> None:
+        super().__init__(message)
+        self.draft, self.name = draft, name
+
+
 class RunError(RuntimeError):
     """The input was acceptable, but the run could not be completed."""
 

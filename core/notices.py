@@ -179,6 +179,12 @@ POSSIBLE_WASH_SALE = _kind(
 OTHER_TRADES = _kind(
     "other trades", _ATTENTION, "Recent trades in {tickers} match no ticker, so they wash nothing."
 )
+UNKNOWN_LOSS = _kind(
+    "unknown loss",
+    _SERIOUS,
+    "{tickers} may have been sold at a loss, but matches no ticker, so it blocks no purchase. If "
+    "it has been renamed, pair its two tickers in same_stock.",
+)
 LARGE_PAYOUT = _kind(
     "large payout",
     _ATTENTION,

@@ -10,7 +10,7 @@ from hilotrack.core.errors import InputError, listed
 from hilotrack.core.exchanges import MARKETS
 from hilotrack.core.names import key
 
-_DOTTED, _BLOOMBERG, _PREFIXES, _COUNTRIES = (
+_DOTTED, _BLOOMBERG, _PREFIXES, _PLACES = (
     {code: market for market, row in MARKETS.items() for code in row[column].split()}
     for column in range(4)
 )
@@ -92,10 +92,20 @@ def listing(ticker: str) -> tuple[str, str]:
     return re.sub(r"(?<=[a-z]{2})\.(?=[a-z]$)", "", loose(symbol)), market
 
 
-def in_country(ticker: str, country: str) -> str:
-    """Mark a ticker's market as Bloomberg does, to tell it from a namesake elsewhere."""
-    market = _COUNTRIES.get(key(country), country.upper())
-    return f"{ticker} {MARKETS[market][1][:2].upper()}" if market in MARKETS else ticker
+def on_market(ticker: str, *places: str) -> str:
+    """Mark a ticker's market as Bloomberg does, by its exchange or its country.
+
+    That tells it from a namesake elsewhere. A market that is not known is spelled out.
+    """
+    for place in places:
+        # The last word counts, as in "Nyse Euronext - Euronext Paris".
+        found = [(key(place).rfind(name), market) for name, market in _PLACES.items()]
+        at, market = max(found) if place.upper() not in MARKETS else (0, place.upper())
+        if at >= 0:
+            return f"{ticker} {MARKETS[market][1][:2].upper()}"
+        if key(place):
+            return f"{ticker} ({place})"
+    return ticker
 
 
 def looks_like_ticker(text: str) -> bool:

@@ -1,5 +1,5 @@
 from .account_tables import read_flows as read_flows
-from .brokers.holdings import read_holdings as read_holdings
+from .brokers.positions import read_holdings as read_holdings
 from .brokers.trades import read_trades as read_trades
 from .lists.mandates import read_costs as read_costs
 from .lists.mandates import read_names as read_names

@@ -5,7 +5,7 @@ Any column of these could change the orders, so one that is not known stops the 
 
 import logging
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -31,8 +31,16 @@ _TITLES = {
     "amount": "amounts flow flows cashflow netflow netamount value betrag",
     "owner": "household",
     "strategy": "strategyfile model",
-    "type": "kind action direction transaction transactiontype",
+    "type": "kind action side direction transaction transactiontype",
+    "fee": "fees commission",
+    "refers_to": "orderid clientorderid",
+    "id": "transactionid",
+    "acquired": "dateacquired",
 }
+_OURS = {"side": "type", "quote": "price"}
+_UNIT = re.compile(
+    r"(?i)\W*(|[ymd\W]{6,}|date|(in )?(usd|eur|gbp|chf|jpy|cad|aud|inr|dollars|euros))\W*"
+)
 _REMARK = re.compile(
     r"notes?|comments?|remarks?|memo|description|reference|(client)?name|client|advis[eo]r|email"
     r"|id|index"
@@ -92,11 +100,6 @@ def read_accounts(
         {name: cell for name, cell in row.items() if cell != "" or name == "account" or keep_empty}
         for row in cells.to_dict("records")
     ]
-
-
-def is_remark(title: str) -> bool:
-    """Tell whether a column is only for its reader, as one of notes is."""
-    return title.startswith("#") or bool(_REMARK.fullmatch(bare_key(title)))
 
 
 def _value(text: str, number: float) -> Any:
@@ -171,7 +174,8 @@ def _read(sheet: Sheet, names: Collection[str], words: Collection[str]) -> _Tabl
     cells = cells.astype(str)
     cells = cells.mask(cells.isin(_BLANK), "")
     cells = cells[_is_data(cells, sheet)]
-    places = _places(sheet, cells, names)
+    places, refuse_others = own_columns(sheet, names)
+    refuse_others(cells)
     counted = {name: place for name, place in places.items() if name not in words}
     found = read_table(sheet, [], [*counted.values()]).numbers if counted and len(cells) else {}
     texts = cells[[*places.values()]].set_axis([*places], axis=1)
@@ -200,27 +204,40 @@ def _is_data(cells: pd.DataFrame, sheet: Sheet) -> pd.Series:
     remark = filled.eq(1) & (below | first.str.startswith(("# ", "```")))
     for text in first[remark | total]:
         logging.getLogger("hilotrack").info(f"{sheet.name}: the row {text[:60]!r} was left out.")
-    return ~(filled.eq(0) | total | repeated | remark)
+    units = filled.gt(0) & filled.gt(0).cumsum().eq(1)  # a row of units may follow the header
+    units[units] = [all(map(_UNIT.fullmatch, row)) for row in cells[units].to_numpy()]
+    return ~(filled.eq(0) | units | total | repeated | remark)
 
 
-def _places(sheet: Sheet, cells: pd.DataFrame, names: Collection[str]) -> dict[str, int]:
-    known = {key(name): name for name in names}
-    known |= {title: name for name in names for title in _TITLES.get(name, "").split()}
-    fields = [name for name in ("account", "account_name", "date") if name in names]
+def own_columns(
+    sheet: Sheet, names: Collection[str]
+) -> tuple[dict[str, int], Callable[[Mapping[int, Any]], None]]:
+    """Find the columns of `names`. Also return what refuses the others, given their cells."""
+    known = {title: name for name in names for title in _TITLES.get(name, "").split()}
+    known |= {key(name): name for name in names}
+    known |= {key(title): _OURS.get(f, f) for f, title in sheet.options.columns.items()}
+    fields = [f for f in ("account", "account_name", "date", "ticker", "shares") if f in names]
     places: dict[str, int] = {}
+    others = []
     for place, title in enumerate(sheet.header):
-        bare = bare_key(title)
-        counter = not title and cells[place].str.fullmatch(r"\d*").all() and place == 0
-        if counter or (place and title.startswith("#")):  # the header itself may start with #
+        if place and title.startswith("#"):  # the header itself may start with #
             continue
-        name = known.get(bare) or field_of(title, fields, sheet.options.columns)
+        name = known.get(key(title)) or known.get(bare_key(title))
+        name = name if name in names else field_of(title, fields, {})
         if name in places:
             raise InputError(f"{sheet.name} has two columns for {name}. Remove one of them.")
         if name:
             places[name] = place
-        elif not is_remark(title) and cells[place].any():
-            raise InputError(
-                f"{sheet.name}: {unknown('column', title, names)} If it is only a remark, start "
-                "its title with #."
-            )
-    return places
+        elif not (title.startswith("#") or _REMARK.fullmatch(bare_key(title))):
+            others.append(place)
+
+    def refuse_others(cells: Mapping[int, Any]) -> None:
+        for place in others:
+            title, filled = sheet.header[place], list(filter(None, cells[place]))
+            if filled and (place or title or not all(map(str.isdigit, filled))):  # not a counter
+                raise InputError(
+                    f"{sheet.name}: {unknown('column', title, names)} If it is only a remark, "
+                    "start its title with #."
+                )
+
+    return places, refuse_others

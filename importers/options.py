@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hilotrack.core.errors import InputError, unknown
+from hilotrack.importers.profile import read_profiles
 from hilotrack.importers.tables.names import NAMES
 
 Source = Any
@@ -20,6 +21,8 @@ class ReadOptions:
     decimal: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     """The file's header for each of our fields, as in {"close": "Kurs"}."""
+    profile: Any = None
+    """The name or the TOML file of a profile, or a list of them. It becomes their layouts."""
 
     def __post_init__(self) -> None:
         try:
@@ -30,6 +33,7 @@ class ReadOptions:
             ) from None
         if self.decimal not in (None, ".", ","):
             raise InputError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        object.__setattr__(self, "profile", read_profiles(self.profile))
         for name in self.columns:
             if name not in NAMES:
                 raise InputError(f"{unknown('field', name, NAMES)} Write --column FIELD=HEADER.")

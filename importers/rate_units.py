@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.core.errors import InputError
-from hilotrack.core.names import key
-from hilotrack.importers.tables.names import field_of, in_percent
-from hilotrack.importers.vendor_rates import VENDORS, Vendor
+from hilotrack.importers.profile import Profile, is_among, recognised
+from hilotrack.importers.tables.names import in_percent
+from hilotrack.importers.tables.sheets import Sheet
 
 _HIGH_RATE = 0.25  # a year: a reading that gives more is taken only on the header's word
 _PER_YEAR = {"day": 252, "week": 52, "month": 12, "quarter": 4, "year": 1}
@@ -30,27 +30,25 @@ class RateColumn(NamedTuple):
     origin: str
     rates: pd.Series
     """Named as in the file."""
-    header: list[str]
+    vendor: Profile | None
     table: pd.DataFrame
     first_date: str
     scaled: bool
     """True if the cells were marked as percentages, and so are fractions by now."""
 
 
-def vendor_of(name: str, header: list[str]) -> Vendor | None:
-    """Find the layout that a column belongs to."""
-    name = "close" if field_of(name, ["close"], {}) else key(name)
-    for vendor in VENDORS:
-        if re.fullmatch(vendor.column, name) and _beside(vendor, header) is not None:
-            return vendor
-    return None
+def vendor_of(name: str, sheet: Sheet) -> Profile | None:
+    """Find the profile of a column of rates."""
+    found = recognised(sheet.header, sheet.options.profile)
+    own = (p for p in found if p.kind == "rates" and is_among(name, p.series or p.recognise))
+    return next((each for each in own if not is_among(name, each.ignore)), None)
 
 
 def yearly_fractions(column: RateColumn) -> pd.Series:
     """Convert a column of rates. A return over a shorter period is compounded to a year."""
     name = str(column.rates.name)
     words = name.lower().replace("_", " ")
-    vendor, period = vendor_of(name, column.header), _row_period(column)
+    vendor, period = column.vendor, _row_period(column)
     rates = column.rates * _scale(column, words, vendor, period)
     per = _covered_period(column, rates, words, vendor, period)
     by_period = vendor or _MONTH_ALONE.fullmatch(column.first_date)
@@ -63,11 +61,16 @@ def yearly_fractions(column: RateColumn) -> pd.Series:
     if (extreme := rates.abs().max()) >= 1:
         doubt = f"the rate of {rates.abs().idxmax():%Y-%m-%d} would be {extreme:.0%} a year"
         raise _question(column, doubt, period)
+    if vendor and vendor.quote in ("simple", "discount") and not _STATED_PERIOD.search(words):
+        rates = _compounded(rates, vendor)
     return rates.rename("rate").rename_axis("date")
 
 
-def _beside(vendor: Vendor, header: list[str]) -> str | None:
-    return next((name for name in header if re.fullmatch(vendor.beside, key(name))), None)
+def _compounded(rates: pd.Series, vendor: Profile) -> pd.Series:
+    """Return what a money-market quote earns in a year, if it is rolled over at each maturity."""
+    interest = rates * vendor.days / vendor.year
+    growth = 1 / (1 - interest) if vendor.quote == "discount" else 1 + interest
+    return growth ** (365 / vendor.days) - 1
 
 
 def _row_period(column: RateColumn) -> str:
@@ -78,7 +81,7 @@ def _row_period(column: RateColumn) -> str:
     return list(_PER_YEAR)[np.searchsorted([4, 15, 75, 180], days)]
 
 
-def _scale(column: RateColumn, words: str, vendor: Vendor | None, period: str) -> float:
+def _scale(column: RateColumn, words: str, vendor: Profile | None, period: str) -> float:
     """Give the factor that makes the numbers fractions."""
     sizes = column.rates.abs()
     if column.scaled or re.search("fraction|decimal", words) or not sizes.any():
@@ -87,10 +90,10 @@ def _scale(column: RateColumn, words: str, vendor: Vendor | None, period: str) -
         return 1e-4
     if in_percent(words):
         return 0.01
-    if vendor and vendor.percent is None:
+    if vendor and vendor.percent == "as the returns":
         # The market moves about 0.5% in a usual day, 3% in a month and 15% in a year.
-        market = column.table.get(_beside(vendor, column.header), pd.Series()).abs().median()
-        if market > 0:
+        returns = [title for title in column.table if is_among(title, vendor.recognise[:1])]
+        if (market := column.table[returns].abs().median().max()) > 0:
             return 0.01 if market > (1 if period == "year" else 0.1) else 1
     elif vendor and not vendor.percent:
         return 1
@@ -118,13 +121,13 @@ def _like_percent(sizes: pd.Series, words: str) -> bool:
 
 
 def _covered_period(
-    column: RateColumn, rates: pd.Series, words: str, vendor: Vendor | None, period: str
+    column: RateColumn, rates: pd.Series, words: str, vendor: Profile | None, period: str
 ) -> str:
     """Name the period that each rate is earned in."""
     if stated := _STATED_PERIOD.search(words):
         return stated[1] or "year"
     if vendor:
-        return "year" if vendor.yearly else period
+        return period if vendor.quote == "per row" else "year"
     if re.search(r"\b(daily|weekly|monthly) ret", words):
         return period
     if period != "year" and 0 < (1 + rates.abs().max()) ** _PER_YEAR[period] - 1 < _HIGH_RATE:

@@ -15,6 +15,7 @@ from hilotrack.core.errors import InputError, listed
 from hilotrack.importers.options import DEFAULTS, ReadOptions, Source
 from hilotrack.importers.prices.fields import PRICE_FIELDS
 from hilotrack.importers.prices.files import read_instrument
+from hilotrack.importers.profile import profile_for
 from hilotrack.importers.rate_units import RateColumn, vendor_of, yearly_fractions
 from hilotrack.importers.tables.columns import (
     date_column,
@@ -27,8 +28,8 @@ from hilotrack.importers.tables.dates import is_date
 from hilotrack.importers.tables.names import field_of, in_percent
 from hilotrack.importers.tables.percent_cells import shown_as_percent
 from hilotrack.importers.tables.sheets import WORKBOOKS, Chunks, Sheet, is_path, open_sheet
-from hilotrack.importers.vendor_rates import FRENCH, FRENCH_MISSING
 
+_MISSING_RATES = [-99.99, -999.0]
 _NUMERAL = re.compile(r"\W*\d*[.,]\d+([eE][-+]?\d+)?\W*")
 
 
@@ -92,12 +93,13 @@ def dated_table(sheet: Sheet) -> pd.DataFrame:
 def read_rates(source: Source, options: ReadOptions = DEFAULTS) -> pd.Series:
     """Read interest rates as fractions a year, each dated on a day by which it was known."""
     sheet = open_sheet(source, ["date", "rate", "close"], options, "The rates")
+    sheet.adopt(profile_for(sheet.header, ["rates"], options.profile))
     date = date_column(sheet)
-    if is_french := any(vendor_of(name, sheet.header) == FRENCH for name in sheet.header):
+    if sheet.profile.coded:
         sheet = _without_years(sheet, date)
     table = dated_table(sheet)
-    if is_french:
-        table = table.replace(FRENCH_MISSING, np.nan)
+    if sheet.profile.coded:
+        table = table.replace(_MISSING_RATES, np.nan)
     named = find_columns(sheet, ["rate", "close"])
     names = [sheet.header[named[field]] for field in ("rate", "close") if field in named]
     names = [name for name in names if name in table][:1] or list(table)
@@ -111,7 +113,8 @@ def read_rates(source: Source, options: ReadOptions = DEFAULTS) -> pd.Series:
     scaled = any("%" in row[sheet.header.index(names[0])] for row in sheet.sample)
     scaled = scaled or _has_percent_cells(source, rates)
     first_date = next(row[date] for row in sheet.sample if is_date(row[date]))
-    return yearly_fractions(RateColumn(sheet.name, rates, sheet.header, table, first_date, scaled))
+    vendor = vendor_of(names[0], sheet)
+    return yearly_fractions(RateColumn(sheet.name, rates, vendor, table, first_date, scaled))
 
 
 def _without_years(sheet: Sheet, date: int) -> Sheet:

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from hilotrack import importers
-from hilotrack.accounts.holdings import Label, Row, by_account
+from hilotrack.accounts.holdings import Label, Row, by_account, sound
 from hilotrack.core.collector import collector_paused
 from hilotrack.core.errors import InputError, listed, unknown
 from hilotrack.core.names import key, reduced
@@ -71,7 +71,7 @@ class Exports:
                 f"It has no holdings, but {self.name} has {similar[0]!r}, which has no row. Spell "
                 "them alike, or give that account a row of its own."
             )
-        return Export(self.name, self._rows[labels[0]] if labels else [])
+        return Export(self.name, sound(self._rows[labels[0]]) if labels else [])
 
     def check_not_ours(self, names: Collection[str]) -> None:
         """Refuse a name that is neither a stock nor held, as a misspelling of one that is."""

@@ -6,13 +6,14 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from math import isnan
 
-from hilotrack.accounts.days import as_date, new_year
+from hilotrack.accounts.days import LAST_DAY, as_date, new_year
 from hilotrack.accounts.ledger import Ledger
 from hilotrack.accounts.lots import Lot, Sale
-from hilotrack.accounts.opening import after_splits, in_order, strangers
+from hilotrack.accounts.opening import after_renames, after_splits, in_order, strangers
 from hilotrack.accounts.tax.fills import ORDERED
 from hilotrack.accounts.tax.refusals import check_lots
 from hilotrack.accounts.tax.reported import (
+    Concern,
     each_once,
     own_label,
     owner_tax,
@@ -24,8 +25,9 @@ from hilotrack.accounts.tax.settings import trade_sources
 from hilotrack.accounts.transactions import Transaction
 from hilotrack.core import notices
 from hilotrack.core.errors import InputError
-from hilotrack.core.names import key
+from hilotrack.core.names import key, reduced
 from hilotrack.core.notices import Notice
+from hilotrack.core.us_stocks import RENAMED
 from hilotrack.live.opening import Opening
 from hilotrack.live.roster import AccountJob, Entry
 
@@ -49,17 +51,37 @@ def waiting(entries: Sequence[Entry], done: Collection[str]) -> list[Entry]:
     ]
 
 
-def stated_trades(jobs: Sequence[AccountJob], tickers: Collection[str]) -> list[list[Transaction]]:
+def stated_trades(
+    jobs: Sequence[AccountJob], tickers: Collection[str], today: int
+) -> list[list[Transaction]]:
     """Read each of an owner's `recent_trades`. A list in only one row is that account's."""
     users = defaultdict(list)
     for job in jobs:  # a file is read only once, so the same list is the same object
         users[tuple(map(id, trade_sources(job.own_trades)))].append(job)
     names, lists = {job.name: job.name for job in jobs if job.name}, []
     for first, *others in users.values():
-        reported = reported_trades(trade_sources(first.own_trades), tickers)
+        reported = reported_trades(trade_sources(first.own_trades), tickers, _concern(jobs, today))
+        reported = after_renames(reported, tickers, today)
         unnamed = {} if others or first.shares_its_trades else {"": first.name}
         lists.append(renamed(reported, names | unnamed))
     return lists
+
+
+def _concern(jobs: Sequence[AccountJob], today: int) -> Concern:
+    taxed = [job.given for job in jobs if job.given.tax]
+    # A purchase that could wash today's loss may have been used up by a loss a month before it.
+    days = 2 * max((given.tax_rules.wash_days or 0 for given in taxed), default=0)
+    has_budget = any(given.gain_budget is not None for given in taxed)
+    groups = [
+        group for given in taxed for group in (*given.same_stock, *given.tax_rules.share_classes)
+    ]
+    ours = {reduced(job.name) for job in jobs}
+    return Concern(
+        today - days if taxed else LAST_DAY,
+        new_year(as_date(today).year) - 1 if has_budget else LAST_DAY,
+        {*RENAMED, *(ticker.upper() for group in groups for ticker in group)},
+        lambda account: reduced(account) in jobs[0].batch and reduced(account) not in ours,
+    )
 
 
 class Household:
@@ -176,7 +198,7 @@ class Household:
         if self._booked or not any(each.given.tax for each in self._openings):
             return []
         jobs = [each.job for each in self._openings]
-        stated = each_once(stated_trades(jobs, self._market.history.places))
+        stated = each_once(stated_trades(jobs, self._market.history.places, self._today))
         if jobs[0].name:
             return stated
         return renamed(stated, {jobs[0].given.account or own_label(stated, self._own): ""})

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from hilotrack.accounts.days import day_number, trade_date_of
+from hilotrack.accounts.days import day_number
 from hilotrack.accounts.holdings import Row
 from hilotrack.accounts.opening import transfers
 from hilotrack.accounts.tax.fills import ORDERED
@@ -19,6 +19,7 @@ from hilotrack.accounts.tax.reported import (
 )
 from hilotrack.accounts.tax.settings import TaxSettings
 from hilotrack.accounts.transactions import Transaction
+from hilotrack.core.dates import trade_date_of
 from hilotrack.importers import Source
 
 

@@ -13,7 +13,7 @@ from hilotrack import importers
 from hilotrack.accounts.tax.settings import is_taxed
 from hilotrack.accounts.transactions import Transaction
 from hilotrack.core.errors import InputError, error_text, unknown
-from hilotrack.core.names import key
+from hilotrack.core.names import key, reduced
 from hilotrack.core.notices import Notice
 from hilotrack.core.tickers import match_tickers
 from hilotrack.importers.account_tables import read_accounts
@@ -81,6 +81,8 @@ class AccountJob(NamedTuple):
     booked: Booked | None = None
     shares_its_trades: bool = False
     """True if `own_trades` is the list of a whole batch, whose rows may be of any account."""
+    batch: Collection[str] = ()
+    """The `reduced` names of all the accounts that are planned with it."""
 
 
 class Entry(NamedTuple):
@@ -110,6 +112,7 @@ def read_roster(
     rows = read_accounts(accounts, sorted(COLUMNS), TEXTS, options)
     names = [row.pop("account") for row in rows]
     exports = Exports(holdings, names, tickers, options)
+    batch = frozenset(map(reduced, filter(None, names)))
     counts, entries = Counter(map(str.casefold, names)), []
     for number, (name, row) in enumerate(zip(names, rows, strict=True), 1):
         owner, own_file = row.pop("owner", ""), row.pop("holdings", None)
@@ -120,7 +123,8 @@ def read_roster(
             if counts[name.casefold()] > 1:
                 raise InputError(f"{name} has more than one row. Keep one of them.")
             export = exports.of(name, own_file and builder.located(own_file))
-            entries.append(entry._replace(job=builder.build(name, owner, row, export)))
+            job = builder.build(name, owner, row, export)._replace(batch=batch)
+            entries.append(entry._replace(job=job))
         except Exception as error:
             entries.append(entry._replace(error=error_text(error)))
     exports.check_not_ours(builder.not_ours)

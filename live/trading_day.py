@@ -3,8 +3,9 @@
 from datetime import date
 from functools import lru_cache
 
-from hilotrack.accounts.days import day_number, trade_date
+from hilotrack.accounts.days import day_number
 from hilotrack.accounts.holdings import priced_tickers
+from hilotrack.core.dates import trade_date
 from hilotrack.core.errors import InputError
 from hilotrack.market.market import Market
 from hilotrack.market.window import Window

@@ -1,6 +1,5 @@
 from .benchmark.benchmark import Benchmark as Benchmark
 from .checks import Check as Check
-from .checks import check as check
 from .data import Split as Split
 from .fetching import Fetched as Fetched
 from .fetching import fetch as fetch

@@ -89,6 +89,7 @@ def load(
     columns: Mapping[str, str] | None = None,
     dayfirst: bool | None = None,
     decimal: str | None = None,
+    profile: Any = None,
 ) -> Market:
     """Read, check and align prices. Raise `InputError` if a result from them would be wrong.
 
@@ -110,6 +111,7 @@ def load(
         columns: Headers that are not recognised, by field: `{"close": "Kurs"}`.
         dayfirst: How to read 03/04/2020 in a file that does not show it.
         decimal: The decimal mark of a file that does not show it.
+        profile: The name or the TOML file of a profile, or a list of them.
     """
     sources = gather(
         prices,
@@ -125,6 +127,7 @@ def load(
         columns=columns,
         dayfirst=dayfirst,
         decimal=decimal,
+        profile=profile,
     )
     if sources.index is None and len(sources.stocks) == 1:
         (only,) = sources.stocks.values()
@@ -156,9 +159,10 @@ def gather(
     columns: Mapping[str, str] | None = None,
     dayfirst: bool | None = None,
     decimal: str | None = None,
+    profile: Any = None,
 ) -> Sources:
     """Read what `load` is given. A folder's own `index.csv`, `members.csv` and so on fill in."""
-    options = ReadOptions(encoding or "utf-8", dayfirst, decimal, dict(columns or {}))
+    options = ReadOptions(encoding or "utf-8", dayfirst, decimal, dict(columns or {}), profile)
     exclude = [exclude] if isinstance(exclude, str) else [str(ticker) for ticker in exclude]
     kind: Any = None if index_kind is None else str(index_kind).strip().lower()
     if kind not in (None, *get_args(IndexKind)):

@@ -1,11 +1,13 @@
 """An owner's tax settings as transactions: reported trades, and the amounts of a year."""
 
+import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from math import isnan
+from typing import Any, NamedTuple
 
-from hilotrack.accounts.days import UNDATED, as_date, day_numbers, new_year
+from hilotrack.accounts.days import LAST_DAY, UNDATED, as_date, day_numbers, new_year
 from hilotrack.accounts.ledger import OwnerTax
 from hilotrack.accounts.tax.settings import YEAR_AMOUNTS, TaxSettings
 from hilotrack.accounts.transactions import Transaction
@@ -15,10 +17,33 @@ from hilotrack.core.tickers import match_tickers
 from hilotrack.market.loading import Source, read_trades
 
 _RETIREMENT = re.compile(r"(?i)(?<![a-z])(ira|roth|40[13] ?\(?[kb])(?![a-z])")
+_NO_TICKER = re.compile(r"[A-Z]{2}[A-Z\d]{9}\d|(?!.*\)$|.* Equity$).*\w{3} +\w{3}.*")
 SAME_SHARES = 1e-4
 
 TradeKey = tuple[str, str, bool, int]
 """An account, a ticker, whether it is a purchase, and a date."""
+
+
+class Concern(NamedTuple):
+    """Which reported trades could change the orders. A faulty row stops a run only if it could."""
+
+    washes_since: int = UNDATED
+    gains_since: int = LAST_DAY
+    also_watched: Collection[str] = ()
+    """Tickers without prices that may wash a priced one."""
+    strangers: Callable[[str], bool] = lambda _: False
+    """Tells an account that is known to be another owner's."""
+
+    def includes(self, row: Any, is_priced: bool) -> bool:
+        """Tell whether a row of `read_trades` matters."""
+        if self.strangers(row.account):
+            return False
+        date = LAST_DAY if row.date == UNDATED else row.date
+        may_wash = is_priced or row.ticker.upper() in self.also_watched
+        return (may_wash and date >= self.washes_since) or date > self.gains_since
+
+
+_EVERYTHING = Concern()
 
 
 def is_retirement(account: str) -> bool:
@@ -42,7 +67,9 @@ def owner_tax(accounts: Mapping[str, TaxSettings], tickers: Collection[str] = ()
     return OwnerTax(frozenset(taxed), frozenset(accounts.keys() - taxed), rules, groups)
 
 
-def reported_trades(sources: Sequence[Source], tickers: Collection[str]) -> list[Transaction]:
+def reported_trades(
+    sources: Sequence[Source], tickers: Collection[str], concern: Concern = _EVERYTHING
+) -> list[Transaction]:
     """Read lists of trades. Those that match one of `tickers` are spelled as it is."""
     if not sources:
         return []
@@ -51,6 +78,17 @@ def reported_trades(sources: Sequence[Source], tickers: Collection[str]) -> list
     # Each broker has its own spelling, so two names may well stand for one stock.
     matches, rows = match_tickers(table["ticker"], tickers, lambda *_: False), []
     for row in table.itertuples():
+        is_priced = not tickers or row.ticker in matches
+        if row.fault is not None:
+            if concern.includes(row, is_priced or not row.ticker):
+                raise row.fault
+            logging.getLogger("hilotrack").info(f"This cannot affect the orders: {row.fault}")
+            continue
+        if not is_priced and _NO_TICKER.fullmatch(row.ticker) and row.date >= concern.washes_since:
+            raise InputError(
+                f"The recent trades have {row.ticker!r} on {as_date(row.date)}, which could be any "
+                "stock. Put the ticker in place of each ISIN or name."
+            )
         origin = row.date, row.account, "reported_buy", matches.get(row.ticker, row.ticker)
         each = Transaction(*origin, row.shares)
         if row.side == "buy":

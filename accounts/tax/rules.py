@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from hilotrack.core.us_stocks import SHARE_CLASSES
+
 
 class Terms(NamedTuple):
     """An amount, or a rate, for each holding period."""
@@ -36,13 +38,7 @@ class UnitedStates(TaxRules):
     """Federal rules for an individual."""
 
     wash_days = 30
-    share_classes = (
-        *(("BF-A", "BF-B"), ("BIO", "BIO-B"), ("BRK-A", "BRK-B"), ("CMCSA", "CMCSK")),
-        *(("DISCA", "DISCB", "DISCK"), ("FOX", "FOXA"), ("FWONA", "FWONK"), ("GOOG", "GOOGL")),
-        *(("HEI", "HEI-A"), ("LBRDA", "LBRDK"), ("LBTYA", "LBTYB", "LBTYK"), ("LEN", "LEN-B")),
-        *(("MKC", "MKC-V"), ("NWS", "NWSA"), ("PARA", "PARAA"), ("TAP", "TAP-A")),
-        *(("UA", "UAA"), ("UHAL", "UHAL-B"), ("VIA", "VIAB"), ("Z", "ZG")),
-    )
+    share_classes = SHARE_CLASSES
     income_offset = 3000.0
     """The net loss that a year may set against ordinary income, at the short-term rate."""
 

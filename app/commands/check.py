@@ -1,4 +1,4 @@
-"""`hilotrack check`: report what is wrong with a market's files."""
+"""`hilotrack check`: report how a file is read, and what is wrong with it."""
 
 from pathlib import Path
 from typing import Any
@@ -12,20 +12,25 @@ from hilotrack.core.errors import InputError, listed
 
 
 @click.command()
-@market_arguments(required=True)
+@market_arguments(required=True, metavar="FILE")
+@click.option(
+    "--kind", help="What FILE is, such as prices, holdings or trades.  [default: from its header]"
+)
 @out_option()
 @json_option
 def command(out: Path | None, as_json: bool, **market: Any) -> None:
-    """Check prices for unadjusted splits and other faults.
+    """Show how a file of any kind is read, and check it.
 
-    PRICES is a file, a folder or a glob. The status is 2 if a backtest would stop. --out also
-    writes the suspected splits as a table for --splits.
+    FILE may also be a folder or a glob. Prices are checked for unadjusted splits and other faults,
+    and --out writes the suspected splits as a table for --splits. The status is 2 if a run could
+    stop.
     """
     report = hilotrack.check(**market)
     deliver(report, out, as_json)
-    if not report.passed:
-        found = report.problems.drop_duplicates("ticker")
-        places = (
-            f"{p.ticker or p.file} on {p.date:%Y-%m-%d} ({p.kind})" for p in found.itertuples()
-        )
-        raise InputError(f"The check failed: {listed(places)}.")
+    if report.passed:
+        return
+    if isinstance(report, hilotrack.FileCheck):
+        raise report.unknown or InputError(report.summary()["problems"][0])
+    found = report.problems.drop_duplicates("ticker")
+    places = (f"{p.ticker or p.file} on {p.date:%Y-%m-%d} ({p.kind})" for p in found.itertuples())
+    raise InputError(f"The check failed: {listed(places)}.")

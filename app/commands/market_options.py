@@ -35,6 +35,12 @@ _READING = {
         callback=_column_map,
         help="Name a column that is not recognised, such as close=Kurs. Repeatable.",
     ),
+    "profile": click.option(
+        "--profile",
+        metavar="NAME|FILE",
+        multiple=True,
+        help="What the columns and words of a layout that is not recognised mean. Repeatable.",
+    ),
     "dayfirst": click.option(
         "--dayfirst/--monthfirst",
         default=None,
@@ -115,9 +121,9 @@ def reading_options(command: Command) -> Command:
     return options(*_READING.values())(run)
 
 
-def market_arguments(required: bool) -> Callable[[Command], Command]:
+def market_arguments(required: bool, metavar: str | None = None) -> Callable[[Command], Command]:
     """Add PRICES and the market and reading options, under the names that `load` has for them."""
-    prices = click.argument("prices", required=required)
+    prices = click.argument("prices", required=required, metavar=metavar)
     return options(prices, *_MARKET.values(), *_READING.values())
 
 

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from hilotrack.core.assets import SHARES
 from hilotrack.core.errors import InputError
-from hilotrack.core.tickers import in_country
-from hilotrack.importers.brokers import assets
+from hilotrack.core.tickers import on_market
+from hilotrack.importers import assets
 from hilotrack.importers.options import ReadOptions, Source
 from hilotrack.importers.prices.files import many_files
+from hilotrack.importers.profile import profile_for
 from hilotrack.importers.tables.columns import find_columns
 from hilotrack.importers.tables.dates import dates_in, is_plain_date
 from hilotrack.importers.tables.names import says
@@ -18,7 +20,7 @@ from hilotrack.importers.tables.records import matching, records
 from hilotrack.importers.tables.sections import Section, open_sections, share_date_order
 from hilotrack.importers.tables.sheets import Sheet, is_path
 
-_OPTIONAL = ("country", *assets.FIELDS)
+_OPTIONAL = ("country", "exchange", *assets.FIELDS)
 
 
 def open_lists(
@@ -32,6 +34,8 @@ def open_lists(
     files: list[list[Section]] = []
     for file in (not names and many_files(source)) or [source]:
         sections = open_sections(file, ["ticker", "date", *fields, *_OPTIONAL], options, name)
+        for sheet in (section.sheet for section in sections):
+            sheet.adopt(profile_for(sheet.header, ["fund"], options.profile))
         needed = {"ticker", fields[0]}
         usable = [s for s in sections if find_columns(s.sheet, needed).keys() == needed]
         named = dates_in(Path(file).stem) if is_path(file) else []
@@ -53,16 +57,19 @@ def is_wide(sheet: Sheet) -> bool:
 def listed_assets(section: Section, fields: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
     """Read a list, with `stock` true for its stocks.
 
-    One ticker in two countries is two stocks.
+    One ticker on two exchanges, or in two countries, is two stocks.
     """
     table = records(section.sheet, ["ticker", *fields], [*optional, *_OPTIONAL])
     table["stock"] = _are_stocks(table, section)
     table["nameless"] = table["ticker"].str.strip("-").eq("")
-    if "country" in table:
-        twice = table.groupby("ticker")["country"].transform("nunique") > 1
-        twice &= table.duplicated(list(table.filter(["ticker", "date", "start"])), keep=False)
-        pairs = table.loc[twice, ["ticker", "country"]].to_numpy()
-        table.loc[twice, "ticker"] = pd.array([in_country(*pair) for pair in pairs], dtype=str)
+    twice = table.duplicated(list(table.filter(["ticker", "date", "start"])), keep=False)
+    twice &= table["stock"] & ~table["nameless"]
+    if places := list(table.filter(["exchange", "country"])):
+        listings = table.loc[twice, ["ticker", *places]]
+        differ = listings.drop_duplicates().duplicated("ticker", keep=False)
+        listings = listings[listings["ticker"].isin(listings["ticker"][differ.index[differ]])]
+        names = [on_market(*row) for row in listings.to_numpy()]
+        table.loc[listings.index, "ticker"] = pd.array(names, dtype=str)
     return table
 
 
@@ -73,7 +80,13 @@ def _are_stocks(table: pd.DataFrame, section: Section) -> pd.Series:
         return ~matching(names, lambda name: not name.isupper() and says(name, "cash_row"))
     titles = table.get("description", names)[names.eq("CASH")]
     is_bank = titles.str.fullmatch(r"(?i)(?!.*(cash|dollar|usd)).*\w.*").all()
-    return assets.asset_kinds(table, section, ["CASH"] * bool(is_bank)).eq(assets.SHARES)
+    group = section.heading if says(section.heading, "heading") else ""
+    rows = table.reindex(columns=["ticker", *assets.FIELDS], fill_value="").to_numpy()
+    kinds = [
+        assets.asset_of(ticker, kind or group, *terms, is_priced=ticker == "CASH" and is_bank)
+        for ticker, kind, *terms in rows
+    ]
+    return pd.Series(kinds, table.index, str).eq(SHARES)
 
 
 def with_date(table: pd.DataFrame, section: Section) -> pd.DataFrame:

@@ -14,10 +14,13 @@ from hilotrack.importers.lists.funds import open_lists
 from hilotrack.importers.lists.members import read_members
 from hilotrack.importers.options import DEFAULTS, ReadOptions, Source
 from hilotrack.importers.tables.columns import find_columns, read_table
+from hilotrack.importers.tables.dates import is_plain_date
 from hilotrack.importers.tables.records import one_each, placed_records, saying
 from hilotrack.importers.tables.sheets import Sheet, is_path, open_sheet
 
 _IN_BASIS_POINTS = {"costbps", "costbp", "costsbps", "bps", "bp"}
+_YEAR = re.compile(r"\D*(19|20)\d\d(\.0*)?")
+_WHEN = re.compile(r"date|asof|updated|time|period|month|quarter")
 _PERIOD = re.compile(r"(fiscal|report(ing)?|data|f)?(year|quarter|month|period)|fy")
 
 
@@ -117,8 +120,11 @@ def read_traits(source: Source, options: ReadOptions = DEFAULTS) -> Traits:
     """Read ticker, perhaps date, and each column that has numbers."""
     sheet = open_sheet(source, ["ticker", "date"], options)
     named = find_columns(sheet, ["ticker", "date"])
-    for title in sheet.header:
-        if "date" not in named and _PERIOD.fullmatch(key(title)):
+    for place, title in enumerate(sheet.header) if "date" not in named else ():
+        cells = [row[place] for row in sheet.sample if row[place]]
+        has_years = "year" in key(title) and any(map(_YEAR.fullmatch, cells))
+        has_dates = _WHEN.search(key(title)) and any(map(is_plain_date, cells))
+        if _PERIOD.fullmatch(key(title)) or has_years or has_dates:
             raise InputError(
                 f"{sheet.name} has {title!r}, which does not say when its values became known. Add "
                 "a column named date that does, or remove this one to use them on every date."

@@ -1,6 +1,7 @@
 """Market values, from a file of their own or from a column of the prices."""
 
 from collections.abc import Mapping
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,13 @@ import pandas as pd
 from hilotrack.core.bars import Bars
 from hilotrack.core.dates import date_index
 from hilotrack.core.errors import InputError
+from hilotrack.core.tickers import usual_spelling
+from hilotrack.core.us_stocks import SHARE_CLASSES
 from hilotrack.importers.lists.funds import is_wide, listed_assets, open_lists, with_date
 from hilotrack.importers.options import ReadOptions, Source
 from hilotrack.importers.series import dated_table
+
+_SAME_VALUE = 0.01  # the classes' prices differ a little
 
 
 def read_market_caps(source: Source, options: ReadOptions) -> pd.DataFrame:
@@ -38,7 +43,23 @@ def read_market_caps(source: Source, options: ReadOptions) -> pd.DataFrame:
         )
     if not (dated := (caps > 0).any(axis=1)).any():
         raise InputError(f"{name} gives no stock a market value.")
+    _refuse_firms_twice(caps, name)
     return caps[dated].fillna(0.0)
+
+
+def _refuse_firms_twice(caps: pd.DataFrame, name: str) -> None:
+    """Some vendors give each class of a firm's shares the value of the whole firm."""
+    spelled = {usual_spelling(ticker): ticker for ticker in caps}
+    classes = [*SHARE_CLASSES, *((t, f"{t[:-1]}B") for t in spelled if t.endswith("-A"))]
+    for group in classes:
+        for one, other in combinations([spelled[t] for t in group if t in spelled], 2):
+            ratios = (caps[one] / caps[other]).replace([0, np.inf], np.nan).dropna()
+            if len(ratios) and (ratios - 1).abs().median() < _SAME_VALUE:
+                raise InputError(
+                    f"{name} gives {one} and {other} the same market value, so each seems to carry "
+                    "that of the whole firm, which would count twice. Give each class its own "
+                    "part, or keep one of them. If they are right, give them as index weights."
+                )
 
 
 def take_market_caps(stocks: Mapping[str, Bars]) -> pd.DataFrame | None:

@@ -25,6 +25,8 @@ def standardised(stocks: list[Bars]) -> list[Bars]:
         if (unit := bars.values.pop("price_unit", None)) is not None:
             quotes = bars.values.keys() & {"close", *_BOUNDS}
             bars.values |= {name: bars.values[name] / filled(unit) for name in quotes}
+        if (factor := bars.values.pop("close_factor", None)) is not None:
+            bars.values["raw_close"] = bars.values["close"] / filled(factor)
         if bars.layout.coded:
             _decode(bars)
         _choose_close(bars)
@@ -42,6 +44,8 @@ def _decode(bars: Bars) -> None:
         return
     returns, bars.vouched = values["total_return"], True
     if "close" in values and (priced := ~np.isnan(values["close"])).any():
+        if returns[last := np.flatnonzero(priced)[-1]] == -1 and priced.sum() > 1:
+            values["close"][last], priced[last] = np.nan, False  # its holders got nothing
         values["resumed"] = np.append(0.0, (~priced & np.isnan(returns))[:-1])
         after = np.flatnonzero(~np.isnan(returns))
         if len(after := after[after > np.flatnonzero(priced)[-1]]):

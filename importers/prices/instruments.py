@@ -1,21 +1,19 @@
 """A price table's rows, sorted out into each instrument's bars."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hilotrack.core.arrays import Bools, Ints
-from hilotrack.core.bars import Bars, Symbol
+from hilotrack.core.arrays import Bools, Floats, Ints
+from hilotrack.core.bars import Bars, Layout, Symbol
 from hilotrack.core.dates import Days
 from hilotrack.core.errors import InputError
 from hilotrack.core.input_size import check_size
 from hilotrack.core.names import key
 from hilotrack.importers.prices import currencies
 from hilotrack.importers.prices import fields as vendors
-from hilotrack.importers.prices.fields import LABELS, RETURNS, Layout
+from hilotrack.importers.prices.fields import LABELS, RETURNS
 from hilotrack.importers.prices.levels import Places
 from hilotrack.importers.tables.columns import Table, dated_rows, read_table
 from hilotrack.importers.tables.names import in_percent
@@ -23,18 +21,12 @@ from hilotrack.importers.tables.sheets import Sheet
 
 _COUNTS = ("volume", "value_traded", "market_cap")
 _MISSING_RETURNS = (-44, -55, -66, -77, -88, -99)  # CRSP's codes, which SAS writes as letters
+_LARGEST_FIRST_FACTOR = 1.25
 Texts = dict[int, tuple[np.ndarray, Ints]]
 """Columns of text by their place: the distinct values, and each row's code among them."""
 
 
-def layout_of(titles: Iterable[str]) -> Layout:
-    """Recognise a vendor by its columns."""
-    keys = set(map(key, titles))
-    found = (layout for layout in vendors.LAYOUTS.values() if keys & set(layout.marks.split()))
-    return next(found, Layout())
-
-
-def read_columns(sheet: Sheet, date: int, stocks: dict[str, Places], layout: Layout) -> list[Bars]:
+def read_columns(sheet: Sheet, date: int, stocks: dict[str, Places]) -> list[Bars]:
     """Read stocks that each have columns of their own, beside one column of dates."""
     stocks = {ticker: _needed(places) for ticker, places in stocks.items()}
     table, texts, days, kept = _read(sheet, date, list(stocks.values()))
@@ -47,9 +39,7 @@ def read_columns(sheet: Sheet, date: int, stocks: dict[str, Places], layout: Lay
             column[:] = np.nan
     days = days[rows]
     return [
-        _filled(
-            Bars(ticker, sheet.name, days, {}, sheet.header, layout), table, texts, rows, places
-        )
+        _filled(Bars(ticker, sheet.name, days, {}, sheet.header), table, texts, rows, places)
         for ticker, places in stocks.items()
     ]
 
@@ -74,10 +64,10 @@ def read_long(sheet: Sheet, date: int, places: Places) -> list[Bars]:
     rows = np.lexsort((day, stock))
     _reorder(table, rows)
     ends = np.searchsorted(stock[rows], np.arange(len(names), dtype=stock.dtype), "right")
-    days, layout, found = days[day[rows]], layout_of(sheet.header), []
+    days, found = days[day[rows]], []
     for code in np.flatnonzero(present[1:]) + 1:
         part, name = slice(ends[code - 1], ends[code]), str(names[code])
-        bars = Bars(name, sheet.name, days[part], {}, sheet.header, layout)
+        bars = Bars(name, sheet.name, days[part], {}, sheet.header)
         if name in identified:
             bars.identifier, bars.symbols = name, _symbols(bars.days, texts, rows[part], places)
         found.append(_filled(bars, table, texts, rows, places, part))
@@ -190,7 +180,10 @@ def _filled(
     bars: Bars, table: Table, texts: Texts, rows: Ints, places: Places, part: slice = slice(None)
 ) -> Bars:
     """Give the bars their numbers: a `part` of the table, whose `rows` are already in order."""
-    rows = rows[part]
+    rows, profile = rows[part], table.sheet.profile
+    bars.layout = Layout(
+        profile.name, profile.coded, profile.units.get("volume", 1), profile.monthly_lot
+    )
     for field, place in places.items():
         if field in LABELS:
             continue
@@ -200,6 +193,10 @@ def _filled(
                 first = bad.argmax()
                 raise table.not_a_number(rows[first], place, f"{bars.ticker} on {bars.days[first]}")
             column[bad] = np.nan
+    for field in profile.units.keys() & bars.values.keys() - {"volume"}:
+        bars.values[field] = bars.values[field] * profile.units[field]
+    if profile.blank_factor_is_one and len(bars.values.get("adj_factor", ())):
+        bars.values["adj_factor"] = _from_one(bars.values["adj_factor"])
     if "delisted" in places and "close" in bars.values:
         flags, codes = texts[places["delisted"]]
         bars.values["close"] = np.where((flags == "Y")[codes[rows]], np.nan, bars.values["close"])
@@ -209,3 +206,11 @@ def _filled(
     elif close >= 0 and (unit := currencies.in_title(table.sheet.header[close])):
         currencies.convert(bars, np.array([unit]), np.zeros(len(rows), int))
     return bars
+
+
+def _from_one(factors: Floats) -> Floats:
+    """Fill the blanks before the first dividend. A factor of many dividends follows a gap."""
+    first = int(np.argmax(factors > 0))
+    if not factors[first] < _LARGEST_FIRST_FACTOR:
+        return factors
+    return np.append(np.ones(first), factors[first:])

@@ -10,8 +10,9 @@ from hilotrack.core.errors import InputError
 from hilotrack.core.input_size import check_size
 from hilotrack.core.names import key
 from hilotrack.importers.prices.fields import LABELS, PRICE_FIELDS, UNUSED
-from hilotrack.importers.prices.instruments import layout_of, read_columns, read_long
+from hilotrack.importers.prices.instruments import read_columns, read_long
 from hilotrack.importers.prices.levels import Places, joined_names, two_levels
+from hilotrack.importers.profile import is_among, profile_for
 from hilotrack.importers.tables.columns import (
     date_column,
     find_columns,
@@ -31,6 +32,7 @@ def read_sheet(sheet: Sheet, name: str, one_of_many: bool = False) -> list[Bars]
 
     Among many sheets, a wide one must be named for its field.
     """
+    sheet.adopt(profile_for(sheet.header, ["prices"], sheet.options.profile))
     date = date_column(sheet)
     dates = [date, *further_dates(sheet, date)]
     others = [place for place, title in enumerate(sheet.header) if title and place not in dates]
@@ -48,7 +50,8 @@ def read_sheet(sheet: Sheet, name: str, one_of_many: bool = False) -> list[Bars]
         if count > 1:
             raise InputError(f"{sheet.name} has {count} columns named {title!r}. Keep one of them.")
         stocks = {sheet.header[place]: labels | {field or "close": place} for place in values}
-        return _read_side_by_side(sheet, dates, stocks, name)
+        sheet.profile = profile_for([name], ["prices"], ())  # its titles are tickers
+        return _read_side_by_side(sheet, dates, stocks)
 
     if len(values) == 1 and not places.keys() & _TELLING:
         title = key(sheet.header[values[0]])
@@ -63,9 +66,16 @@ def read_sheet(sheet: Sheet, name: str, one_of_many: bool = False) -> list[Bars]
     if not places.keys() & (_TELLING if is_long and one_of_many else CLOSES):
         hint = " If it holds no prices, move it out of the folder." if one_of_many else ""
         raise InputError(f"{missing_column(sheet, 'close')}{hint}")
+    for title in (sheet.header[place] for place in values if place not in places.values()):
+        if key(title) == "factor" and not is_among(title, sheet.profile.ignore):
+            raise InputError(
+                f"{sheet.name} has a column {title!r}, which vendors use in opposite ways. If the "
+                "real price is close / factor, give the profile qlib. If the close is real, name "
+                "that column adj_factor."
+            )
     if is_long:
         return read_long(sheet, date, places)
-    return read_columns(sheet, date, {name: places}, layout_of(sheet.header))
+    return read_columns(sheet, date, {name: places})
 
 
 @lru_cache(maxsize=16)
@@ -108,9 +118,7 @@ def _counts_rows(sheet: Sheet, place: int) -> bool:
     return any(cells == [str(n + first) for n in range(len(cells))] for first in (0, 1))
 
 
-def _read_side_by_side(
-    sheet: Sheet, dates: list[int], stocks: dict[str, Places], name: str = ""
-) -> list[Bars]:
+def _read_side_by_side(sheet: Sheet, dates: list[int], stocks: dict[str, Places]) -> list[Bars]:
     """Give each stock the dates to its left; of adjacent columns of dates, the first."""
     check_size(sheet.name, len(stocks), "stocks")
     dates = [place for place in dates if place - 1 not in dates]
@@ -120,5 +128,4 @@ def _read_side_by_side(
             max(bisect(dates, min(p for f, p in places.items() if f not in LABELS)) - 1, 0)
         ]
         groups.setdefault(date, {})[ticker] = places
-    layout = layout_of([name])
-    return [b for date, group in groups.items() for b in read_columns(sheet, date, group, layout)]
+    return [b for date, group in groups.items() for b in read_columns(sheet, date, group)]

@@ -50,13 +50,18 @@ def fitting(name: str, rows: Iterable[Sequence[object]], width: int) -> list[Seq
     for row in rows:
         if not any(map(spelled, row[width:])):
             kept.append(row)
-        elif (first := spelled(row[0])).count(" ") < 3 and not first.startswith("#"):
+        elif not _is_a_sentence([cell for cell in map(spelled, row) if cell]):
             raise InputError(
                 f"{name}: the row {', '.join(map(spelled, row))[:80]!r} has {len(row)} cells, but "
                 f"the header has {width}. Put quotes around any number or name with the separator "
                 "in it."
             )
     return kept
+
+
+def _is_a_sentence(cells: Sequence[str]) -> bool:
+    numbers = sum(not any(map(str.isalpha, cell)) for cell in cells)
+    return cells[0].startswith("#") or (cells[0].count(" ") > 2 and numbers < 2)
 
 
 def _markless(value: object) -> str:

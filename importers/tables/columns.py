@@ -19,8 +19,9 @@ from hilotrack.importers.tables.headers import stocks_across
 from hilotrack.importers.tables.names import candidates, field_of
 from hilotrack.importers.tables.numbers import NumberReader
 from hilotrack.importers.tables.sheets import Sheet
-from hilotrack.importers.vendor_records import MAY_REPEAT
 
+MAY_REPEAT = {"description", "kind", "change", "country", "value", "quote_currency", "cost"}
+"""Fields of which the first column serves, as under `Value $` and `Value %`."""
 _GUARDED = re.compile(r"""=?"(.*)"|'(\d+)""")
 
 
@@ -98,7 +99,7 @@ def read_table(
             if field_of(sheet.header[place], ["ticker"], sheet.options.columns):
                 check_size(sheet.name, len(piece[-1].dictionary), "stocks")
         columns = dict(zip(buffers, chunk[len(labels) :], strict=True))
-        parsed = _read_together(reader, {place: columns[place] for place in numbers})
+        parsed = read_together(reader, {place: columns[place] for place in numbers})
         parsed |= {place: reader.read(columns[place], counts=True) for place in counts}
         for place, values in parsed.items():
             kinds[place] = values.dtype
@@ -118,13 +119,14 @@ def number_reader(sheet: Sheet) -> NumberReader:
     return reader
 
 
-def _read_together(reader: NumberReader, columns: dict[int, pa.Array]) -> dict[int, Floats]:
+def read_together(reader: NumberReader, columns: dict[int, pa.Array]) -> dict[int, Floats]:
     """Read all text in one call: any column may show the decimal mark, and there may be 5,000."""
     texts = {place: cells.cast(pa.string()) for place, cells in columns.items() if is_text(cells)}
     parsed = {place: reader.read(cells) for place, cells in columns.items() if place not in texts}
     if texts:
         values = reader.read(pa.concat_arrays(list(texts.values())))
-        parsed |= dict(zip(texts, np.split(values, len(texts)), strict=True))
+        ends = np.cumsum([len(cells) for cells in texts.values()])
+        parsed |= dict(zip(texts, np.split(values, ends[:-1]), strict=True))
     return parsed
 
 

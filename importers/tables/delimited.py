@@ -167,10 +167,14 @@ class Delimited:
 
 
 def _separator(lines: Sequence[str]) -> str:
-    """Choose the mark that splits most lines alike. Commas yield, as they occur in numbers too."""
-    scores = {}
+    """Choose the mark that splits most lines alike.
+
+    Commas yield, as they occur in numbers too, unless they make several times as many cells.
+    """
+    widths, counts = {}, {}
     for mark in "\t;|,":
         rows = csv.reader((line for line in lines if mark in line), delimiter=mark)
-        scores[mark] = max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
-    best = max(scores.values())
-    return next((mark for mark, score in scores.items() if best and score > 0.6 * best), ",")
+        usual = Counter(len(row) for row in rows if len(row) > 1).most_common(1)
+        widths[mark], counts[mark] = usual[0] if usual else (0, 0)
+    marks = [mark for mark in counts if counts[mark] > 0.6 * max(counts.values())]
+    return next((m for m in marks if "," not in marks or 3 * widths[m] > widths[","]), ",")

@@ -1,20 +1,15 @@
-"""Matching a file's headers to our fields, by the tables in `vendors/`."""
+"""The standard titles of columns, and the standard words in cells. `standard.toml` lists them."""
 
 import re
+import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from importlib.resources import files
 
 from hilotrack.core.names import key
-from hilotrack.importers import vendor_rates as rates
-from hilotrack.importers import vendor_records as records
-from hilotrack.importers.prices import fields as prices
 
-_TABLES = (records.NAMES, prices.NAMES, rates.NAMES)
-NAMES = {
-    field: " ".join(table.get(field, "") for table in _TABLES)
-    for fields in _TABLES
-    for field in fields
-}
+STANDARD = tomllib.loads((files("hilotrack.importers") / "standard.toml").read_text("utf-8"))
+NAMES: dict[str, str] = STANDARD["titles"]
 
 _RANKS: dict[str, dict[str, int]] = {}
 for _field, _names in NAMES.items():
@@ -26,8 +21,7 @@ for _field, _names in NAMES.items():
 def _ranks(header: str) -> dict[str, int]:
     if key(header) in _RANKS:
         return _RANKS[key(header)]
-    without_unit = key(re.sub(r"[(（\[].*|\s(?:USD|EUR|GBP|INR|JPY|CNY|HKD)$", "", header))
-    return {field: rank + 100 for field, rank in _RANKS.get(without_unit, {}).items()}
+    return {field: rank + 100 for field, rank in _RANKS.get(bare_key(header), {}).items()}
 
 
 def candidates(header: Sequence[str], field: str, mapped: Mapping[str, str]) -> list[int]:
@@ -48,9 +42,10 @@ def field_of(name: str, fields: Iterable[str], mapped: Mapping[str, str]) -> str
     return next(chosen, None) or next(named, None)
 
 
+@lru_cache(maxsize=2**14)
 def says(cell: str, word: str) -> bool:
-    """Tell whether a cell is one of the vendors' ways to say `word`."""
-    return bool(re.fullmatch(records.WORDS[word], key(cell)))
+    """Tell whether a cell is one of the standard ways to say `word`."""
+    return bool(re.fullmatch(STANDARD["words"][word], key(cell)))
 
 
 def in_percent(header: str) -> bool:
@@ -58,6 +53,7 @@ def in_percent(header: str) -> bool:
     return bool(re.search(r"[%％]|per ?cent|pct", header, re.IGNORECASE))
 
 
+@lru_cache(maxsize=2**14)
 def bare_key(title: str) -> str:
-    """Give the `key` of a title without its unit, as in `Amount (USD)`."""
-    return key(re.sub(r"[(\[].*", "", title))
+    """Return the `key` of a title without its unit, as in `Amount (USD)`."""
+    return key(re.sub(r"[(（\[].*|\s(?:USD|EUR|GBP|INR|JPY|CNY|HKD)$", "", title))

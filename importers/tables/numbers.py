@@ -96,6 +96,8 @@ def _bare(cells: pa.Array, counts: bool = False) -> tuple[pa.Array, Floats]:
     text = pc.ascii_lower(pc.replace_substring_regex(text, _DECORATION, ""))
     if pc.any(pc.starts_with(text, "(")).as_py():
         text = pc.replace_substring_regex(text, r"^\((.*)\)$", r"-\1")  # accountants' negatives
+    if pc.any(pc.ends_with(text, "-")).as_py():
+        text = pc.replace_substring_regex(text, r"^([\d.,]+)-$", r"-\1")  # as ledgers print them
     scale = np.ones(len(text))
     suffixes = "".join(_SUFFIXES) if counts else "%"
     for suffix in suffixes:

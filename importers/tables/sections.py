@@ -12,9 +12,9 @@ import pandas as pd
 import pyarrow as pa
 
 from hilotrack.core.errors import InputError
-from hilotrack.core.names import key
 from hilotrack.core.tickers import looks_like_ticker
 from hilotrack.importers.options import ReadOptions, Source
+from hilotrack.importers.profile import BROKERS_KINDS, PLAIN, profile_for
 from hilotrack.importers.tables.cells import columns_of, fitting, spelled
 from hilotrack.importers.tables.dates import dates_in, day_is_first, is_date
 from hilotrack.importers.tables.delimited import HEAD_ROWS, Delimited
@@ -29,13 +29,15 @@ from hilotrack.importers.tables.sheets import (
     from_rows,
     is_path,
     open_sheet,
+    refuse_other_formats,
     workbook_tabs,
 )
-from hilotrack.importers.vendor_records import MONTH_FIRST
 
 _LONGEST = 100_000  # rows; a longer file is one table, which is read as a stream
 _AS_OF = re.compile(r"(?i)\bas[ -](of|at)\b|\bper\b|截至")
-_DATED = re.compile(r"(?i)\b(period|holdings|positions?|portfolio|statement|downloaded|\w+ed at)\b")
+_DATED = re.compile(
+    r"(?i)\b(period|holdings|positions?|portfolio|statement|downloaded|updated|\w+ed (at|on))\b"
+)
 _NUMBER = re.compile(r"\W*\d[\d\W]*")
 
 Rows = Sequence[Sequence[str]]
@@ -50,12 +52,12 @@ class Section:
     """The filled cells of the rows between the table before and this one."""
     tab: str = ""
     """The workbook's sheet."""
-    label: str = ""
-    """What starts each row, where the rows say which table they belong to."""
+    lines: Sequence[int] = ()
+    """The place in the file of each row of data, counted from 1."""
+    account: str = ""
+    """That which the lines above it name."""
     stated: str = ""
     """The date that a title or a footnote gives, as it is written."""
-    continued: bool = False
-    """True if it has only a heading, and the header of the table before."""
 
     @property
     def heading(self) -> str:
@@ -94,63 +96,57 @@ def open_sections(
 
 
 def share_date_order(sections: Sequence[Section]) -> None:
-    """Let one table's dates, or the vendor's known layout, show how to read the others'."""
+    """Let one table's dates, or a time in New York, show how to read the others' dates."""
     cells = [cell for s in sections for row in s.sheet.sample for cell in row[:30]]
     shown = day_is_first([*cells, *(section.stated for section in sections)])
     for section in sections:
-        header = {key(title) for title in section.sheet.header}
         new_york = any(re.search(r"[\dM] E[SD]?T\b", cell) for row in section.notes for cell in row)
-        american = new_york or any(set(marks.split()) <= header for marks in MONTH_FIRST)
-        if shown is not None or (american and section.sheet.options.dayfirst is None):
+        if shown is not None or (new_york and section.sheet.options.dayfirst is None):
             section.sheet.dayfirst = bool(shown)
 
 
 def _split(
     name: str, cells: Cells, fields: Collection[str], options: ReadOptions
 ) -> Iterator[Section]:
-    """Cut rows into tables at each header and, in a list of positions, at each heading."""
+    """Cut rows into tables at each header. The notes above a header are its table's."""
     rows = [[spelled(cell) for cell in row] for row in cells]
-    filled = [place for place, row in enumerate(rows) if any(row)]
+    refuse_other_formats(name, rows)
     tables: list[tuple[list[int], list[int]]] = []  # the rows above each, and its own
     notes: list[int] = []
-    headings = False
-    for place in filled:
-        row = rows[place]
-        labelled = bool(tables) and row[0] == rows[tables[-1][1][0]][0] and _role(row) == "data"
+    rows_are_labelled = False
+    for place, row in enumerate(rows):
+        if not any(row):
+            continue
+        has_words_only = not any(map(_NUMBER.fullmatch, row))
+        profile = (
+            profile_for(row, (*BROKERS_KINDS, "fund"), options.profile) if has_words_only else PLAIN
+        )
+        may_be_header = has_words_only and not rows_are_labelled
         after_gap = bool(tables) and not any(rows[place - 1])
-        if not labelled and _is_header(row, fields, options, after_gap):
-            if tables and tables[-1][1][1:][-1:] == [place - 1] and _is_title(rows[place - 1]):
+        if profile is not PLAIN or (may_be_header and _is_header(row, fields, options, after_gap)):
+            follows_data = tables and tables[-1][1][1:][-1:] == [place - 1]
+            if follows_data and not rows_are_labelled and _is_title(rows[place - 1]):
                 notes.append(tables[-1][1].pop())
             tables.append((notes, [place]))
-            headings = any(field_of(cell, {"shares"} & {*fields}, {}) for cell in row)
-        elif not tables or _is_note(row):
+            rows_are_labelled = bool(profile.only)
+        elif not tables or is_note(row):
             notes.append(place)
             continue
-        elif notes and headings:
-            tables.append((notes, [tables[-1][1][0], place]))
         else:
             tables[-1][1].extend([*notes, place])
         notes = []
+    stated = stated_date([rows[place] for place in notes if is_note(rows[place])])
     if not tables:  # no header that we know, so the table starts where any other would
-        if filled:
-            stated = _stated([row for row in rows if _is_note(row)])
+        if notes:
             yield Section(_sheet(name, rows, cells, fields, options, False), stated=stated)
         return
-    if not headings:
-        tables[-1][1].extend(notes)  # among members, a lone name may be one
-    stated, header = _stated([rows[place] for place in notes]), -1
+    # Among members, a lone name may be one. A sentence is no row of any table.
+    tables[-1][1].extend(place for place in notes if rows[place][0].count(" ") < 3)
     for above, own in tables:
-        continued, header = own[0] == header, own[0]
-        stated = _stated([rows[place] for place in above]) or stated
-        if label := rows[header][0] * (_role(rows[header]) == "header"):
-            own[1:] = [place for place in own if _role(rows[place]) == "data"]  # not the totals
-            if not any(field_of(cell, ["ticker"], {}) for cell in rows[header]):
-                stated = _stated([rows[place][2:] for place in own]) or stated
-        elif rows[header][0] == "HEADER":  # the role comes first, and other rows frame the table
-            own[1:] = [place for place in own if rows[place][0] == "DATA"]
+        stated = stated_date([rows[place] for place in above]) or stated
         sheet = _sheet(name, [rows[p] for p in own], [cells[p] for p in own], fields, options, True)
         said = [[cell for cell in rows[place] if cell] for place in above]
-        yield Section(sheet, said, label=label, stated=stated, continued=continued)
+        yield Section(sheet, said, lines=[place + 1 for place in own[1:]], stated=stated)
 
 
 def _sheet(
@@ -167,18 +163,9 @@ def _sheet(
     return from_rows(name, rows[:HEAD_ROWS], chunks, fields, options, header_first)
 
 
-def _role(row: Sequence[str]) -> str:
-    """Give the second cell, in which a labelled row says whether it is a header or data."""
-    return "".join(row[1:2]).lower()
-
-
 def _is_header(
     row: Sequence[str], fields: Collection[str], options: ReadOptions, after_gap: bool
 ) -> bool:
-    if _role(row) == "header":
-        return True
-    if any(_NUMBER.fullmatch(cell) for cell in row):
-        return False
     named = {field_of(cell, fields, options.columns) for cell in row if not cell.endswith(":")}
     if any(map(is_date, row)) or not (named := named - {None}):
         return False
@@ -193,15 +180,15 @@ def _is_title(row: Sequence[str]) -> bool:
     return not any(looks_like_ticker(cell) or re.search(r"\d", cell) for cell in row if cell)
 
 
-def _is_note(row: Sequence[str]) -> bool:
+def is_note(row: Sequence[str]) -> bool:
     """Tell a heading, a remark or a line such as `Equity, as of 2024-06-28` from data."""
     cells = [cell for cell in row if cell]
     if len(cells) == 1:
         return not looks_like_ticker(cells[0]) and not _NUMBER.fullmatch(cells[0])
-    return len(cells) == 2 and (cells[0].endswith(":") or bool(_stated([cells])))
+    return len(cells) == 2 and (cells[0].endswith(":") or bool(stated_date([cells])))
 
 
-def _stated(rows: Rows) -> str:
+def stated_date(rows: Rows) -> str:
     """Find the date on which a list was true. A period counts by its last day."""
     lines = [" ".join(row) for row in rows if sum(map(len, row)) < 200]
     for pattern in (_AS_OF, _DATED):

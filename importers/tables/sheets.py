@@ -16,6 +16,7 @@ from hilotrack.core.errors import InputError
 from hilotrack.core.input_size import check_size
 from hilotrack.core.text import from_text
 from hilotrack.importers.options import ReadOptions, Source
+from hilotrack.importers.profile import PLAIN, Profile
 from hilotrack.importers.tables.cells import column, columns_of, spelled
 from hilotrack.importers.tables.delimited import HEAD_ROWS, Delimited
 from hilotrack.importers.tables.headers import find_header, stocks_across
@@ -23,6 +24,12 @@ from hilotrack.importers.tables.headers import find_header, stocks_across
 PARQUET = (".parquet", ".pq", ".parq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SAMPLE = 12
+_OTHER_FORMATS = {
+    "an OFX or QFX statement": r"OFXHEADER|<\??OFX",
+    "a Quicken QIF file": r"^!(Type|Account|Option)",
+    "XML or HTML": r"(?i)^<(\?xml|!doctype|html|table|flexquery)",
+    "JSON": r'^\[?\s*\{\s*"',
+}
 
 Chunks = Iterator[list[pa.Array]]
 Cells = Sequence[Sequence[object]]
@@ -55,6 +62,31 @@ class Sheet:
     """How many of the file's rows come before the data."""
     line_of: Callable[[int], int] | None = None
     """Given how many rows with any content come before one, finds its line in the file."""
+    profile: Profile = PLAIN
+
+    @property
+    def titles(self) -> list[str]:
+        """The header, in which a column without a title is called "after" the one before it."""
+        return [
+            title or (f"after {self.header[place - 1]}" if place else "")
+            for place, title in enumerate(self.header)
+        ]
+
+    def adopt(self, profile: Profile) -> None:
+        """Read it by a profile from now on. What the user says comes first."""
+        self.profile = profile
+        places = {name: profile.places(name, self.titles) for name in profile.columns}
+        titles = {name: self.titles[found[0]] for name, found in places.items() if found}
+        for name in profile.needs:
+            if not (places.get(name) or self.options.columns.get(name) in self.header):
+                wanted = " or ".join(map(repr, profile.columns.get(name) or [name]))
+                raise InputError(
+                    f"{self.name} has the layout of {profile.name}, but lacks its column {wanted}."
+                )
+        if titles:
+            self.options = replace(self.options, columns=titles | dict(self.options.columns))
+        if profile.dates and self.options.dayfirst is None and self.dayfirst is None:
+            self.dayfirst = profile.dates == "day first"
 
     def place_of(self, row: int, filled_before: int) -> str:
         """Say where a row of the data is, as an editor or a spreadsheet would count."""
@@ -130,6 +162,7 @@ def from_rows(
             f"{name} is not {options.encoding} text. If it is UTF-16, give --encoding."
         )
     rows = [head[place] for place in filled]
+    refuse_other_formats(name, rows)
     check_size(name, stocks_across(max(map(len, rows)), rows[:4]), "stocks")
     at = 0 if header_first else find_header(rows, fields, options.columns)
     body = rows if at is None else rows[at + 1 :]
@@ -151,6 +184,16 @@ def from_rows(
         [padded(row) for row in beside],
         start=start,
     )
+
+
+def refuse_other_formats(name: str, rows: Sequence[Sequence[str]]) -> None:
+    """Name the format of a download that is no table, by its first rows."""
+    start = " ".join(cell[:200] for row in rows[:3] for cell in row[:1])
+    for kind, mark in _OTHER_FORMATS.items():
+        if re.search(mark, start):
+            raise InputError(
+                f"{name} is {kind}, which is not read. Download it as CSV or as an Excel workbook."
+            )
 
 
 def _from_pandas(table: pd.Series | pd.DataFrame, name: str, options: ReadOptions) -> Sheet:

@@ -17,7 +17,7 @@ from hilotrack.accounts.ledger import Ledger
 from hilotrack.accounts.lots import lot_columns, sale_columns
 from hilotrack.accounts.opening import in_order, respelled, tickers_in
 from hilotrack.accounts.tax.reported import owner_tax
-from hilotrack.accounts.transaction_files import open_transactions, read_transactions
+from hilotrack.accounts.transaction_checks import checked_transactions
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, transaction_columns
 from hilotrack.core import dates
 from hilotrack.core.collector import collector_paused
@@ -26,9 +26,12 @@ from hilotrack.core.errors import InputError
 from hilotrack.core.tables import framed
 from hilotrack.core.tickers import match_tickers
 from hilotrack.importers import ReadOptions, Source
+from hilotrack.importers.brokers.files import open_broker_file
+from hilotrack.importers.transactions import open_transactions, read_transactions
 from hilotrack.live.book import importing, mandates, storage
 from hilotrack.live.book import orders as booked_orders
 from hilotrack.live.book.auditing import Audit, proposed
+from hilotrack.live.book.histories import add_history
 from hilotrack.live.book.mandates import AccountNames
 from hilotrack.live.book.reconciling import Difference, last_reconciliation
 from hilotrack.live.book.replaying import (
@@ -37,9 +40,10 @@ from hilotrack.live.book.replaying import (
     mismatch_faults,
     owners_history,
     owners_transactions,
+    transactions_of,
 )
 from hilotrack.live.book.rows import select
-from hilotrack.live.book.snapshots import Stated, read_snapshots
+from hilotrack.live.book.snapshots import Stated, snapshots_in
 from hilotrack.live.book.valuation import Subject
 from hilotrack.live.instructions import Instructions
 from hilotrack.live.order_files import as_order_table
@@ -111,7 +115,7 @@ class Book:
         Parameters
         ----------
         source : path, DataFrame, or a list of them
-            Transactions in the plain layout, or a broker's export of lots. If any row is bad,
+            Transactions in the plain layout, or a broker's history or lots. If any row is bad,
             nothing is added.
         account : str, optional
             That of the rows that name none.
@@ -278,7 +282,8 @@ class Book:
         with storage.writing(self.path) as database:
             stated, names = Stated(account, _day(date), cash), AccountNames(database)
             audit = Audit(database, None if market is None else checked_market(market))
-            found = audit.compare(list(read_snapshots(source, stated, names, self._options)), names)
+            file = open_broker_file(source, self._options, "The table")
+            found = audit.compare(list(snapshots_in(file, stated, names)), names)
         kinds = dict.fromkeys(Difference._fields, str) | {"book": float, "broker": float}
         return pd.DataFrame(found, columns=list(kinds)).astype(kinds)
 
@@ -337,13 +342,26 @@ class Book:
     def _import(
         self, database: Connection, source: Source, stated: Stated
     ) -> Iterator[tuple[str, int]]:
-        if (sheet := open_transactions(source, self._options)) is None:
-            for held in list(read_snapshots(source, stated, AccountNames(database), self._options)):
-                yield from importing.add_opening(database, held).items()
+        options, has_opening = self._options, stated.date is not None or stated.cash is not None
+        if sheet := open_transactions(source, options):
+            if has_opening:
+                raise InputError(
+                    f"{sheet.name} lists transactions, so it takes no date and no cash."
+                )
+            checked = checked_transactions(*read_transactions(sheet), stated.account)
+            yield from importing.add_file(database, checked).items()
             return
-        if stated.date is not None or stated.cash is not None:
-            raise InputError(f"{sheet.name} lists transactions, so it takes no date and no cash.")
-        yield from importing.add_file(database, read_transactions(sheet, stated.account)).items()
+        file = open_broker_file(source, options, "The table")
+        has_history = file.has("history", "closed lots")
+        if file.has("positions", "") or not has_history:
+            for held in list(snapshots_in(file, stated, names := AccountNames(database))):
+                # A statement's positions start a new account, and its history continues an old one.
+                if not (has_history and transactions_of(database, names.find(held.account) or "")):
+                    yield from importing.add_opening(database, held).items()
+        elif has_opening:
+            raise InputError(f"{file.name} lists transactions, so it takes no date and no cash.")
+        if has_history:
+            yield from add_history(database, file, stated.account).items()
 
     def _balances(self, account: str | None, date: Day) -> Iterator[Balance]:
         until = _day(date)

@@ -15,7 +15,7 @@ from hilotrack.accounts.days import as_date
 from hilotrack.accounts.ledger import CASH_SIGNS
 from hilotrack.accounts.lots import named_lots
 from hilotrack.accounts.opening import transfers
-from hilotrack.accounts.transaction_files import TransactionFile
+from hilotrack.accounts.transaction_checks import TransactionFile
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, LAYOUT, Transaction, flow
 from hilotrack.core.errors import InputError, listed
 from hilotrack.live.book.mandates import AccountNames
@@ -77,8 +77,8 @@ def add_opening(database: Connection, held: BrokersAccount) -> dict[str, int]:
     rows = [*transfers(held.rows, account, held.date)]
     rows += [flow(held.date, account, held.cash)] if held.cash else []
     booked, undone = transactions_of(database, account), reversed_ids(database, account)
-    opening = Counter(_content(each) for each in booked if each.id.startswith(OPENING))
-    if opening - Counter(map(_content, rows)) or any(_is_included(e, rows) for e in booked):
+    opening = Counter(content_of(each) for each in booked if each.id.startswith(OPENING))
+    if opening - Counter(map(content_of, rows)) or any(_is_included(e, rows) for e in booked):
         raise InputError(
             f"{held.source} lists positions, but {account} has transactions from "
             f"{as_date(booked[0].date)} on, so its shares would count twice. Reconcile the book "
@@ -87,7 +87,7 @@ def add_opening(database: Connection, held: BrokersAccount) -> dict[str, int]:
     new, counts = [], Counter[tuple[object, ...]]()
     for each in rows:
         id = OPENING + _hashed(each, counts)
-        if counts[_content(each)] > opening[_content(each)]:
+        if counts[content_of(each)] > opening[content_of(each)]:
             # Once all of an opening is reversed, the next one starts afresh.
             new.append(each._replace(id=f"{id}-{len(undone)}" if undone and not opening else id))
     return {account: insert(database, new)}
@@ -109,6 +109,20 @@ def reverse(database: Connection, transaction: str, account: str | None) -> str:
     reversal = Transaction(wrong.date, wrong.account, "reversal", wrong.ticker, refers_to=wrong.id)
     insert(database, [reversal._replace(id=f"{wrong.id}-reversed")])
     return wrong.account
+
+
+def reverse_if_booked(
+    database: Connection, cancelled: Sequence[Transaction], standing: Sequence[Transaction]
+) -> int:
+    """Undo the trades that an earlier file brought and this one cancels, and count them."""
+    counts, undone = Counter(map(content_of, standing)), 0
+    for each in cancelled:
+        id = _hashed(each, counts)
+        is_booked = select(database, "WHERE id = ? AND account = ?", id, each.account)
+        if is_booked and id not in reversed_ids(database, each.account):
+            reverse(database, id, each.account)
+            undone += 1
+    return undone
 
 
 def _refuse_in_opening(
@@ -146,7 +160,7 @@ def _refuse_twins(
     # A stored row that this file has too is another transaction.
     apart = {each.id for each in rows} | undone
     others = {
-        (_content(each), _has_own_id(each)): each
+        (content_of(each), _has_own_id(each)): each
         for each in stored.values()
         if each.id not in apart and not each.id.startswith(OPENING)
     }
@@ -154,7 +168,7 @@ def _refuse_twins(
         if known := stored.get(each.id):
             if each.lots and each.id not in undone and _lots(each) != _lots(known):
                 raise fault(place, f"the book has the {known} with other lots. Reverse that first")
-        elif twin := others.get((_content(each), not _has_own_id(each))):
+        elif twin := others.get((content_of(each), not _has_own_id(each))):
             raise fault(
                 place,
                 f"the book has the same {twin}, but only one of the two came with an id. If they "
@@ -200,10 +214,10 @@ def _identified(
                 continue
         stored = select(database, "WHERE id = ? AND account = ?", each.id, account)
         other = seen.setdefault(each.id, stored[0] if stored else each)
-        is_same = _content(other) == _content(each)
+        is_same = content_of(other) == content_of(each)
         is_amended = other.amount != each.amount or each.lots not in ("", other.lots)
         if each.id in undone and (is_amended or not is_same):  # it corrects the reversed one
-            digest = _digest((_content(each), each.amount, each.lots))
+            digest = _digest((content_of(each), each.amount, each.lots))
             yield each._replace(id=f"{each.id}-{digest[:6]}")
         elif is_same:
             yield each
@@ -214,7 +228,7 @@ def _identified(
             raise fault(place, f"{cause}. Reverse that one if it is wrong, or give a new id")
 
 
-def _content(each: Transaction) -> tuple[object, ...]:
+def content_of(each: Transaction) -> tuple[object, ...]:
     """Return what tells a transaction from its account's others. Books rely on this staying so."""
     amount = 0.0 if each.type in ("buy", "sell") else each.amount
     target = each.refers_to if each.type == "reversal" else ""
@@ -223,7 +237,7 @@ def _content(each: Transaction) -> tuple[object, ...]:
 
 def _hashed(each: Transaction, counts: Counter[tuple[object, ...]]) -> str:
     """Equal rows of one import are separate transactions, so they are numbered."""
-    counts[content := _content(each)] += 1
+    counts[content := content_of(each)] += 1
     return "t" + _digest((each.account, content, counts[content]))
 
 

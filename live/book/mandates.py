@@ -9,8 +9,11 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from hilotrack import importers
-from hilotrack.accounts.tax.reported import renamed, reported_trades
+from hilotrack.accounts.days import UNDATED, day_numbers
+from hilotrack.accounts.tax.reported import Concern, renamed, reported_trades
 from hilotrack.accounts.tax.settings import YEAR_AMOUNTS, TaxSettings, is_none, is_taxed
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
 from hilotrack.core.errors import InputError, listed, unknown
@@ -113,7 +116,8 @@ def _stored_cells(
             preset, settings = read_strategy_file(builder.located(cell).absolute(), NAMED)
             cells[name] = {"file": cell, "preset": preset, "settings": settings}
         elif name == "recent_trades" and not is_none(cell):
-            trades = reported_trades([read_trades(builder.located(str(cell)), options)], ())
+            table = read_trades(builder.located(str(cell)), options)
+            trades = reported_trades([table], (), _last_year_of(table))
             trades = [each._replace(ticker=usual_spelling(each.ticker)) for each in trades]
             cells[name] = renamed(trades, {"": account})
         elif name in LISTS:
@@ -121,6 +125,11 @@ def _stored_cells(
         else:
             cells[name] = f"{100 * cell:.12g}%" if isinstance(cell, Percent) else located(cell)
     return dict(json.loads(json.dumps(cells, default=str)))
+
+
+def _last_year_of(trades: pd.DataFrame) -> Concern:
+    """The day of a run is not known yet, so a row matters if it is within a year of the last."""
+    return Concern(max([UNDATED + 366, *day_numbers(trades["date"])]) - 366)
 
 
 def _changed(old: StoredMandate, cells: Mapping[str, Any]) -> StoredMandate:

@@ -7,14 +7,22 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hilotrack import importers
 from hilotrack.accounts.days import as_date, day_number
-from hilotrack.accounts.holdings import Label, Row, by_account, cash_shown, one_account, one_date
+from hilotrack.accounts.holdings import (
+    Label,
+    Row,
+    by_account,
+    cash_shown,
+    one_account,
+    one_date,
+    sound,
+)
 from hilotrack.core.assets import CASH, SHARES
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.names import reduced
 from hilotrack.core.tickers import usual_spelling
-from hilotrack.importers.tables.sheets import is_path
+from hilotrack.importers.brokers.files import BrokerFile
+from hilotrack.importers.brokers.positions import positions_in
 from hilotrack.live.book.mandates import AccountNames
 
 
@@ -36,14 +44,9 @@ class Stated(NamedTuple):
     cash: float | None = None
 
 
-def read_snapshots(
-    source: importers.Source, stated: Stated, names: AccountNames, options: importers.ReadOptions
-) -> Iterator[BrokersAccount]:
+def snapshots_in(file: BrokerFile, stated: Stated, names: AccountNames) -> Iterator[BrokersAccount]:
     """Yield each account of an export, under its name in the book if it has one."""
-    name, table = (
-        str(source) if is_path(source) else "The table",
-        importers.read_holdings(source, options),
-    )
+    name, table = file.name, positions_in(file)
     accounts = by_account(table) or {Label("", ""): []}
     if stated.account is not None:
         rows = one_account(table, stated.account if len(accounts) > 1 else None, name)
@@ -64,7 +67,7 @@ def read_snapshots(
         account = _account(label, names) or label.number or label.name
         merged.setdefault(reduced(account), (account, []))[1].extend(rows)
     for account, rows in merged.values():
-        yield _snapshot(name, account, rows, stated)
+        yield _snapshot(name, account, sound(rows), stated)
 
 
 def _account(label: Label, names: AccountNames) -> str | None:

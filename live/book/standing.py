@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from hilotrack.accounts.days import as_date, day_number
 from hilotrack.accounts.ledger import Ledger
-from hilotrack.accounts.opening import after_splits, in_order, respelled
+from hilotrack.accounts.opening import after_renames, after_splits, in_order, respelled
 from hilotrack.accounts.tax.reported import each_once, owner_tax
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
 from hilotrack.core import notices
@@ -62,7 +62,8 @@ class OwnersState:
         places = day.market.history.places
         own = owners_transactions(database, settings, day.today, places)
         stored = respelled(owners_history(mandates, day.today), places)
-        self.history = each_once([stored, *stated_trades(jobs, places)])
+        stored = after_renames(stored, places, day.today)
+        self.history = each_once([stored, *stated_trades(jobs, places, day.today)])
         reported = after_splits(self.history, own, day.market, day.today)
         self.ledger = Ledger(owner_tax(settings, places), in_order(own, reported))
         self.ledger.forget_sales()

@@ -1,2 +1,1 @@
 from .report import Check as Check
-from .report import check as check

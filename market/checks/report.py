@@ -7,16 +7,17 @@ from typing import Any, Self
 
 import pandas as pd
 
+from hilotrack.core.errors import listed
 from hilotrack.core.events import count_events, describe_counts, event_table
 from hilotrack.core.results import Result, Summary, provenance
 from hilotrack.market.alignment import aligned_market
 from hilotrack.market.checks.findings import DataFault, remedy
 from hilotrack.market.loading import Source, gather
 
-_EVENTS_OF_A_KIND = 5
+_EVENTS_OF_A_KIND = _FIRST = 5
 
 
-def check(
+def check_market(
     prices: Source, index: Source | None = None, members: Source | None = None, **options: Any
 ) -> Check:
     """Run the checks of `hilotrack.load`, with the same arguments, and report instead of stopping.
@@ -27,9 +28,15 @@ def check(
     sources = gather(prices, index, members, **options)
     has_index = sources.index is not None or sources.weighting is not None
     settings = {"trust_prices": trust_prices, "index": has_index}
+    profiles = {bars.layout.name: None for bars in sources.stocks.values()}
     market, findings = aligned_market(sources, trust_prices)
     about = {
         "market": repr(market),
+        "profile": listed(profiles),
+        "first_rows": {
+            f"{day:%Y-%m-%d}": closes.dropna().to_dict()
+            for day, closes in market.close.iloc[:_FIRST, :_FIRST].iterrows()
+        },
         "stocks": len(market.tickers),
         "dates": len(market.dates),
         "start": f"{market.dates[0]:%Y-%m-%d}",
@@ -88,11 +95,20 @@ class Check(Result):
             "events": self.events.to_dict("records"),
         }
         verdict = f"A run would stop. {remedy(problems)}" if problems else "Nothing stops a run."
+        closes = pd.DataFrame.from_dict(self.about.get("first_rows", {}), "index")
         figures = {
+            "Profile": self.about.get("profile", "plain"),
             "Problems": describe_counts(count_events(self.problems["kind"])),
             "Repairs and notes": describe_counts(counts),
         }
-        return Summary(self.about["market"], verdict, data, figures, notes=notes)
+        return Summary(
+            self.about["market"],
+            verdict,
+            data,
+            figures,
+            closes.rename_axis(columns="First closes"),
+            notes,
+        )
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Give the problems, the events and the suspected splits."""

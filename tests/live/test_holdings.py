@@ -151,7 +151,7 @@ def test_other_brokers(held, broker):
     "text",
     [
         "Symbol,Type,Quantity,Exp Date,Call/Put\nQAAA,Equity,100,,\nQAAA,,2,12/20/2024,CALL",
-        "Symbol,Asset Class,Position\nQAAA,STK,100\nQAAA,OPT,-1\nQBBB,BOND,5000",
+        "Symbol,Asset Class,Quantity\nQAAA,STK,100\nQAAA,OPT,-1\nQBBB,BOND,5000",
         "Symbol,Quantity,Mult\nQAAA,100,1\nQAAA,1,100",
         "Symbol,Quantity,Type\nQAAA,100,Cash\n -QAAA241220C55,-1,Margin",
         "Symbol,Quantity\nQAAA,100\nQAAA 12/20/2024 55.00 C,1\nQAAA Dec 20 '24 $55 Put,1",

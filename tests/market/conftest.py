@@ -51,17 +51,6 @@ def sample(new_sample):
     return new_sample()
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(text, name="file.csv", encoding="utf-8"):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text.encode(encoding))
-        return path
-
-    return write
-
-
 @pytest.fixture(scope="session")
 def assert_same():
     def compare(market, expected, fields=("close", "adjusted", "open", "high", "low", "index")):

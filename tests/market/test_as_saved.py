@@ -158,7 +158,7 @@ def test_workbook_sheets_and_mixed_cells(tmp_path):
         ("rate", "0.2%", 0.002),
         ("Rate (%)", "0.2", 0.002),
         ("Rate (%)", "0.2%", 0.002),
-        ("FEDFUNDS", "0.08", 0.0008),
+        ("FEDFUNDS", "0.08", (1 + 0.0008 / 360) ** 365 - 1),
         ("fraction", "0.45", 0.45),
     ],
 )

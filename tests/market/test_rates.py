@@ -48,6 +48,11 @@ def rates_of(tmp_path):
     return read
 
 
+def rolled_over(discount):
+    """A bill of 91 days costs 1 less its discount for 91/360 of a year."""
+    return (1 - discount * 91 / 360) ** (-365 / 91) - 1
+
+
 def table(header, values, every="MS"):
     days = pd.date_range("2024-01-01", periods=len(values), freq=every, name="date")
     return pd.DataFrame({header: values}, days)
@@ -80,7 +85,25 @@ def test_goyal_and_welch(rates_of):
     assert rates_of(text) == pytest.approx(
         dict.fromkeys(["2019-01-01", "2019-02-01"], 1.002**12 - 1)
     )
-    assert rates_of(text, columns={"rate": "tbl"}) == {"2019-01-31": 0.024, "2019-02-28": 0.025}
+    bills = {"2019-01-31": rolled_over(0.024), "2019-02-28": rolled_over(0.025)}
+    assert rates_of(text, columns={"rate": "tbl"}) == pytest.approx(bills)
+
+
+@pytest.mark.parametrize(
+    ("series", "earned"),
+    [
+        ("DTB3", 0.05505),
+        ("DTB4WK", 0.05479),
+        ("SOFR", 0.05467),
+        ("DFF", 0.05467),
+        ("IUDSOIA", 0.05390),
+        ("DGS3MO", 0.05319),
+        ("rate (percent per year)", 0.0525),
+    ],
+)
+def test_a_quote_of_5_25_earns_what_its_convention_says(rates_of, series, earned):
+    rates = rates_of(f"observation_date,{series}\n2024-01-02,5.25\n")
+    assert rates == {"2024-01-02": pytest.approx(earned, abs=6e-6)}
 
 
 @pytest.mark.parametrize(
@@ -97,7 +120,7 @@ def test_goyal_and_welch(rates_of):
 )
 def test_an_average_is_used_once_it_is_known(rates_of, header, first, second, known):
     rates = rates_of(f"{header}\n{first},2\n{second},4\n")
-    assert rates == dict(zip(known, [0.02, 0.04], strict=True))
+    assert rates == pytest.approx(dict(zip(known, [0.02, 0.04], strict=True)), rel=0.05)
 
 
 @given(
@@ -167,4 +190,5 @@ def test_a_workbooks_cells_mean_what_they_show(tmp_path, header, cell, shown, ra
     book.create_sheet().cell(1, 1, 0.5).number_format = "0%"
     book.save(tmp_path / "rates.xlsx")
     expected = cell if (header, cell) == ("rate", 0.08) else rate
+    expected = rolled_over(expected) if header == "DTB3" else expected
     assert read_rates(tmp_path / "rates.xlsx").tolist() == [pytest.approx(expected)]

@@ -4,17 +4,18 @@ import pandas as pd
 import pytest
 
 from hilotrack import InputError
+from hilotrack.accounts.holdings import by_account, sound
 from hilotrack.importers import read_holdings
 
 
 def counts(source, **given):
     table = read_holdings(source, **given)
+    assert table["fault"].eq("").all(), table["fault"].tolist()
     return table.loc[table["asset"] == "shares", ["ticker", "shares"]].to_numpy().tolist()
 
 
 ACCOUNTS = {
     "plain": "ticker,shares\nAAA,1200\nNA,-5\n",
-    "no header": "AAA,1200\nNA,-5\n",
     "titles and totals": """"Positions for account ...123 as of 04:00 PM ET, 2024/03/13"
 
 "Symbol","Description","Qty (Quantity)","Price",
@@ -30,7 +31,8 @@ X1,Pending Activity,,,
 
 "The data here is for information, and is not advice."
 "Date downloaded 03/13/2024 4:00 PM ET"''',
-    "sides": "Symbol;Position;Long/Short;Price\nAAA;1.200;Long;10,5\nNA;5;Short;20\nCASH;310,2;;\n",
+    "sides": "Symbol;Position;Long/Short;Price;Value\nAAA;1.200;Long;10,5;12.600\n"
+    "NA;5;Short;20;-100\nCASH;310,2;;;\n",
     "chinese": "资金余额,可用\n310.2,310.2\n\n"
     "证券代码,证券名称,股票余额,可用余额\nAAA,甲,1200,0\nNA,乙,-5,0\n合计,,1195,0",
     "unlabelled total": "Symbol,Quantity\nAAA,1200\nNA,-5\n,1195\n",
@@ -77,6 +79,9 @@ def test_cash_is_a_stock_where_the_market_has_it(write):
         ("Symbol,Value\nAAA,5000", "no shares column"),
         ("ticker;shares\nAAA;1.200", "--decimal"),
         ("ticker,shares,date\nAAA,1,soon", "'soon' is not a date"),
+        ("AAA,1200\nNA,-5", "no ticker column"),
+        ("Symbol,Position\nAAA,5000", "no shares column"),
+        ("Symbol,Position,Price,Value\nAAA,5000,50,5000", "do not make its value"),
         ("", "empty"),
         ('ticker,shares,note\nAAA,1,"open\nBBB,2,x\n', "quote"),
         ("ticker,shares\nAAA,1,200\n", "3 cells"),
@@ -93,7 +98,7 @@ def test_cash_is_a_stock_where_the_market_has_it(write):
 )
 def test_a_position_is_never_lost_or_guessed(write, text, message):
     with pytest.raises(InputError, match=message):
-        read_holdings(write(text))
+        sound(by_account(read_holdings(write(text))).popitem()[1])
 
 
 @pytest.mark.parametrize(

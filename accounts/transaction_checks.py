@@ -1,4 +1,4 @@
-"""Reading a table of transactions in the plain layout. A bad row is named by its file and line."""
+"""Checking a table of transactions against what each type needs."""
 
 from collections.abc import Callable
 from fractions import Fraction
@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hilotrack.accounts.days import UNDATED
 from hilotrack.accounts.lots import named_lots
 from hilotrack.accounts.transactions import (
     CORPORATE_ACTIONS,
@@ -21,24 +20,8 @@ from hilotrack.core.arrays import Bools
 from hilotrack.core.errors import InputError, unknown
 from hilotrack.core.names import key
 from hilotrack.core.tickers import usual_spelling
-from hilotrack.importers.account_tables import is_remark
-from hilotrack.importers.options import ReadOptions, Source
-from hilotrack.importers.tables.columns import read_table
-from hilotrack.importers.tables.names import bare_key, field_of
-from hilotrack.importers.tables.sheets import Sheet, open_sheet
 
-MOST_ROWS = 10_000_000
 _NUMBERS = [name for name in Transaction._fields if name not in (*TEXTS, *DATES)]
-_TITLES = {key(name): name for name in (*Transaction._fields, "currency")}
-_TITLES |= dict.fromkeys(["action", "side", "transactiontype"], "type")
-_TITLES |= dict.fromkeys(["fees", "commission"], "fee")
-_TITLES |= dict.fromkeys(["orderid", "clientorderid"], "refers_to")
-_TITLES |= {
-    "value": "amount",
-    "tradedate": "date",
-    "transactionid": "id",
-    "dateacquired": "acquired",
-}
 _LARGEST = 1e13
 
 # By type: the columns that it needs, and those that it may also have.
@@ -71,21 +54,11 @@ class TransactionFile(NamedTuple):
     """Builds the error for one of them, by its place."""
 
 
-def open_transactions(source: Source, options: ReadOptions) -> Sheet | None:
-    """Open a source if it lists transactions, and return None if it may list positions."""
-    fields = [*Transaction._fields, "side", "kind"]
-    sheet = open_sheet(source, fields, options, "The table of transactions")
-    for place, title in enumerate(sheet.header):
-        if _field(title, options) == "type":
-            kinds = [key(row[place]) for row in sheet.sample]
-            is_dated = any(_field(each, options) == "date" for each in sheet.header)
-            return sheet if is_dated or not kinds or any(each in _TYPES for each in kinds) else None
-    return None
-
-
-def read_transactions(sheet: Sheet, account: str | None) -> TransactionFile:
-    """Read and check every row. `account` is that of the rows that name none."""
-    rows = _Rows(sheet)
+def checked_transactions(
+    table: pd.DataFrame, fault: Callable[[int, str], InputError], account: str | None
+) -> TransactionFile:
+    """Check every row of an importer's table. `account` is that of the rows that name none."""
+    rows = _Rows(table, fault)
     table, kinds = rows.table, rows.table["type"]
     rows.check_cells()
     is_unnamed = table["account"].eq("")
@@ -103,60 +76,19 @@ def read_transactions(sheet: Sheet, account: str | None) -> TransactionFile:
     return TransactionFile(from_columns({name: table[name] for name in table}), rows.fault)
 
 
-def _field(title: str, options: ReadOptions) -> str | None:
-    mapped = {key(header): field for field, header in options.columns.items()}
-    bare = bare_key(title)
-    named = field_of(title, ["date", "ticker", "account", "shares"], options.columns)
-    return _TITLES.get(key(mapped.get(key(title), bare))) or named
-
-
 class _Rows:
     """`table` has a column for each field of a transaction. NaN, NaT and "" are empty cells."""
 
-    def __init__(self, sheet: Sheet) -> None:
-        self._sheet, places = sheet, self._places(sheet)
-        if sheet.length(MOST_ROWS) > MOST_ROWS:
-            raise InputError(f"{sheet.name} has over {MOST_ROWS:,} rows. Add it in parts.")
-        numbers = [place for name, place in places.items() if name in _NUMBERS]
-        self._read = read = read_table(
-            sheet, sorted({*range(len(sheet.header))} - {*numbers}), numbers
-        )
-        texts = {p: np.array(each.texts(), object)[each.codes] for p, each in read.labels.items()}
-        for place, cells in texts.items():
-            title = sheet.header[place]
-            is_counter = not (place or title) and all(map(str.isdigit, filter(None, cells)))
-            if (
-                place not in places.values()
-                and cells.any()
-                and not (is_remark(title) or is_counter)
-            ):
-                raise InputError(
-                    f"{sheet.name}: {unknown('column', title, Transaction._fields)} If it is only "
-                    "a remark, start its title with #."
-                )
-        blank = np.full(len(texts[places["type"]]), "", object)
-        table = pd.DataFrame(
-            {n: texts[places[n]] if n in places else blank for n in (*TEXTS, *DATES)}, dtype=object
-        )
-        for name in _NUMBERS:
-            table[name] = read.numbers[places[name]].astype(float) if name in places else np.nan
-        filled = sum(cells != "" for cells in texts.values()) + table[_NUMBERS].notna().sum(axis=1)
-        self._filled_rows = np.flatnonzero(filled)
-        is_header = table["type"].eq(sheet.header[places["type"]])
-        first_cells = pd.Series(texts.get(0, blank))[table["type"].eq("")]
-        is_note = first_cells.str.contains(r"\s.*\s|^#") & filled[first_cells.index].eq(1)
-        is_total = first_cells.str.fullmatch(r"(?i)(grand )?totals?:?")
-        table = table[filled.gt(0) & ~is_header].drop(first_cells.index[is_note | is_total])
-        self.table, self._places_of = table, places
-        if "currency" in places and len({*texts[places["currency"]][self.table.index]} - {""}) > 1:
-            raise InputError(f"{sheet.name} has more than one currency, and a book has only one.")
-        self._parse()
-
-    def fault(self, place: int, cause: str) -> InputError:
-        """Build the error for one of the table's rows."""
-        row = int(self.table.index[place])
-        where = self._sheet.place_of(row, int(self._filled_rows.searchsorted(row)))
-        return InputError(f"{self._sheet.name}, {where}: {cause}. Nothing was added.")
+    def __init__(self, table: pd.DataFrame, fault: Callable[[int, str], InputError]) -> None:
+        self.table, self.fault = table, fault
+        kinds = {text: _TYPES.get(key(text)) for text in table["type"].unique()}
+        for text in [text for text, kind in kinds.items() if kind is None][:1]:
+            place = int(table["type"].eq(text).argmax())
+            raise self.fault(place, str(unknown("type", text[:40], _USES)).removesuffix("."))
+        table["type"] = table["type"].map(kinds).astype(object)
+        for name in ("ticker", "new_ticker"):
+            spelled = {text: usual_spelling(text) for text in table[name].unique()}
+            table[name] = table[name].map(spelled).astype(object)
 
     def refuse(self, faulty: Bools | pd.Series, cause: str) -> None:
         """Stop at the first faulty row. `cause` may name its cells in braces."""
@@ -250,44 +182,6 @@ class _Rows:
         self.refuse(is_mixed & ~has["new_price"], "a merger for cash and stock needs new_price")
         cause = "a return of capital needs either an amount, or a price for each share"
         self.refuse(kinds.eq("return_of_capital") & (has["amount"] == has["price"]), cause)
-
-    @staticmethod
-    def _places(sheet: Sheet) -> dict[str, int]:
-        places: dict[str, int] = {}
-        for place, title in enumerate(sheet.header):
-            if (
-                name := None if place and title.startswith("#") else _field(title, sheet.options)
-            ) in places:
-                raise InputError(f"{sheet.name} has two columns for {name}. Remove one of them.")
-            if name:
-                places[name] = place
-        if "date" not in places:
-            raise InputError(f"{sheet.name} has no date column. Each transaction needs a date.")
-        return places
-
-    def _parse(self) -> None:
-        table, places = self.table, self._places_of
-        for name in places.keys() & _NUMBERS:
-            for place in np.flatnonzero(np.isinf(table[name]))[:1].tolist():
-                cell = self._read.cell(int(table.index[place]), places[name])
-                raise self.fault(place, f"its {name}, {cell[:40]!r}, is not a number")
-        for name in DATES:
-            days = np.full(len(table), UNDATED).view("M8[D]")
-            if name in places:
-                labels = self._read.labels[places[name]]
-                days = labels.dates(self._sheet)[labels.codes][table.index]
-            is_needed = table[name].ne("") | (name == "date")
-            cause = f"its {name}, {{{name}!r:.42}}, is not a date. Write it like 2024-01-31"
-            self.refuse(is_needed & np.isnat(days), cause)
-            table[name] = days.astype("M8[s]")
-        kinds = {text: _TYPES.get(key(text)) for text in table["type"].unique()}
-        for text in [text for text, kind in kinds.items() if kind is None][:1]:
-            place = int(table["type"].eq(text).argmax())
-            raise self.fault(place, str(unknown("type", text[:40], _USES)).removesuffix("."))
-        table["type"] = table["type"].map(kinds).astype(object)
-        for name in ("ticker", "new_ticker"):
-            spelled = {text: usual_spelling(text) for text in table[name].unique()}
-            table[name] = table[name].map(spelled).astype(object)
 
 
 def _names_lots(text: str) -> bool:

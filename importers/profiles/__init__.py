@@ -1,0 +1,1 @@
+"""The built-in profiles, a TOML file each."""
