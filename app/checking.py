@@ -112,7 +112,7 @@ def check(
 
 
 def _kind_of(source: Source, options: ReadOptions) -> tuple[str, str]:
-    """Judge a folder by its first file. Only brokers and funds fill one with anything but prices."""
+    """Judge a folder by its first file. Only brokers and funds fill one with other than prices."""
     if not (files := many_files(source)):
         return kind_of(source, options)
     first = next((file for file in files if stem(file).lower() not in COMPANIONS), files[0])

@@ -3,22 +3,22 @@
 Any column of these could change the orders, so one that is not known stops the run.
 """
 
-import logging
 import re
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from hilotrack.core.arrays import Bools
 from hilotrack.core.errors import InputError, unknown
 from hilotrack.core.names import key
 from hilotrack.core.percent import Percent
 from hilotrack.importers.options import DEFAULTS, ReadOptions, Source
-from hilotrack.importers.tables.columns import not_a_date, read_table
+from hilotrack.importers.tables.columns import not_a_date
 from hilotrack.importers.tables.names import bare_key, field_of, in_percent
 from hilotrack.importers.tables.records import days_of
+from hilotrack.importers.tables.rows import Rows
 from hilotrack.importers.tables.sheets import Sheet, open_sheet
 
 CLOSE = -np.inf
@@ -38,15 +38,10 @@ _TITLES = {
     "acquired": "dateacquired",
 }
 _OURS = {"side": "type", "quote": "price"}
-_UNIT = re.compile(
-    r"(?i)\W*(|[ymd\W]{6,}|date|(in )?(usd|eur|gbp|chf|jpy|cad|aud|inr|dollars|euros))\W*"
-)
 _REMARK = re.compile(
     r"notes?|comments?|remarks?|memo|description|reference|(client)?name|client|advis[eo]r|email"
     r"|id|index"
 )
-_TOTAL = re.compile(r"(grand|sub)?totals?|sum|summe")
-_BLANK = ("", "-", "--", "n/a", "null", "NaN", "nan", "NULL", "N/A")
 _SIGNS = {
     **dict.fromkeys(["deposit", "contribution", "in", "inflow", "credit", "transferin"], 1),
     **dict.fromkeys(["withdrawal", "withdraw", "out", "outflow", "debit", "transferout"], -1),
@@ -114,7 +109,9 @@ def read_flows(source: Source, options: ReadOptions = DEFAULTS) -> pd.Series:
     """Give the money that comes in on each date. It is negative if it goes out, or `CLOSE`."""
     if isinstance(source, Mapping | pd.Series):
         source = pd.DataFrame(list(source.items()), columns=["date", "amount"], dtype=object)
-    sheet = _open(source, "amount", options, "The table of flows")
+    sheet = open_sheet(
+        source, ["account", "account_name", "date", "amount"], options, "The table of flows"
+    )
     if sheet.header == ["column 1", "column 2"]:
         sheet.header = ["date", "amount"]
     words = ["date", "type", "account", "currency"]
@@ -160,28 +157,16 @@ def _signed(amounts: pd.Series, kinds: pd.Series, name: str) -> pd.Series:
     return amounts.mask(signs.eq(-1), -amounts.abs())
 
 
-def _open(source: Source, money: str, options: ReadOptions, name: str) -> Sheet:
-    """Open a table whose header has the title `money`, and an account or a date."""
-    hinted = replace(options, columns={**options.columns, "value": money})
-    sheet = open_sheet(source, ["account", "account_name", "date", "value"], hinted, name)
-    return replace(sheet, options=options)
-
-
 def _read(sheet: Sheet, names: Collection[str], words: Collection[str]) -> _Table:
     """Read the columns of `names`, without totals and footnotes. `words` hold no numbers."""
-    labels = read_table(sheet, range(len(sheet.header)), []).labels
-    cells = pd.DataFrame({p: np.array(c.texts(), object)[c.codes] for p, c in labels.items()})
-    cells = cells.astype(str)
-    cells = cells.mask(cells.isin(_BLANK), "")
-    cells = cells[_is_data(cells, sheet)]
-    places, refuse_others = own_columns(sheet, names)
-    refuse_others(cells)
+    rows, places, kept = own_columns(sheet, names)
+    texts = pd.DataFrame(
+        {name: np.where(rows.filled(p), rows.texts(p), "") for name, p in places.items()}, dtype=str
+    )[kept]
     counted = {name: place for name, place in places.items() if name not in words}
-    found = read_table(sheet, [], [*counted.values()]).numbers if counted and len(cells) else {}
-    texts = cells[[*places.values()]].set_axis([*places], axis=1)
-    numbers = pd.DataFrame(index=cells.index)
+    found, numbers = rows.numbers(counted.values()), pd.DataFrame(index=texts.index)
     for name, place in counted.items():
-        numbers[name] = found[place][cells.index] if found else 0.0
+        numbers[name] = found[place][kept]
         if in_percent(sheet.header[place]):
             bare = np.isfinite(numbers[name]) & ~texts[name].str.endswith("%")
             if sheet.workbook and (numbers[name][bare].abs() <= 1).any():
@@ -194,50 +179,32 @@ def _read(sheet: Sheet, names: Collection[str], words: Collection[str]) -> _Tabl
     return _Table(sheet, texts, numbers)
 
 
-def _is_data(cells: pd.DataFrame, sheet: Sheet) -> pd.Series:
-    """Mark all but empty rows, totals, the header once more, and the notes below the table."""
-    filled = cells.ne("").sum(axis=1)
-    first = pd.Series([next(filter(None, row), "") for row in cells.to_numpy()], dtype=str)
-    total = first.map(lambda text: bool(_TOTAL.fullmatch(key(text)))).astype(bool)
-    repeated = cells.eq(sheet.header).all(axis=1)
-    below = filled[::-1].cummax()[::-1].eq(1) & first.str.contains(r"\s.*\s|:")
-    remark = filled.eq(1) & (below | first.str.startswith(("# ", "```")))
-    for text in first[remark | total]:
-        logging.getLogger("hilotrack").info(f"{sheet.name}: the row {text[:60]!r} was left out.")
-    units = filled.gt(0) & filled.gt(0).cumsum().eq(1)  # a row of units may follow the header
-    units[units] = [all(map(_UNIT.fullmatch, row)) for row in cells[units].to_numpy()]
-    return ~(filled.eq(0) | units | total | repeated | remark)
-
-
-def own_columns(
-    sheet: Sheet, names: Collection[str]
-) -> tuple[dict[str, int], Callable[[Mapping[int, Any]], None]]:
-    """Find the columns of `names`. Also return what refuses the others, given their cells."""
+def own_columns(sheet: Sheet, names: Collection[str]) -> tuple[Rows, dict[str, int], Bools]:
+    """Read a table in which any column but those of `names` is an error. Mark its rows of data."""
     known = {title: name for name in names for title in _TITLES.get(name, "").split()}
     known |= {key(name): name for name in names}
     known |= {key(title): _OURS.get(f, f) for f, title in sheet.options.columns.items()}
     fields = [f for f in ("account", "account_name", "date", "ticker", "shares") if f in names]
-    places: dict[str, int] = {}
-    others = []
+    rows, places, others = Rows(sheet), dict[str, int](), []
     for place, title in enumerate(sheet.header):
         if place and title.startswith("#"):  # the header itself may start with #
             continue
         name = known.get(key(title)) or known.get(bare_key(title))
         name = name if name in names else field_of(title, fields, {})
+        is_counter = not (place or title) and all(
+            map(str.isdigit, filter(None, rows.distinct(0, 2)))
+        )
         if name in places:
             raise InputError(f"{sheet.name} has two columns for {name}. Remove one of them.")
         if name:
             places[name] = place
-        elif not (title.startswith("#") or _REMARK.fullmatch(bare_key(title))):
+        elif not (is_counter or title.startswith("#") or _REMARK.fullmatch(bare_key(title))):
             others.append(place)
-
-    def refuse_others(cells: Mapping[int, Any]) -> None:
-        for place in others:
-            title, filled = sheet.header[place], list(filter(None, cells[place]))
-            if filled and (place or title or not all(map(str.isdigit, filled))):  # not a counter
-                raise InputError(
-                    f"{sheet.name}: {unknown('column', title, names)} If it is only a remark, "
-                    "start its title with #."
-                )
-
-    return places, refuse_others
+    kept = rows.data(min(places.values(), default=0))
+    for place in others:
+        if rows.filled(place)[kept].any():
+            raise InputError(
+                f"{sheet.name}: {unknown('column', sheet.header[place], names)} If it is only a "
+                "remark, start its title with #."
+            )
+    return rows, places, kept

@@ -10,7 +10,7 @@ FIELDS = ("kind", "description", "contract", "multiplier")
 
 _OPTION = re.compile(
     r"[-.+]?[A-Z.]{1,6}\d? *\d{6}[CP][\d.]+"  # AAPL  250117C00200000
-    r"|.*\d.* (?:(?i:call|put)|[CP])"  # AAPL 01/17/2025 200.00 C
+    r"|.*\d +(?:(?i:call|put)|[CP])(?: \[.*)?"  # AAPL 01/17/2025 200.00 C
     r"|(?:CALL|PUT) .*\d.*|/[A-Z]\w*"  # or a future, such as /ES
     r"|.*\d (?:Call|Put) \$?\d[\d,.]*"  # AAPL 1/17/2025 Call $200.00
 )

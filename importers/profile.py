@@ -76,7 +76,7 @@ class Profile(Settings):
             for wanted in self.columns.get(field, ())
             for reduce in (key, bare_key)
             for place, title in enumerate(header)
-            if _is_like(reduce(title), wanted)
+            if _is_like(reduce(title), wanted) and ("%" in wanted or "%" not in title)
         )
         return list(dict.fromkeys(named))
 
@@ -137,7 +137,7 @@ def profile_for(header: Sequence[str], kinds: Sequence[str], given: Sequence[Pro
 def _built_in_for(keys: frozenset[str]) -> list[Profile]:
     layouts = [each for own in built_in().values() for each in own if not each.get("on_request")]
     found = [Profile(**each) for each in layouts if _fits(each["recognise"], keys)]
-    return sorted(found, key=lambda each: (each.kind == "other", -len(each.recognise)))
+    return sorted(found, key=lambda each: -len(each.recognise))
 
 
 @cache

@@ -15,7 +15,7 @@ from hilotrack.importers.options import DEFAULTS, ReadOptions
 from hilotrack.importers.series import dated_table
 from hilotrack.importers.tables.columns import date_column
 from hilotrack.importers.tables.dates import is_date
-from hilotrack.importers.tables.records import read_records
+from hilotrack.importers.tables.records import records
 from hilotrack.importers.tables.sheets import open_sheet
 
 _COMMANDS = {"premium": "premium", "variance": "volatility"}
@@ -61,11 +61,12 @@ def _leading_forecasts(source: Any, setting: str, options: ReadOptions, summed: 
     if setting not in _COMMANDS:
         raise InputError(f"A forecast is no {setting}. Give it as premium or as variance.")
 
-    def records(date: str) -> pd.DataFrame:
+    def dated_by(date: str) -> pd.DataFrame:
         columns = {"ticker": "model", "date": date, "return": "forecast", "weight": "actual"}
-        return read_records(source, ["date", "return", "weight"], replace(options, columns=columns))
+        sheet = open_sheet(source, columns, replace(options, columns=columns))
+        return records(sheet, list(columns))
 
-    table = records("origin")
+    table = dated_by("origin")
     # A variance is never negative. A premium run is known by its benchmark, the mean.
     of_returns = table["weight"].min() < 0 or table["ticker"].eq("mean").any()
     if of_returns != (setting == "premium"):
@@ -74,6 +75,6 @@ def _leading_forecasts(source: Any, setting: str, options: ReadOptions, summed: 
             f"{setting} needs the forecasts.csv of `hilotrack forecast {_COMMANDS[setting]}`. The "
             f"forecasts in this table are not {wanted}."
         )
-    days = (records("target")["date"] - table["date"]).median().days if summed else 0
+    days = (dated_by("target")["date"] - table["date"]).median().days if summed else 0
     leading = table[table["ticker"] == table["ticker"].iloc[0]]
     return leading.set_index("date")["return"] / max(round(days / _DAYS_A_MONTH), 1)

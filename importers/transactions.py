@@ -12,7 +12,7 @@ from hilotrack.importers.brokers.layouts import Layout
 from hilotrack.importers.options import ReadOptions, Source
 from hilotrack.importers.prices.files import many_files
 from hilotrack.importers.profile import BROKERS_KINDS, PLAIN, profile_for
-from hilotrack.importers.tables.columns import find_columns, read_table
+from hilotrack.importers.tables.columns import find_columns
 from hilotrack.importers.tables.sections import Section
 from hilotrack.importers.tables.sheets import Sheet, open_sheet
 
@@ -44,48 +44,37 @@ def read_transactions(sheet: Sheet) -> tuple[pd.DataFrame, Fault]:
     """Return a column for each field. NaN, NaT and "" are empty cells."""
     if sheet.length(MOST_ROWS) > MOST_ROWS:
         raise InputError(f"{sheet.name} has over {MOST_ROWS:,} rows. Add it in parts.")
-    places, refuse_others = own_columns(sheet, _FIELDS)
-    if "date" not in places:
-        raise InputError(f"{sheet.name} has no date column. Each transaction needs a date.")
-    numbers = [place for name, place in places.items() if name in NUMBERS]
-    read = read_table(sheet, sorted({*range(len(sheet.header))} - {*numbers}), numbers)
-    texts = {p: np.array(each.texts(), object)[each.codes] for p, each in read.labels.items()}
     try:
-        refuse_others(texts)
+        rows, places, kept = own_columns(sheet, _FIELDS)
     except InputError as error:
         raise UnknownLayout(str(error), *draft(Layout(Section(sheet), "history"))) from None
-    if "type" not in places:
-        raise InputError(f"{sheet.name} has no column named type.")
-    blank = np.full(len(texts[places["type"]]), "", object)
-    columns = {name: texts[places[name]] if name in places else blank for name in (*TEXTS, *DATES)}
-    table = pd.DataFrame(columns, dtype=object)
-    for name in NUMBERS:
-        table[name] = read.numbers[places[name]].astype(float) if name in places else np.nan
-    filled = sum(cells != "" for cells in texts.values()) + table[[*NUMBERS]].notna().sum(axis=1)
-    is_header = table["type"].eq(sheet.header[places["type"]])
-    first_cells = pd.Series(texts.get(0, blank))[table["type"].eq("")]
-    is_note = first_cells.str.contains(r"\s.*\s|^#") & filled[first_cells.index].eq(1)
-    is_total = first_cells.str.fullmatch(r"(?i)(grand )?totals?:?")
-    table = table[filled.gt(0) & ~is_header].drop(first_cells.index[is_note | is_total])
-    if "currency" in places and len({*texts[places["currency"]][table.index]} - {""}) > 1:
+    for name in sorted({"date", "type"} - places.keys()):
+        raise InputError(f"{sheet.name} has no {name} column. Each transaction needs one.")
+    if "currency" in places and len({*rows.texts(places["currency"])[kept]} - {""}) > 1:
         raise InputError(f"{sheet.name} has more than one currency, and a book has only one.")
-    rows, filled_rows = table.index, np.flatnonzero(filled)
+    numbers = rows.numbers(place for name, place in places.items() if name in NUMBERS)
+    data = np.flatnonzero(kept)
 
     def fault(place: int, cause: str) -> InputError:
-        where = sheet.place_of(int(rows[place]), int(filled_rows.searchsorted(rows[place])))
+        is_filled = np.any([rows.texts(column) != "" for column in rows.labels], axis=0)
+        where = sheet.place_of(int(data[place]), int(is_filled[: data[place]].sum()))
         return InputError(f"{sheet.name}, {where}: {cause}. Nothing was added.")
 
-    for name in places.keys() & NUMBERS:
-        for place in np.flatnonzero(np.isinf(table[name]))[:1].tolist():
-            cell = read.cell(int(rows[place]), places[name])
-            raise fault(place, f"its {name}, {cell[:40]!r}, is not a number")
-    for name in DATES:
-        days = np.full(len(table), np.datetime64("NaT", "D"))
-        if labels := read.labels.get(places.get(name, -1)):
-            days = labels.dates(sheet)[labels.codes][rows]
-        is_needed = table[name].ne("") | (name == "date")
-        for place in np.flatnonzero(is_needed & np.isnat(days))[:1].tolist():
-            cell = table[name].iloc[place][:40]
-            raise fault(place, f"its {name}, {cell!r}, is not a date. Write it like 2024-01-31")
-        table[name] = days.astype("M8[s]")
+    table = pd.DataFrame("", range(len(data)), [*TEXTS], dtype=object)
+    table[[*DATES]], table[[*NUMBERS]] = np.datetime64("NaT", "s"), np.nan
+    for name, place in places.items():
+        if name in TEXTS:
+            table[name] = pd.Series(rows.texts(place)[kept], dtype=object)
+        elif name in NUMBERS:
+            table[name] = numbers[place][kept]
+            for row in np.flatnonzero(np.isinf(table[name]))[:1].tolist():
+                raise fault(
+                    row, f"its {name}, {rows.cell(data[row], place)[:40]!r}, is not a number"
+                )
+        elif name in DATES:
+            table[name] = rows.dates(place)[kept].astype("M8[s]")
+            is_needed = rows.filled(place)[kept] | (name == "date")
+            for row in np.flatnonzero(is_needed & table[name].isna())[:1].tolist():
+                cell = rows.cell(data[row], place)[:40]
+                raise fault(row, f"its {name}, {cell!r}, is not a date. Write it like 2024-01-31")
     return table, fault

@@ -11,13 +11,13 @@ from hilotrack.accounts.days import LAST_DAY, UNDATED, as_date, day_numbers, new
 from hilotrack.accounts.ledger import OwnerTax
 from hilotrack.accounts.tax.settings import YEAR_AMOUNTS, TaxSettings
 from hilotrack.accounts.transactions import Transaction
+from hilotrack.core.assets import BOND, CASH, DERIVATIVE
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.names import reduced
-from hilotrack.core.tickers import match_tickers
+from hilotrack.core.tickers import looks_like_ticker, match_tickers
 from hilotrack.market.loading import Source, read_trades
 
 _RETIREMENT = re.compile(r"(?i)(?<![a-z])(ira|roth|40[13] ?\(?[kb])(?![a-z])")
-_NO_TICKER = re.compile(r"[A-Z]{2}[A-Z\d]{9}\d|(?!.*\)$|.* Equity$).*\w{3} +\w{3}.*")
 SAME_SHARES = 1e-4
 
 TradeKey = tuple[str, str, bool, int]
@@ -80,11 +80,11 @@ def reported_trades(
     for row in table.itertuples():
         is_priced = not tickers or row.ticker in matches
         if row.fault is not None:
-            if concern.includes(row, is_priced or not row.ticker):
+            if concern.includes(row, is_priced or _is_no_ticker(row.ticker)):
                 raise row.fault
             logging.getLogger("hilotrack").info(f"This cannot affect the orders: {row.fault}")
             continue
-        if not is_priced and _NO_TICKER.fullmatch(row.ticker) and row.date >= concern.washes_since:
+        if not is_priced and _is_no_ticker(row.ticker) and row.date >= concern.washes_since:
             raise InputError(
                 f"The recent trades have {row.ticker!r} on {as_date(row.date)}, which could be any "
                 "stock. Put the ticker in place of each ISIN or name."
@@ -100,6 +100,12 @@ def reported_trades(
                 sale = each._replace(type=kind, shares=part * row.shares)
                 rows.append(with_result(sale, part * row.gain, row.acquired))
     return rows
+
+
+def _is_no_ticker(name: str) -> bool:
+    is_a_name = not looks_like_ticker(name) and not re.fullmatch(r"[A-Z\d]+[a-z]", name)
+    is_no_stock = name.endswith(tuple(f"({asset})" for asset in (BOND, CASH, DERIVATIVE)))
+    return bool(re.fullmatch(r"[A-Z]{2}[A-Z\d]{9}\d", name)) or (is_a_name and not is_no_stock)
 
 
 def with_result(sale: Transaction, gain: float, acquired: int) -> Transaction:

@@ -6,15 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hilotrack.core.errors import UnknownLayout, listed
-from hilotrack.importers.brokers.layouts import Layout
+from hilotrack.importers.brokers.layouts import TRADE_PHRASE, Layout
 from hilotrack.importers.profile import PLAIN, built_in, is_among
 from hilotrack.importers.tables.dates import is_plain_date
 from hilotrack.importers.tables.names import STANDARD, in_percent, says
 
-_TELLING, _HARMLESS = (
-    re.compile(STANDARD["columns_in_doubt"][name], re.IGNORECASE)
-    for name in ("telling", "harmless")
-)
+_DOUBTS = {name: re.compile(text, re.IGNORECASE) for name, text in STANDARD["doubts"].items()}
 _CHANGES_A_ROW = ("buy", "sell", "short", "cancel", "cancel_buy", "cancel_sell")
 
 
@@ -36,29 +33,29 @@ def refuse_doubtful_columns(layout: Layout) -> None:
 
 
 def _unexplained(layout: Layout) -> list[int]:
-    used, profile = {place for own in layout.places.values() for place in own}, layout.profile
+    explained = [*layout.profile.ignore, *layout.profile.only]
     return [
         place
         for place, title in enumerate(layout.titles)
-        if place not in used and len(layout.labels[place].distinct)
-        if not (title.startswith("#") or is_among(title, [*profile.ignore, *profile.only]))
+        if place not in layout.used and layout.filled(place).any()
+        if not (title.startswith("#") or is_among(title, explained))
     ]
 
 
 def _is_doubtful(layout: Layout, place: int) -> bool:
     title, cells = layout.titles[place], layout.distinct(place)
-    if in_percent(title) or _HARMLESS.search(title):
+    if in_percent(title) or _DOUBTS["harmless"].search(title):
         return False
-    words = [cell for cell in cells if not re.search(r"\d", cell)]
-    meanings = (layout.profile.meaning(word) for word in words[:50])
+    words = [cell for cell in cells[:100] if not re.search(r"\d", cell)]
+    is_constant = len(cells) == 1 and not re.search("[1-9]", cells[0])
+    may_be_account = _DOUBTS["accounts"].search(title) and not layout.has("account")
     is_doubtful = (
-        (_TELLING.search(title) and not len(words) == len(cells) == 1)
-        or any(meaning in _CHANGES_A_ROW for meaning in meanings)
-        or any(says(word, "not_standing") for word in words)
+        ((_DOUBTS["telling"].search(title) or may_be_account) and not is_constant)
+        or any(layout.profile.meaning(word) in _CHANGES_A_ROW for word in words)
+        or any(says(word, "not_standing") or TRADE_PHRASE.match(word) for word in words)
         or (layout.kind == "positions" and any(map(is_plain_date, cells[:20])))
     )
-    used = (other for own in layout.places.values() for other in own)
-    return bool(is_doubtful) and not any(layout.are_equal(place, other) for other in used)
+    return bool(is_doubtful) and not any(layout.are_equal(place, other) for other in layout.used)
 
 
 def _examples(layout: Layout, places: Sequence[int]) -> dict[str, str]:

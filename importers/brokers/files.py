@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from hilotrack.core.errors import listed
 from hilotrack.importers.brokers.drafts import lacking_column
-from hilotrack.importers.brokers.layouts import ALL_FIELDS, Layout, shows_trades
+from hilotrack.importers.brokers.layouts import ALL_FIELDS, Layout, Skipped, shows_trades
 from hilotrack.importers.options import ReadOptions, Source
 from hilotrack.importers.prices.files import many_files
 from hilotrack.importers.profile import BROKERS_KINDS, PLAIN, profile_for
@@ -18,14 +17,6 @@ from hilotrack.importers.tables.sections import Section, open_sections, stated_d
 from hilotrack.importers.tables.sheets import is_path
 
 _ACCOUNT = re.compile(STANDARD["headings"]["account"])
-
-
-class Skipped(NamedTuple):
-    """A row or a table that is not used."""
-
-    place: str
-    reason: str
-    is_table: bool = False
 
 
 @dataclass
@@ -52,15 +43,15 @@ class BrokerFile:
             if (kind := self.kind_of(section)) in kinds:
                 chosen.append(Layout(section, kind or kinds[0]))
             elif section.lines:
-                place = f"lines {section.lines[0]} to {section.lines[-1]}"
-                self.skipped.append(
-                    Skipped(
-                        place, f"the table {listed(filter(None, section.sheet.header), 3)}", True
-                    )
-                )
+                table = f"the table {listed(filter(None, section.sheet.header), 3)}"
+                self.skipped.append(Skipped(f"from line {section.lines[0]}", table, is_table=True))
         for layout in chosen:
-            if missing := layout.lacks():
-                raise lacking_column(layout, missing)
+            profile = layout.profile
+            is_of_cash = profile.action not in ("", "trade") or profile.columns.get("shares") == ()
+            if not (layout.has("ticker") or "ticker" in profile.headings or is_of_cash):
+                raise lacking_column(layout, "ticker")
+            if not (layout.has("shares", "filled") or is_of_cash):
+                raise lacking_column(layout, "shares")
         return chosen
 
     def has(self, *kinds: str) -> bool:
@@ -84,7 +75,10 @@ def _with_profiles(sections: list[Section]) -> Iterator[Section]:
     for section in sections:
         sheet, notes = section.sheet, section.notes
         profile = profile_for(sheet.header, BROKERS_KINDS, sheet.options.profile)
-        if profile.kind != "other" or len(sections) > 1:  # a lone table may be a plain one
+        # A layout for "all other tables" does not hide a file's only one, or a list of trades.
+        if profile.kind != "other" or not (
+            len(sections) == 1 or (len(profile.recognise) < 3 and _has_trades(section))
+        ):
             sheet.adopt(profile)
         if sheet.profile.kind == "notes":
             notes = [[cell for cell in row[2:] if cell] for row in sheet.sample]
@@ -92,6 +86,12 @@ def _with_profiles(sections: list[Section]) -> Iterator[Section]:
         for row in notes:
             account = account_in(", ".join(row), section) or account
         yield replace(section, account=account, stated=stated or section.stated)
+
+
+def _has_trades(section: Section) -> bool:
+    return len(find_columns(section.sheet, ["ticker", "shares", "side"])) == 3 and bool(
+        shows_trades(section)
+    )
 
 
 def account_in(line: str, section: Section) -> str:

@@ -6,19 +6,18 @@ from datetime import date
 from functools import cache
 from math import isfinite, isinf, isnan, nan
 
-from hilotrack.core.assets import CASH, DERIVATIVE, SHARES, is_money_fund
+from hilotrack.core.assets import DERIVATIVE, SHARES, is_money_fund
 from hilotrack.core.collector import collector_paused
 from hilotrack.core.errors import InputError, UnknownLayout
-from hilotrack.core.names import key
-from hilotrack.importers.assets import asset_of
 from hilotrack.importers.brokers import drafts
-from hilotrack.importers.brokers.files import BrokerFile, Skipped
-from hilotrack.importers.brokers.layouts import Layout, Line
-from hilotrack.importers.profile import is_among
+from hilotrack.importers.brokers.files import BrokerFile
+from hilotrack.importers.brokers.layouts import Layout, Line, Skipped
 from hilotrack.importers.tables.names import says
+from hilotrack.importers.tables.rows import is_total
 
 TRADES = ("buy", "sell", "vest")
 _CANCELS = {"cancel": TRADES, "cancel_buy": ("buy", "vest"), "cancel_sell": ("sell",)}
+_INCOME = ("dividend", "interest")
 _UNLISTED_FEE = 50.0  # some brokers give the amount after a commission that has no column
 
 
@@ -41,7 +40,7 @@ class Entry:
 
     def refused(self, cause: str) -> InputError:
         """Build the error for this row."""
-        return InputError(f"{self.layout.sheet.name}, {self.layout.where(self.line)}: {cause}.")
+        return InputError(self.layout.worded(self.line, cause))
 
     @property
     def has_effect(self) -> bool:
@@ -82,23 +81,24 @@ def entries_in(file: BrokerFile, date_of_all: date | None = None) -> list[Entry]
 def _entries(
     layout: Layout, skipped: list[Skipped], account: str, date_of_all: date | None
 ) -> list[Entry]:
-    if not (layout.places.keys() & {"traded", "sold"} or date_of_all):
+    if not (layout.has("traded", "sold") or date_of_all):
         raise drafts.lacking_column(layout, "date")
-    lines, meaning = list(layout.lines()), cache(layout.profile.meaning)
+    lines, meaning = layout.lines(skipped), cache(layout.profile.meaning)
     usual = _usual_action(layout, lines)
     drafts.refuse_doubtful_columns(layout)
     entries: list[Entry] = []
     for line in lines:
-        shares = line.filled if "filled" in layout.places else line.shares
+        shares = line.filled if layout.has("filled") else line.shares
         day = line.sold or line.traded or date_of_all
         if reason := _reason_to_skip(layout, line, shares, day):
             skipped.append(Skipped(layout.where(line), reason))
             continue
         amount = line.amount if not isnan(line.amount) else line.proceeds
+        is_priced = bool(line.ticker) and line.quote != 1 and not is_money_fund(line.ticker)
         action = usual or meaning(line.side)
         entry = Entry(
             *(layout, line, line.account or line.account_name or account, day, action),
-            *(line.ticker.strip("-"), _asset(layout, line), shares, amount),
+            *(line.ticker.strip("-"), layout.asset(line, is_priced), shares, amount),
         )
         _settle_action(entry)
         if entry.action and (cause := _fault(entry)):
@@ -115,12 +115,12 @@ def _entries(
 
 def _usual_action(layout: Layout, lines: list[Line]) -> str:
     """Return the action of every row, in a table that has no column for it."""
-    if "side" in layout.places:
+    if layout.has("side"):
         return ""
     if layout.profile.action:
         return layout.profile.action
-    has_results = "acquired" in layout.places and layout.places.keys() & {"gain", "proceeds"}
-    if layout.kind == "closed lots" or "sold" in layout.places or has_results:
+    has_results = layout.has("acquired") and layout.has("gain", "proceeds")
+    if layout.kind == "closed lots" or layout.has("sold") or has_results:
         return "sell"
     if not lines or any(line.shares < 0 for line in lines):
         return "trade"
@@ -131,28 +131,18 @@ def _reason_to_skip(layout: Layout, line: Line, shares: float, day: date | None)
     has_numbers = isfinite(shares) or isfinite(line.amount) or isfinite(line.proceeds)
     if not (day or has_numbers):
         return "a heading or a remark"
-    is_total = not day and (says(line.first, "sum") or says(line.ticker, "sum"))
-    if is_total or (line.level and says(line.level, "repeated")):
+    is_a_total = not day and (is_total(line.first) or is_total(line.ticker))
+    if is_a_total or (line.level and says(line.level, "repeated")):
         return "a total, or a trade once more"
-    if "filled" in layout.places:
+    if layout.has("filled"):
         is_unfilled = shares == 0 or (isnan(shares) and not says(line.status, "executed"))
     else:
         is_unfilled = says(line.status, "unexecuted")
     if is_unfilled:
         return "an order that was not filled"
-    if not day and "sold" in layout.places and line.acquired and not layout.cell(line, "sold"):
+    if not day and layout.has("sold") and line.acquired and not layout.written(line, "sold"):
         return "a lot that is still open"
     return ""
-
-
-def _asset(layout: Layout, line: Line) -> str:
-    if layout.profile.cash and any(
-        is_among(name, layout.profile.cash) for name in (line.ticker, line.description)
-    ):
-        return CASH
-    kind = "" if key(line.kind) == "cash" else line.kind  # as opposed to an account on margin
-    is_a_stock = bool(line.ticker) and line.quote != 1 and not is_money_fund(line.ticker)
-    return asset_of(line.ticker, kind, line.description, line.contract, line.multiplier, is_a_stock)
 
 
 def _settle_action(entry: Entry) -> None:
@@ -163,24 +153,22 @@ def _settle_action(entry: Entry) -> None:
         entry.action = "cancel"
     elif entry.action == "trade":
         entry.action = "sell" if entry.shares < 0 else "buy"
-    elif entry.action == "short":
-        entry.action = "sell"
-    elif entry.action == "long":
+    elif entry.action in ("long", "short"):  # this is what is held, and not what was done
         entry.action = ""
     elif entry.action == "not_shares" and entry.asset == SHARES:
         entry.asset = DERIVATIVE
-    elif entry.action in ("dividend", "interest") and entry.shares > 0:
-        if entry.amount < 0 or "reinv" in line.description.lower():
-            entry.action = "buy"
-        elif not entry.amount > 0:
-            entry.action = "vest" if line.quote > 0 else "corporate"
+    elif entry.action in _INCOME and entry.shares > 0:
+        is_reinvested = entry.amount < 0 or "reinv" in line.description.lower()
+        entry.action = "buy" if is_reinvested else entry.action
 
 
 def _fault(entry: Entry) -> str:
     layout, line, ticker = entry.layout, entry.line, entry.ticker
     if not entry.date and entry.action != "nothing":
-        cell = layout.cell(line, "sold") or layout.cell(line, "traded")
+        cell = layout.written(line, "sold") or layout.written(line, "traded")
         return f"{cell[:40]!r} is not a date. Write it like 2024-01-31"
+    if entry.action in _INCOME and entry.shares > 0 and not entry.amount >= 0:
+        return f"a dividend has shares of {ticker} and no amount. If it bought them, write buy"
     if entry.asset != SHARES or entry.action not in (*TRADES, *_CANCELS):
         return ""
     if not ticker:
@@ -191,24 +179,15 @@ def _fault(entry: Entry) -> str:
         return ""
     if entry.action != "sell" and entry.shares < 0:
         return f"a purchase of {ticker} is negative. Write sell, or cancel if it undoes a purchase"
-    if "filled" not in layout.places and not says(line.status, "executed"):
+    if not layout.has("filled") and not says(line.status, "executed"):
         return (
             f"an order for {ticker} has the status {line.status[:40]!r}, and the file does not say "
             "how many shares were filled. Add a column filled, or remove the row"
         )
-    worth, amount = abs(entry.shares * line.quote), abs(entry.amount)
-    worth /= 100 if line.quote_currency == "GBX" != line.value_currency else 1
-    allowed = 0.02 * amount + 0.005 * abs(entry.shares) + _UNLISTED_FEE
-    allowed += abs(line.fee) if isfinite(line.fee) else 0
-    is_checked = (
-        worth and amount and not line.is_in_two_currencies and "filled" not in layout.places
-    )
-    if is_checked and abs(worth - amount) > allowed:
-        return (
-            f"{abs(entry.shares):,.10g} {ticker} at {line.quote:,.10g} do not make its amount of "
-            f"{amount:,.2f}. One of the three columns is not what its title says"
-        )
-    return ""
+    if layout.has("filled"):  # the amount may be that of the whole order
+        return ""
+    fees = _UNLISTED_FEE + (abs(line.fee) if isfinite(line.fee) else 0)
+    return line.disagreement(entry.amount or nan, fees)
 
 
 def _cancel(entries: list[Entry]) -> None:

@@ -1,30 +1,31 @@
 """Which column of a broker's table is which field, and its rows by those fields."""
 
 import datetime
+import logging
 import re
-from collections.abc import Iterator
-from functools import lru_cache
-from itertools import repeat
-from math import nan
+from collections.abc import Iterable
+from functools import lru_cache, partial
+from itertools import compress, repeat
+from math import inf, nan
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from hilotrack.core.arrays import Bools
+from hilotrack.core.assets import CASH
 from hilotrack.core.errors import InputError
 from hilotrack.core.names import key
-from hilotrack.importers.profile import is_among
+from hilotrack.importers.assets import asset_of
+from hilotrack.importers.profile import PLAIN, is_among
 from hilotrack.importers.tables.cells import is_text
 from hilotrack.importers.tables.columns import (
     MAY_REPEAT,
     Labels,
-    number_reader,
-    read_table,
-    read_together,
 )
 from hilotrack.importers.tables.dates import AmbiguousDates
 from hilotrack.importers.tables.names import NAMES, candidates, field_of, in_percent, says
+from hilotrack.importers.tables.rows import Rows
 from hilotrack.importers.tables.sections import Section
 
 
@@ -72,11 +73,37 @@ class Line(NamedTuple):
         units = {unit.replace("GBX", "GBP") for unit in (self.quote_currency, self.value_currency)}
         return len(units - {"", "$"}) > 1
 
+    def disagreement(self, value: float, fees: float = 0.0) -> str:
+        """Check the quantity and the price against a value, where they are in one currency."""
+        worth = abs(self.shares * self.quote)
+        allowed = 0.02 * abs(value) + 0.005 * (abs(self.shares) + abs(self.quote)) + 0.5 + fees
+        gap = abs(worth - abs(value))
+        if (
+            self.quote_currency == "GBX" or self.value_currency == "GBP"
+        ):  # the price may be in pence
+            gap = min(gap, abs(worth / 100 - abs(value)))
+        if self.is_in_two_currencies or not (worth > 0 and allowed < gap < inf):
+            return ""
+        return (
+            f"{abs(self.shares):,.10g} {self.ticker} at {self.quote:,.10g} do not make its value "
+            f"of {abs(value):,.2f}. One of the three is not what its column's title says"
+        )
+
+
+class Skipped(NamedTuple):
+    """A row or a table that is not used."""
+
+    place: str
+    reason: str
+    is_table: bool = False
+
 
 ALL_FIELDS = (*Line._fields[2:], "trade")
 _NOT_OF_POSITIONS = ("traded", "filled", "amount")
 _NOT_OF_TRADES = ("as_of", "date", "value", "cash_balance")
 _OF_MANY_COLUMNS = ("fee", "term_gain", "contract")
+_OF_POSITIONS = ("", "long", "short", "dividend")
+TRADE_PHRASE = re.compile(r"(?i)(you )?(buy|bought|sell|sold)\b")
 _AS_OF = re.compile(r"(?i).* as of |;\d{6}.*|[,;T ]+\d\d?:\d\d.*")
 """A trade's own date follows "as of". Its time is the broker's, and does not move the date."""
 _PENCE = re.compile(r"GBp|(?i:gbx|pence|\(p\))|\dp$")
@@ -99,68 +126,61 @@ def currency_in(text: str) -> str:
 
 def shows_trades(section: Section) -> str:
     """Return the title, heading or cell which shows that a plain table lists trades, or ""."""
-    sheet = section.sheet
-    sides = candidates(sheet.header, "side", sheet.options.columns)
-    signs = [row[p] for p in sides for row in sheet.sample if _is_action(row[p], section)]
+    sheet, mapped = section.sheet, section.sheet.options.columns
+    sides = [row[p] for p in candidates(sheet.header, "side", mapped) for row in sheet.sample]
+    # Beside a position, S is short for "short", and Dividend may be a kind of stock.
+    signs = [c for c in sides if key(c) != "s" and PLAIN.meaning(c) not in _OF_POSITIONS]
+    phrases = [
+        row[p] for p in candidates(sheet.header, "description", mapped) for row in sheet.sample
+    ]
+    signs += filter(TRADE_PHRASE.match, (*sides, *phrases))
     signs += [title for title in (section.heading, section.tab) if says(title, "trades")]
-    if not candidates(sheet.header, "sold", sheet.options.columns):  # or some lots may be open
+    if not candidates(sheet.header, "sold", mapped):  # or else some of its lots may be open
         signs += [title for title in sheet.header if field_of(title, ["trade", "filled"], {})]
     return signs[0] if signs else ""
 
 
-def _is_action(cell: str, section: Section) -> bool:
-    # Beside a position, S is short for "short", and Dividend may be a kind of stock.
-    meaning = section.sheet.profile.meaning(cell)
-    return meaning not in ("", "long", "short", "dividend") and key(cell) != "s"
-
-
-class Layout:
+class Layout(Rows):
     """A table of some `kind`, with the `places` of each field's columns."""
 
     def __init__(self, section: Section, kind: str) -> None:
-        self.section, self.sheet, self.kind = section, section.sheet, kind
-        self.profile, header = self.sheet.profile, self.sheet.header
-        self.titles = self.sheet.titles
-        self.labels = read_table(self.sheet, range(len(header)), []).labels
+        super().__init__(section.sheet)
+        self.section, self.kind = section, kind
+        self.profile, self.titles = self.sheet.profile, self.sheet.titles
         self.places: dict[str, list[int]] = {}
         unused = _NOT_OF_POSITIONS if kind == "positions" else _NOT_OF_TRADES
         stated = {*self.profile.columns, *self.sheet.options.columns}
-        fields = [field for field in Line._fields[2:] if field not in unused]
-        for field in sorted(fields, key=lambda field: field not in stated):
-            if places := self._find(field):
-                self.places[field] = places if field in _OF_MANY_COLUMNS else places[:1]
-        if "shares" not in self.places and {"quote", "value"} <= self.places.keys():
-            # Such a title may stand for money, but the price and the value will show that.
-            if places := self._find("shares_or_money"):
-                self.places["shares"] = places[:1]
-        if (
-            not header[0]
-            and "ticker" not in self.places
-            and any(map(str.isalpha, self.distinct(0)))
-        ):
-            self.places["ticker"] = [0]  # as pandas writes an index
+        for field in sorted(Line._fields[2:], key=lambda field: field not in stated):
+            if field not in unused:
+                self._place(field, field)
+        if self.has("quote") and self.has("value"):  # they will show if it stands for money
+            self._place("shares", "shares_or_money")
+        if self.profile is PLAIN and not self.titles[0] and any(map(str.isalpha, self.distinct(0))):
+            self.places.setdefault("ticker", [0])  # as pandas writes an index
 
-    def _find(self, field: str) -> list[int]:
-        mapped = dict(self.sheet.options.columns)
-        if field == "traded" and "date" in mapped:
-            mapped[field] = mapped["date"]
+    def _place(self, field: str, titled: str) -> None:
+        """Find a field's columns: those that the user names, the profile's, or the standard."""
+        mapped = self.sheet.options.columns
+        chosen = mapped.get("date" if field == "traded" and "date" in mapped else field, "")
         places = self.profile.places(field, self.titles)
-        if field in mapped and (
-            chosen := [p for p, t in enumerate(self.titles) if key(t) == key(mapped[field])]
-        ):
-            places = places if chosen[0] in places else chosen
+        if own := [
+            p for p, title in enumerate(self.titles) if chosen and key(title) == key(chosen)
+        ]:
+            places = places if own[0] in places else own
         if not places and self.profile.columns.get(field) != ():
-            places = [p for p in candidates(self.titles, field, {}) if self._is_standard(field, p)]
-        taken = {place for own in self.places.values() for place in own}
+            places = [
+                p for p in candidates(self.titles, titled, {}) if self._is_standard(titled, p)
+            ]
         by_title: dict[str, int] = {}
-        for place in (place for place in places if place not in taken):
+        for place in (place for place in places if place not in self.used):
             first = by_title.setdefault(key(self.titles[place]), place)
             if field not in MAY_REPEAT and not self.are_equal(first, place):
                 raise InputError(
                     f"{self.sheet.name} has two columns named {self.titles[place]!r}. Rename or "
                     "remove one of them."
                 )
-        return list(by_title.values())
+        if found := list(by_title.values()):
+            self.places.setdefault(field, found if field in _OF_MANY_COLUMNS else found[:1])
 
     def _is_standard(self, field: str, place: int) -> bool:
         title = self.titles[place]
@@ -169,132 +189,125 @@ class Layout:
         if field in ("shares", "filled"):  # with any unit, it may be a value, or in thousands
             return key(title) in NAMES[field].split() and not currency_in(title)
         if key(title) == "type":  # of a trade, of an asset, or of an account: Cash or Margin
-            has_actions = any(map(self.profile.meaning, self.distinct(place)))
-            return field == ("side" if has_actions and self.kind != "positions" else "kind")
+            cells = self.distinct(place)
+            is_side = any(self.profile.meaning(c) or TRADE_PHRASE.match(c) for c in cells)
+            return field == ("side" if is_side and self.kind != "positions" else "kind")
         return True
+
+    @property
+    def used(self) -> set[int]:
+        """The columns that have a field."""
+        return {place for places in self.places.values() for place in places}
+
+    def has(self, *fields: str) -> bool:
+        """Tell whether any of some fields has a column."""
+        return not self.places.keys().isdisjoint(fields)
 
     def are_equal(self, one: int, other: int) -> bool:
         """Tell whether two columns have the same cells."""
-        return one == other or self.texts_at(one) == self.texts_at(other)
-
-    def lacks(self) -> str:
-        """Return a field that the table needs and has no column for, or ""."""
-        has = self.places.keys()
-        if not ("ticker" in has or "ticker" in self.profile.headings or self.profile.action):
-            return "ticker"
-        is_of_cash = (
-            self.profile.action not in ("", "trade") or self.profile.columns.get("shares") == ()
-        )
-        if not (has & {"shares", "filled"} or is_of_cash):
-            return "shares"
-        return ""
-
-    def distinct(self, place: int, most: int = 1000) -> list[str]:
-        """Return the first of a column's different cells."""
-        column = self.labels[place]
-        return Labels(column.distinct[:most], column.codes).texts()[:-1]
-
-    def texts_at(self, place: int) -> list[str]:
-        """Return a column's cells."""
-        column = self.labels[place]
-        return list(np.array(column.texts(), object)[column.codes])
-
-    def cell(self, line: Line, field: str) -> str:
-        """Return a cell as it is written, or "" if there is no such column."""
-        for column in (self.labels[place] for place in self.places.get(field, ())):
-            return Labels(column.distinct[column.codes[line.row] :][:1], column.codes).texts()[0]
-        return ""
+        return one == other or np.array_equal(self.texts(one), self.texts(other))
 
     def title(self, field: str) -> str:
         """Return the title of a field's column, or ""."""
-        return next((self.titles[place] for place in self.places.get(field, ())), "")
+        return self.titles[self.places[field][0]] if self.has(field) else ""
 
-    def stated_date(self) -> datetime.date | None:
-        """Return the date that a title or a footnote gives, unless its order is ambiguous."""
-        return self.dates(Labels(pa.array([self.section.stated]), np.zeros(1, int)))[0]
+    def written(self, line: Line, field: str) -> str:
+        """Return a cell as it is written, or "" if there is no such column."""
+        return self.cell(line.row, self.places[field][0]) if self.has(field) else ""
 
     def where(self, line: Line) -> str:
         """Say where a row is in its file."""
         lines = self.section.lines
         return f"line {lines[line.row] if lines else self.sheet.start + line.row + 1}"
 
-    def lines(self) -> Iterator[Line]:
-        """Yield every row that has a cell, but for those that the profile skips."""
-        columns: dict[str, Any] = {"first": self.texts_at(0), **self._numbers()}
-        for field, (place, *_) in self.places.items():
+    def worded(self, line: Line, cause: str) -> str:
+        """Put a row's file and line before the cause of a fault."""
+        return f"{self.sheet.name}, {self.where(line)}: {cause}."
+
+    def asset(self, line: Line, is_priced: bool, group: str = "") -> str:
+        """Return a row's kind of asset. `group` is the heading that it stands under."""
+        kind = line.kind or (group if says(group, "heading") else "")
+        if abs(line.quote - 1) > 0.05 and line.ticker.isalpha():  # it has the price of no cash
+            kind = "" if says(kind, "cash") else kind  # as in "Fixed income and cash"
+        elif self.profile.cash:
+            names = (line.ticker, line.description, group)
+            if any(is_among(name, self.profile.cash) for name in names):
+                return CASH
+        terms = line.description, line.contract, line.multiplier
+        return asset_of(line.ticker, kind, *terms, is_priced)
+
+    def lines(self, skipped: list[Skipped]) -> list[Line]:
+        """Return every row that has a cell, but for those that the profile skips."""
+        columns: dict[str, Any] = {"first": self.texts(0), **self._amounts()}
+        for field, places in self.places.items():
             if Line._field_defaults[field] is None:
-                columns[field] = self.dates(
-                    self.labels[place], self.kind != "positions" and field != "acquired"
-                )
-            elif field not in columns:
-                columns[field] = self.texts_at(place)
-        if len(terms := self.places.get("contract", ())) > 1:  # any of them shows a derivative
-            columns["contract"] = list(map(max, *map(self.texts_at, terms)))
+                is_needed = self.kind != "positions" and field != "acquired"
+                columns[field] = self.days(self.labels[places[0]], is_needed)
+            elif field not in columns:  # of an option's terms, any one shows that it is an option
+                columns[field] = np.maximum.reduce([self.texts(place) for place in places])
         for field, pattern in self.profile.extract.items():
             found = map(pattern.search, columns.get(field, ()))
             columns[field] = [part[1] if part else "" for part in found] or repeat("")
-        if "kind" in columns and key(self.titles[self.places["kind"][0]]) == "type":
+        if key(self.title("kind")) == "type":
             columns["kind"] = ["" if key(cell) == "cash" else cell for cell in columns["kind"]]
-        for field, amounts in (("quote", ["quote"]), ("value", ["value", "amount", "proceeds"])):
-            columns[f"{field}_currency"] = self._currencies(field, amounts, columns)
+        columns["quote_currency"] = self._currencies("quote_currency", "quote")
+        columns["value_currency"] = self._currencies(
+            "value_currency", "amount", "proceeds", "value"
+        )
         cells = (columns.get(f, repeat(default)) for f, default in Line._field_defaults.items())
         lines = map(Line._make, zip(range(len(columns["first"])), *cells, strict=False))
-        return (line for line, is_kept in zip(lines, self._kept(), strict=True) if is_kept)
+        filled = np.logical_or.reduce([self.filled(place) for place in self.labels])
+        kept = self._kept(filled.copy())
+        for row in np.flatnonzero(filled & ~kept).tolist():
+            skipped.append(Skipped(self.where(Line(row)), "a row that the profile leaves out"))
+        return list(compress(lines, kept))
 
-    def _kept(self) -> list[bool]:
-        def marked(place: int, words: tuple[str, ...]) -> np.ndarray:
-            column = self.labels[place]
-            return np.array([is_among(text, words) for text in column.texts()])[column.codes]
-
-        kept = np.any([each.codes < len(each.distinct) for each in self.labels.values()], axis=0)
+    def _kept(self, kept: Bools) -> Bools:
         for place, title in enumerate(self.titles):
-            for rules, is_wanted in ((self.profile.only, True), (self.profile.skip, False)):
-                for column, words in rules.items():
-                    if is_among(title, [column]) or (column, place) == ("first", 0):
-                        kept &= marked(place, words) == is_wanted
-        return list(kept)
+            for column, words in self.profile.skip.items():
+                if is_among(title, [column]) or (column, place) == ("first", 0):
+                    kept &= ~self.matching(place, partial(is_among, patterns=words))
+        for place, title in enumerate(self.titles):
+            for words in (words for c, words in self.profile.only.items() if is_among(title, [c])):
+                marks = (self.matching(place, partial(is_among, patterns=[w])) for w in words)
+                if (chosen := next((each for each in marks if each.any()), None)) is not None:
+                    kept &= chosen
+                elif kept.any():
+                    raise InputError(f"{self.sheet.name} has no {words[0]} rows under {title!r}.")
+        return kept
 
-    def dates(self, column: Labels, of_trades: bool = False) -> list[datetime.date | None]:
-        """Read a column of dates. If their order is ambiguous, only a trade needs them."""
+    def days(self, column: Labels, is_needed: bool = False) -> list[datetime.date | None]:
+        """Read dates. If their order is ambiguous, they are unknown unless they are needed."""
         if is_text(column.distinct):
             texts = [_AS_OF.sub("", text) for text in column.texts()[:-1]]
             column = Labels(pa.array(texts, pa.string()), column.codes)
         try:
             return list(column.dates(self.sheet).astype(object)[column.codes])
-        except AmbiguousDates:
-            if of_trades:
+        except AmbiguousDates as error:
+            if is_needed:
                 raise
+            logging.getLogger("hilotrack").info(f"{error} Until then, they count as unknown.")
             return [None] * len(column.codes)
 
-    def _numbers(self) -> dict[str, list[float]]:
-        reader, numbers = number_reader(self.sheet), {}
+    def _amounts(self) -> dict[str, list[float]]:
         fields = [field for field in self.places if Line._field_defaults[field] is nan]
-        columns = {place: self.labels[place] for field in fields for place in self.places[field]}
-        cells = {
-            place: pc.replace_substring_regex(each.distinct, r"(\d)p$", r"\1")
-            if is_text(each.distinct)
-            else each.distinct
-            for place, each in columns.items()
-        }
-        parsed = read_together(reader, cells)
+        parsed, amounts = self.numbers(p for field in fields for p in self.places[field]), {}
         for field in fields:
-            own = [np.append(parsed[p], nan)[columns[p].codes] for p in self.places[field]]
+            own = [parsed[place] for place in self.places[field]]
             total = np.where(np.isnan(own).all(axis=0), nan, np.nansum(own, axis=0))
             in_pence = field in ("cost", "unit_cost") and currency_in(self.title(field)) == "GBX"
-            numbers[field] = (
+            amounts[field] = (
                 total * self.profile.units.get(field, 0.01 if in_pence else 1)
             ).tolist()
-        return numbers
+        return amounts
 
-    def _currencies(self, field: str, amounts: list[str], columns: dict[str, Any]) -> list[str]:
-        """Take each row's currency from its amount's cell, its title, or a column of currencies."""
-        stated = columns.get(f"{field}_currency") or repeat("")
-        own: Any = repeat("")
-        for place in (place for name in amounts for place in self.places.get(name, ())):
-            title = currency_in(self.titles[place])
+    def _currencies(self, field: str, *amounts: str) -> Iterable[str]:
+        """Take each row's currency from its amount's cell or title, or else from its own column."""
+        own = stated = np.full(len(self.labels[0].codes), "", object)
+        if self.has(field):
+            stated = np.array(list(map(currency_in, self.texts(self.places[field][0]))), object)
+        for place in [self.places[amount][0] for amount in amounts if self.has(amount)][:1]:
+            own = np.full_like(own, title := currency_in(self.titles[place]))
             if any(map(currency_in, self.distinct(place, 50))):
-                own = (currency_in(cell) or title for cell in self.texts_at(place))
-            else:
-                own = repeat(title)
-        rows = zip(own, map(currency_in, stated), columns["first"], strict=False)
-        return [mine if mine not in ("", "$") else other or mine for mine, other, _ in rows]
+                own[:] = [currency_in(cell) or title for cell in self.texts(place)]
+        return np.where(((own == "") | (own == "$")) & (stated != ""), stated, own)

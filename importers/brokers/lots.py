@@ -9,10 +9,12 @@ from itertools import pairwise
 from math import isfinite, isnan, nan
 
 import numpy as np
+import pyarrow as pa
 
 from hilotrack.core.assets import CASH, SHARES
 from hilotrack.core.errors import InputError
 from hilotrack.importers.brokers.layouts import Layout, Line
+from hilotrack.importers.tables.columns import Labels
 
 _LONGEST_GROUP = 1000
 _ONE_LIST = datetime.timedelta(days=7)
@@ -39,15 +41,15 @@ class Position:
     value: float = nan
     fault: str = ""
 
-    def worded(self, cause: str) -> str:
-        """Put the row's file and line before the cause of a fault."""
-        return f"{self.layout.sheet.name}, {self.layout.where(self.line)}: {cause}."
+    def refuse(self, cause: object) -> None:
+        """Record why its account cannot be used."""
+        self.fault = self.layout.worded(self.line, str(cause))
 
 
 def dated_lists(rows: list[Position], layout: Layout) -> list[Position]:
     """Say of each row of a table which list it is part of, and when its count was true."""
-    stated = layout.stated_date()
-    field = "as_of" if "as_of" in layout.places else "date"
+    (stated,) = layout.days(Labels(pa.array([layout.section.stated]), np.zeros(1, int)))
+    field = "as_of" if layout.has("as_of") else "date"
     lists: dict[datetime.date, set[tuple[str, str, str]]] = defaultdict(set)
     last = next(filter(None, (row.line.as_of for row in rows)), stated)
     for row in rows:
@@ -60,7 +62,7 @@ def dated_lists(rows: list[Position], layout: Layout) -> list[Position]:
     elif len(lists) > 1:
         repeats = sum(bool(lists[one] & lists[other]) for one, other in pairwise(sorted(lists)))
         are_lists, title = 2 * repeats > len(lists) - 1, layout.title("date")
-        if are_lists and "acquired" not in layout.places:
+        if are_lists and not layout.has("acquired"):
             raise InputError(
                 f"{layout.sheet.name} lists the same stocks on several dates. If each date has the "
                 f"whole account, give --column as_of={title!r}; if they are purchases, give "
@@ -69,7 +71,7 @@ def dated_lists(rows: list[Position], layout: Layout) -> list[Position]:
         for row in rows:
             if are_lists:
                 row.snapshot = row.date
-            elif "acquired" not in layout.places:
+            elif not layout.has("acquired"):
                 row.acquired = row.line.date
     return rows
 
@@ -108,7 +110,8 @@ def only_lots(rows: list[Position]) -> list[Position]:
             try:
                 kept = _lots(own)
             except InputError as error:
-                kept, own[0].fault = own, own[0].worded(str(error))
+                kept = own
+                own[0].refuse(error)
             totals += len(own) - len(kept)
             in_doubt += kept if _is_bare_pair(own) and len(kept) == 1 else []
             price = next((row.price for row in own if row.price > 0), nan)
@@ -121,7 +124,7 @@ def only_lots(rows: list[Position]) -> list[Position]:
     if in_doubt and totals == 1:
         for row in lots:
             if row.line is in_doubt[0].line:
-                row.fault = row.worded(str(_unclear(row)))
+                row.refuse(_unclear(row))
     return lots
 
 
@@ -206,7 +209,6 @@ def check_totals(rows: Sequence[Position], totals: Sequence[Position]) -> list[P
     places = {layout: [row.line.row for row in own] for layout, own in tables.items()}
     whole = _running_sums(rows)[-1]
     by_account = {account: _running_sums(own)[-1] for account, own in accounts.items()}
-    faults = []
     for total in totals:
         is_named = total.level == "total"
         own = running.get(total.layout, np.zeros((1, 3, 2)))
@@ -223,8 +225,8 @@ def check_totals(rows: Sequence[Position], totals: Sequence[Position]) -> list[P
             cause = f"its total of {stated:,.10g} is not the sum of the rows. Some may be missing"
             if not is_named:
                 cause = "a row has no ticker, and is no total. Fill it in, or remove the row"
-            faults.append(replace(total, fault=total.worded(cause)))
-    return faults
+            total.refuse(cause)
+    return [total for total in totals if total.fault]
 
 
 def _running_sums(rows: Sequence[Position]) -> np.ndarray:

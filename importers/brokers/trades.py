@@ -11,8 +11,9 @@ import pandas as pd
 
 from hilotrack.core.assets import SHARES
 from hilotrack.core.dates import trade_date_of
-from hilotrack.importers.brokers.files import BrokerFile, Skipped, open_broker_file
+from hilotrack.importers.brokers.files import BrokerFile, open_broker_file
 from hilotrack.importers.brokers.history import TRADES, Entry, entries_in
+from hilotrack.importers.brokers.layouts import Skipped
 from hilotrack.importers.options import DEFAULTS, ReadOptions, Source
 from hilotrack.importers.tables.sheets import is_path
 
@@ -76,11 +77,7 @@ def _trades(entries: list[Entry], skipped: list[Skipped]) -> Iterator[Entry]:
                 reason = "a row of cash, a bond or an option"
         elif entry.action in TRADES:
             reason = "" if has_shares or entry.fault else "a trade of no shares"
-        elif not (
-            entry.fault
-            and has_shares
-            and entry.action in ("", "cancel", "cancel_buy", "cancel_sell")
-        ):
+        elif not (entry.fault and has_shares):
             reason = f"a row of the kind {entry.action or entry.line.side[:40]!r}"
         if reason:
             skipped.append(Skipped(entry.layout.where(entry.line), reason))

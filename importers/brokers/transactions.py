@@ -81,7 +81,7 @@ def _cash(entry: Entry) -> dict[str, Any]:
         return {}
     if action in _OUTGOING and not entry.layout.profile.signed:
         amount = -abs(amount)
-    if action in TRADES and "amount" not in entry.layout.places and isfinite(entry.line.fee):
+    if action in TRADES and not entry.layout.has("amount") and isfinite(entry.line.fee):
         amount -= abs(entry.line.fee)  # proceeds are before the fee
     ticker = entry.ticker if entry.asset == SHARES else ""
     if action in (*_INCOME, "fee") and amount < 0:

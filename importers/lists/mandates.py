@@ -15,7 +15,9 @@ from hilotrack.importers.lists.members import read_members
 from hilotrack.importers.options import DEFAULTS, ReadOptions, Source
 from hilotrack.importers.tables.columns import find_columns, read_table
 from hilotrack.importers.tables.dates import is_plain_date
-from hilotrack.importers.tables.records import one_each, placed_records, saying
+from hilotrack.importers.tables.names import says
+from hilotrack.importers.tables.records import one_each, placed_records
+from hilotrack.importers.tables.rows import Rows
 from hilotrack.importers.tables.sheets import Sheet, is_path, open_sheet
 
 _IN_BASIS_POINTS = {"costbps", "costbp", "costsbps", "bps", "bp"}
@@ -89,31 +91,22 @@ def _refuse_unread(sheet: Sheet) -> None:
     named = find_columns(sheet, ["ticker", "change", "sector", "weight"])
     if "ticker" not in named or "weight" in named:  # a wide table, or a fund's holdings
         return
-    cells = _cells(sheet)
-    nameless = cells[named["ticker"]].eq("")
+    rows = Rows(sheet)
+    has_name = rows.filled(named["ticker"])
     if "sector" in named:
-        sectors = cells[named["sector"]]
-        for sector in sectors[nameless & sectors.ne("")][:1]:
+        for sector in rows.texts(named["sector"])[~has_name & rows.filled(named["sector"])][:1]:
             raise InputError(
                 f"{sheet.name} has the sector {sector} without a ticker. To list the whole "
                 "sector, write it in the column of tickers."
             )
-    if "change" in named:
-        return
-    for place, marks in cells[~nameless].drop(columns=list(named.values())).items():
-        yes, no = saying(marks, "yes"), saying(marks, "no")
-        if (yes | no).all() and yes.any() and (no & marks.ne("")).any():
+    for place in rows.labels.keys() - named.values() if "change" not in named else ():
+        marks = set(rows.texts(place)[has_name])
+        yes, no = ({mark for mark in marks if says(mark, word)} for word in ("yes", "no"))
+        if marks == yes | no and yes and no - {""}:
             raise InputError(
                 f"{sheet.name}: does the column {sheet.header[place]!r} say which rows are on the "
                 "list? If so, name it member. If every row is, remove the column."
             )
-
-
-def _cells(sheet: Sheet) -> pd.DataFrame:
-    """Give a sheet's text, with the columns numbered by place."""
-    columns = read_table(sheet, range(len(sheet.header)), []).labels
-    texts = {place: np.array(each.texts(), object)[each.codes] for place, each in columns.items()}
-    return pd.DataFrame(texts, dtype=str)
 
 
 def read_traits(source: Source, options: ReadOptions = DEFAULTS) -> Traits:
@@ -158,8 +151,8 @@ def read_costs(source: Source, options: ReadOptions = DEFAULTS) -> pd.Series:
             f"{listed(costs.names)}."
         )
     sheet = open_sheet(source, ["ticker", "date"], options)
-    cells = _cells(sheet)[sheet.header.index(names[0])]
-    for cell in cells[cells.str.endswith("%")][:1]:
+    cells = Rows(sheet).texts(sheet.header.index(names[0]))
+    if cell := next((cell for cell in cells if cell.endswith("%")), ""):
         raise InputError(
             f"{costs.name} has {cell!r} under {names[0]}. Write basis points: 0.05% is 5."
         )

@@ -10,9 +10,10 @@ from hilotrack.core.dates import date_index
 from hilotrack.core.errors import InputError
 from hilotrack.importers.lists.funds import is_wide, listed_assets, open_lists, require, with_date
 from hilotrack.importers.options import ReadOptions, Source
-from hilotrack.importers.tables.columns import find_columns, read_table
+from hilotrack.importers.tables.columns import find_columns
 from hilotrack.importers.tables.dates import is_plain_date
 from hilotrack.importers.tables.records import records, saying
+from hilotrack.importers.tables.rows import Rows
 from hilotrack.importers.tables.sections import Section
 from hilotrack.importers.tables.sheets import Sheet
 
@@ -150,14 +151,9 @@ def _as_spells(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
 def _ticked(sheet: Sheet) -> pd.DataFrame:
     """Read a wide table with True, or a number above zero, for each member."""
     places = [place for place, name in enumerate(sheet.header) if name and place]
-    labels = read_table(sheet, [0, *places], []).labels
-    ticks = {
-        sheet.header[place]: np.array([bool(_TICK.fullmatch(t)) for t in labels[place].texts()])[
-            labels[place].codes
-        ]
-        for place in places
-    }
-    table = pd.DataFrame(ticks, date_index(labels[0].dates(sheet)[labels[0].codes]))
+    rows = Rows(sheet, [0, *places])
+    ticks = {sheet.header[place]: rows.matching(place, _TICK.fullmatch) for place in places}
+    table = pd.DataFrame(ticks, date_index(rows.dates(0)))
     return table[table.index.notna()].sort_index()
 
 

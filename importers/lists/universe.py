@@ -15,7 +15,7 @@ from hilotrack.importers.options import ReadOptions, Source
 from hilotrack.importers.series import dated_table
 from hilotrack.importers.tables.columns import find_columns
 from hilotrack.importers.tables.names import in_percent
-from hilotrack.importers.tables.records import matching, numbers_of, one_each, records
+from hilotrack.importers.tables.records import matching, one_each, records
 from hilotrack.importers.tables.sections import Section
 from hilotrack.importers.tables.sheets import open_sheet
 
@@ -100,7 +100,7 @@ def _listed_weights(section: Section) -> pd.DataFrame:
     # An empty weight is checked against the sum, unless the row is only a remark.
     table = table[table["weight"].notna() | matching(table["ticker"], looks_like_ticker)]
     if "value" in table:  # it is exact where the weight is rounded to zero
-        values, weights = numbers_of(table["value"], section.sheet), table["weight"]
+        values, weights = table["value"], table["weight"]
         exact = values * (weights / values)[weights > 0].median()
         table["weight"] = weights.mask(
             weights.eq(0) & exact.between(0, weights[weights > 0].min()), exact

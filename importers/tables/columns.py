@@ -65,10 +65,15 @@ class Table:
 
     def not_a_number(self, row: int, place: int, who: str) -> InputError:
         """Build the error for a cell that should hold a number."""
-        return InputError(
-            f"{self.sheet.name}: {who} has {self.cell(row, place)[:40]!r} in the column "
-            f"{self.sheet.header[place]!r}, which is not a number. Correct it, or leave it empty."
-        )
+        return not_a_number(self.sheet, place, who, self.cell(row, place))
+
+
+def not_a_number(sheet: Sheet, place: int, who: str, cell: str) -> InputError:
+    """Build the error for a cell that should hold a number."""
+    return InputError(
+        f"{sheet.name}: {who} has {cell[:40]!r} in the column {sheet.header[place]!r}, which is "
+        "not a number. Correct it, or leave it empty."
+    )
 
 
 def read_table(

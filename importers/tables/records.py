@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hilotrack.core.arrays import Floats
+from hilotrack.core.arrays import Bools, Floats
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.names import key
 from hilotrack.importers.options import DEFAULTS, ReadOptions, Source
@@ -16,76 +17,57 @@ from hilotrack.importers.tables.columns import (
     find_columns,
     missing_column,
     not_a_date,
-    number_reader,
-    read_table,
+    not_a_number,
 )
 from hilotrack.importers.tables.names import in_percent, says
 from hilotrack.importers.tables.percent_cells import shown_as_percent
+from hilotrack.importers.tables.rows import Rows
 from hilotrack.importers.tables.sheets import Sheet, open_sheet
 
 _DATES = ("date", "start", "end")
-_NUMBERS = ("shares", "lot", "return", "weight", "market_cap")
+_NUMBERS = ("lot", "return", "weight", "market_cap", "value")
 _NO_DATE = {"", "na", "nat", "nan", "null", "none", "present", "current"}
-_TOTAL = re.compile(
-    r"(account|grand|portfolio|positions?|sub)?totals?|sum|summe|合计|总计|小计|汇总"
-)
-
-
-def read_records(
-    source: Source,
-    fields: Sequence[str],
-    options: ReadOptions = DEFAULTS,
-    *,
-    optional: Sequence[str] = (),
-) -> pd.DataFrame:
-    """Read `ticker` and other fields of the table of names, as dates, numbers or text.
-
-    Notes and totals are left out. Columns with unknown names are taken in the order of `fields`,
-    if there are just enough of them.
-    """
-    sheet = open_sheet(source, ["ticker", *fields, *optional], options)
-    return records(sheet, ["ticker", *fields], optional)
 
 
 def records(sheet: Sheet, fields: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
-    """Read an open sheet as `read_records` does. Here, `fields` includes the ticker."""
+    """Read fields of the table of standard titles, as dates, numbers or text.
+
+    Notes and totals are left out. Columns without a title are taken in the order of `fields`, if
+    there are just enough of them.
+    """
     return placed_records(sheet, fields, optional).reset_index(drop=True)
 
 
 def placed_records(sheet: Sheet, fields: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
     """Do as `records`, and index each row by its place in the sheet."""
     places = _places(sheet, fields, optional)
-    numbers = [place for field, place in places.items() if field in _NUMBERS]
-    table = read_table(sheet, list(dict.fromkeys(places.values())), [])
-    texts = {
-        field: np.array(table.labels[place].texts(), dtype=object)[table.labels[place].codes]
-        for field, place in places.items()
-    }
-    found = pd.DataFrame(texts, dtype=str)
-    named = "ticker" if "ticker" in places else fields[0]
-    kept = ~_captions(
-        found, named, min(places, key=places.__getitem__), sheet.header[places[named]]
-    )
-    table.numbers = read_table(sheet, [], numbers).numbers if numbers else {}
+    rows, named = Rows(sheet, places.values()), places.get("ticker", places[fields[0]])
+    kept, found = rows.data(named), dict[str, Any]()
+    numbers = rows.numbers(place for field, place in places.items() if field in _NUMBERS)
     for field, place in places.items():
         if field in _DATES:
-            days = table.labels[place].dates(sheet)[table.labels[place].codes]
-            undated = found[field][kept & np.isnat(days)]
-            for text in undated[~undated.map(key).isin(_NO_DATE)][:1]:
-                raise not_a_date(sheet, text)
-            found[field] = days.astype("M8[us]")
+            found[field] = rows.dates(place).astype("M8[us]")
+            is_stated = rows.matching(place, lambda cell: key(cell) not in _NO_DATE)
+            for row in np.flatnonzero(kept & is_stated & np.isnat(found[field]))[:1]:
+                raise not_a_date(sheet, rows.cell(row, place))
         elif field in _NUMBERS:
-            values = table.numbers[place].astype(float)
-            if field == "weight":  # funds write their least holdings as <0.01%
-                values[found[field].str.startswith("<")] = 0
-            for row in np.flatnonzero(kept & np.isinf(values))[:1]:
-                who = found["ticker"][row] if "ticker" in found else "a row"
-                raise table.not_a_number(row, place, who)
-            unmarked = in_percent(sheet.header[place]) & ~found[field].str.contains("%")
-            if field == "return" and _already_fractions(sheet, place, values[kept & unmarked]):
-                unmarked = False
-            found[field] = np.where(unmarked & (field != "shares"), values / 100, values)
-    return found[kept]
+            found[field] = _numbers(rows, place, field, numbers[place], kept)
+            for row in np.flatnonzero(kept & np.isinf(found[field]) & (field != "value"))[:1]:
+                raise not_a_number(sheet, place, rows.cell(row, named), rows.cell(row, place))
+        else:
+            found[field] = pd.array(rows.texts(place), dtype=str)
+    return pd.DataFrame(found)[kept]
+
+
+def _numbers(rows: Rows, place: int, field: str, values: Floats, kept: Bools) -> Floats:
+    if field == "weight" and np.isinf(values).any():  # funds write their least holdings as <0.01%
+        values[rows.matching(place, lambda cell: cell.startswith("<"))] = 0
+    if not in_percent(rows.sheet.header[place]):
+        return values
+    unmarked = rows.matching(place, lambda cell: "%" not in cell)
+    if field == "return" and _already_fractions(rows.sheet, place, values[kept & unmarked]):
+        return values
+    return np.where(unmarked, values / 100, values)
 
 
 def _already_fractions(sheet: Sheet, place: int, values: Floats) -> bool:
@@ -117,22 +99,6 @@ def days_of(texts: pd.Series, sheet: Sheet) -> pd.Series:
     return pd.Series(days.astype("M8[us]"), texts.index)
 
 
-def numbers_of(texts: pd.Series, sheet: Sheet) -> pd.Series:
-    """Read a column of a sheet's text as numbers, giving NaN for what is none."""
-    values = number_reader(sheet).read(pa.array(texts.tolist(), pa.string()))
-    return pd.Series(np.where(np.isinf(values), np.nan, values), texts.index)
-
-
-def _captions(found: pd.DataFrame, named: str, first: str, title: str) -> pd.Series:
-    """Mark totals, sentences, empty rows and the header once more."""
-    tickers, leading = found[named], found[first]
-    filled = (~found.isin(["", "-", "--"])).sum(axis=1)
-    labels = pd.concat([tickers, leading]).unique()
-    totals = [label for label in labels if _TOTAL.fullmatch(key(label))]
-    remark = (filled == 1) & leading.str.contains(r"\s.*\s.*\s|^[#`]")
-    return (filled == 0) | remark | tickers.isin([*totals, title]) | leading.isin(totals)
-
-
 def _places(sheet: Sheet, fields: Sequence[str], optional: Sequence[str]) -> dict[str, int]:
     places = find_columns(sheet, [*fields, *optional])
     missing = [field for field in fields if field not in places]
@@ -142,7 +108,8 @@ def _places(sheet: Sheet, fields: Sequence[str], optional: Sequence[str]) -> dic
         if place not in places.values() and any(row[place] for row in sheet.sample)
         if re.fullmatch(r"column \d+|0?", name)
     ]
-    if missing and len(spare) != len(missing):
+    has_other_titles = len(places) + len(spare) < len(sheet.header)
+    if missing and (len(spare) != len(missing) or (has_other_titles and missing != ["ticker"])):
         raise missing_column(sheet, missing[0])
     places |= dict(zip(missing, spare, strict=False))
     return {field: places[field] for field in (*fields, *optional) if field in places}
