@@ -7,46 +7,43 @@ from hilotrack.importers.profile import recognised
 from hilotrack.importers.tables.names import NAMES, candidates
 from hilotrack.importers.tables.sheets import open_sheet
 
-_BY_TICKER = {
-    "weight": "index-weights",
-    "market_cap": "market-caps",
-    "ratio": "splits",
-    "start": "members",
-    "change": "members",
-    "sector": "sectors",
-}
 _OF_PROFILE = {"prices": "prices", "rates": "rates", "fund": "index-weights"}
-_OF_A_BAR = {"open", "high", "low", "adj_close", "volume", "total_return", "identifier"}
+_OF_A_BAR = "open high low adj_close volume total_return identifier"
+# The first kind fits whose header has all of the first fields, and none of the second.
+_PLAIN = (
+    ("index-weights", "ticker weight", "account cost unit_cost acquired"),
+    ("broker", "shares", ""),
+    ("broker", "filled", ""),
+    ("broker", "date side ticker amount", ""),
+    ("prices", "date close", ""),
+    ("market-caps", "ticker market_cap", ""),
+    ("splits", "ticker ratio", ""),
+    ("members", "ticker start", ""),
+    ("members", "ticker change", ""),
+    ("sectors", "ticker sector", ""),
+    ("rates", "date rate", "ticker"),
+    ("flows", "date amount", "ticker"),
+    ("accounts", "account", "ticker"),
+)
+_MOST_SERIES = 8
 
 
 def kind_of(source: Source, options: ReadOptions) -> tuple[str, str]:
     """Return a file's kind and its profile's name. What shows no other kind is prices."""
     header = open_sheet(source, [*ALL_FIELDS, "weight", "sector", "open", "high"], options).header
     has = {field for field in NAMES if candidates(header, field, options.columns)}
+    is_wide = "ticker" not in has and len(header) > _MOST_SERIES
     for profile in recognised(header, options.profile):
         # Some series of rates have the name of a stock, or of a price.
-        if profile.kind != "rates" or not (
-            {"close", "ticker"} & has or (len(header) > 8 and not profile.series)
-        ):
+        may_be_prices = {"close", "ticker"} & has or (is_wide and not profile.series)
+        if profile.kind != "rates" or not may_be_prices:
             return _OF_PROFILE.get(profile.kind, "broker"), profile.name
-    is_of_bars = (
-        has & _OF_A_BAR or "close" in map(key, header) or ("ticker" not in has and len(header) > 8)
-    )
-    return "prices" if is_of_bars and "date" in has and "side" not in has else _plain_kind(
-        has, len(header)
-    ), "plain"
-
-
-def _plain_kind(has: set[str], width: int) -> str:
-    if {"ticker", "weight"} <= has and not has & {"account", "cost", "unit_cost", "acquired"}:
-        return "index-weights"
-    if has & {"shares", "filled"} or ({"date", "side", "amount"} <= has and "ticker" in has):
-        return "broker"
-    if "date" in has and "ticker" not in has and has & {"amount", "rate"} and "close" not in has:
-        return "rates" if "rate" in has and width < 3 else "flows" if width < 6 else "prices"
-    if "close" in has and "date" in has:
-        return "prices"
+    has_bars = has.intersection(_OF_A_BAR.split()) or "close" in map(key, header)
+    if "date" in has and "side" not in has and (has_bars or is_wide):
+        return "prices", "plain"
+    for kind, needed, excluded in _PLAIN:
+        if has.issuperset(needed.split()) and has.isdisjoint(excluded.split()):
+            return kind, "plain"
     if "ticker" in has:
-        fitting = (kind for field, kind in _BY_TICKER.items() if field in has)
-        return next(fitting, "exposures" if width > 1 + ("date" in has) else "members")
-    return "accounts" if "account" in has else "prices"
+        return "exposures" if len(header) > 1 + ("date" in has) else "members", "plain"
+    return "prices", "plain"

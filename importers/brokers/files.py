@@ -48,7 +48,11 @@ class BrokerFile:
         for layout in chosen:
             profile = layout.profile
             is_of_cash = profile.action not in ("", "trade") or profile.columns.get("shares") == ()
-            if not (layout.has("ticker") or "ticker" in profile.headings or is_of_cash):
+            # A retirement plan's funds may have only names, in a table beside the stocks'.
+            has_names = layout.has("description") and layout.kind == "positions" and len(chosen) > 1
+            if not (
+                layout.has("ticker") or "ticker" in profile.headings or is_of_cash or has_names
+            ):
                 raise lacking_column(layout, "ticker")
             if not (layout.has("shares", "filled") or is_of_cash):
                 raise lacking_column(layout, "shares")

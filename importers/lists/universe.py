@@ -113,11 +113,12 @@ def _listed_weights(section: Section) -> pd.DataFrame:
 
 def _units(sums: pd.Series, least: pd.Series, name: str) -> pd.Series:
     """Give what stands for the whole on each date: 1 or 100."""
-    wrong = (least.reindex(sums.index) < 0) | ~(sums.between(0.5, 1.05) | sums.between(50, 105))
-    for date, total in sums[wrong][:1].items():
+    for date in least.index[least < 0][:1]:
+        raise InputError(f"{name} gives a stock a negative weight on {date:%Y-%m-%d}.")
+    for date, total in sums[~(sums.between(0.5, 1.05) | sums.between(50, 105))][:1].items():
         raise InputError(
-            f"{name}: the weights of {date:%Y-%m-%d} add up to {total:g}. Give the whole "
-            "index on each date, in fractions or percent, none of them negative."
+            f"{name}: the weights of {date:%Y-%m-%d} add up to {total:g}. Give the whole index on "
+            "each date, in fractions or percent."
         )
     return pd.Series(np.where(sums > 2, 100, 1), sums.index)
 
