@@ -15,6 +15,7 @@ _PLAIN = (
     ("broker", "shares", ""),
     ("broker", "filled", ""),
     ("broker", "date side ticker amount", ""),
+    ("broker", "date side account", ""),
     ("prices", "date close", ""),
     ("market-caps", "ticker market_cap", ""),
     ("splits", "ticker ratio", ""),

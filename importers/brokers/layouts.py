@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from hilotrack.core.arrays import Bools
 from hilotrack.core.assets import CASH
+from hilotrack.core.currencies import distinct
 from hilotrack.core.errors import InputError
 from hilotrack.core.names import key
 from hilotrack.importers.assets import asset_of
@@ -71,7 +72,7 @@ class Line(NamedTuple):
     def is_in_two_currencies(self) -> bool:
         """Whether the price is in another currency than the value or the amount."""
         units = {unit.replace("GBX", "GBP") for unit in (self.quote_currency, self.value_currency)}
-        return len(units - {"", "$"}) > 1
+        return len(distinct(units - {""})) > 1
 
     def disagreement(self, value: float, fees: float = 0.0) -> str:
         """Check the quantity and the price against a value, where they are in one currency."""

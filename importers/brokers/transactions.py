@@ -17,14 +17,15 @@ _INCOME = ("dividend", "interest", "cash_in_lieu", "return_of_capital")
 def as_transactions(entries: list[Entry]) -> tuple[pd.DataFrame, Fault, list[Entry]]:
     """Return the table, the builder of a row's error, and the entry that each row comes from.
 
-    Corporate actions are left out, since a history gives their effect and not their terms.
+    The rows name no account. Corporate actions are left out,
+    since a history gives their effect and not their terms.
     """
     rows, sources, currencies = [], [], set()
     for entry in entries:
         if entry.fault and (entry.action or entry.has_effect):
             raise entry.fault
         if cells := _cells(entry):
-            rows.append({"date": entry.date, "account": entry.account, **cells})
+            rows.append({"date": entry.date, **cells})
             sources.append(entry)
             currencies |= {entry.line.value_currency, entry.line.quote_currency} - {"", "$"}
             if len(currencies) > 1 or "GBX" in currencies:

@@ -1,0 +1,112 @@
+"""Brokers' own histories in a book. The samples' figures are invented."""
+
+import csv
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import hilotrack as ht
+
+SAMPLES = Path(__file__).parents[2] / "importers/samples"
+HEADER = "Date,Action,Symbol,Description,Quantity,Price,Fees & Comm,Amount\n"
+BUY = "12/19/2022,Buy,INTC,INTEL,150,$26.80,,-$4020.00\n"
+
+
+@pytest.fixture
+def opened(book):
+    lots = pd.DataFrame({"ticker": ["HON"], "acquired": "2022-11-15", "shares": 40, "cost": 8680})
+    book.add(lots, "Joint", date="2022-11-30", cash=0)
+    return book
+
+
+@pytest.mark.parametrize(
+    ("name", "title"),
+    [
+        ("schwab-history", "Amount"),
+        ("etrade-history", "Amount"),
+        ("etrade-activity", "Amount $"),
+        ("robinhood", "Amount"),
+        ("merrill", "Amount ($)"),
+        ("td-ameritrade-history", "AMOUNT"),
+        ("ibkr-transactions", "Net Amount"),
+    ],
+)
+def test_the_cash_moves_by_the_brokers_amounts(opened, name, title):
+    rows = list(csv.reader((SAMPLES / f"{name}.csv").read_text().splitlines()))
+    start = next(place for place, row in enumerate(rows) if title in row)
+    column = rows[start].index(title)
+    cells = (row[column] for row in rows[start + 1 :] if row[column:] and row[column])
+    total = sum(float(cell.translate(str.maketrans("(", "-", "$,)"))) for cell in cells)
+    assert opened.add(SAMPLES / f"{name}.csv", "Joint") > 1
+    assert opened.cash("Joint") == pytest.approx(total, abs=0.001)
+    assert opened.holdings("Joint").to_dict() == {"INTC": 150}
+    assert opened.add(SAMPLES / f"{name}.csv", "Joint") == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "cash"),
+    [
+        ("fidelity-history", 23 + 8359.81 - 4020),
+        ("trading212", 5000 - 4020 + 8360 + 23),
+        ("webull", 8360 - 4020),
+        ("revolut", 5000 - 4020 + 8359.81),
+        ("ibkr-flex", 8359 - 4021 + 23),
+        ("ibkr-activity", 8359 - 4021 + 5000 + 23 - 3.45 + 1.1),
+        ("vanguard-download", 8359.81 - 4020),
+    ],
+)
+def test_an_open_account_takes_the_history(opened, name, cash):
+    opened.add(SAMPLES / f"{name}.csv", "Joint")
+    assert opened.cash("Joint") == pytest.approx(cash, abs=0.001)
+    assert opened.holdings("Joint")["INTC"] == 150
+
+
+def test_a_new_account_takes_a_statements_positions_once(book):
+    for added in (3, 0):
+        assert book.add(SAMPLES / "ibkr-activity.csv", "Bob") == added
+        assert book.holdings("Bob").to_dict() == {"AAPL": 100, "INTC": 300}
+
+
+def test_a_later_file_cancels_a_trade_of_an_earlier_one(opened, write):
+    opened.add(write(HEADER + BUY), "Joint")
+    later = write(HEADER + "12/20/2022,Cancel Buy,INTC,INTEL,150,$26.80,,$4020.00\n" + BUY)
+    assert [opened.add(later, "Joint") for _ in range(2)] == [1, 0]
+    assert (opened.cash("Joint"), opened.holdings("Joint").to_dict()) == (0, {"HON": 40})
+
+
+def test_a_corporate_action_needs_its_terms(opened, add, write):
+    history = write(HEADER + "12/21/2022,Stock Split,HON,HONEYWELL,40,,,\n" + BUY)
+    with pytest.raises(ht.InputError, match=r"line 2.*corporate action of HON"):
+        opened.add(history, "Joint")
+    add(("2022-12-20", "split", {"ticker": "HON", "ratio": 2}))
+    assert opened.add(history, "Joint") == 1
+    assert opened.holdings("Joint").to_dict() == {"HON": 80, "INTC": 150}
+
+
+def test_closed_lots_do_not_repeat_a_historys_sale(opened):
+    opened.add(SAMPLES / "schwab-history.csv", "Joint")
+    with pytest.raises(ht.InputError, match="same trade from another export"):
+        opened.add(SAMPLES / "schwab-closed.csv", "Joint")
+
+
+def test_vested_shares_wash_a_loss(opened, write):
+    rows = "12/19/2022,Sell,HON,H,40,$209.00,,$8360.00\n"
+    rows += "12/20/2022,Stock Plan Activity,HON,H,10,$210,,\n"
+    opened.add(write(HEADER + rows), "Joint")
+    assert opened.realised("Joint")["disallowed"].sum() == pytest.approx(80)
+    assert opened.cash("Joint") == 8360
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("12/19/2022,Mystery,,,,,,$5.00", "'Mystery' is neither"),
+        ("12/19/2022,Buy,INTC,INTEL,15,$26.80,,-$4020.00", "do not make its value"),
+        ("12/19/2022,Buy,SAP,SAP,15,EUR 10,,USD -160", "only one currency"),
+    ],
+)
+def test_a_bad_row_adds_nothing(opened, write, row, message):
+    with pytest.raises(ht.InputError, match=f"line 3.*{message}"):
+        opened.add(write(HEADER + BUY + row), "Joint")
+    assert opened.holdings("Joint").to_dict() == {"HON": 40}
