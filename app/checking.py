@@ -136,7 +136,7 @@ def _brokers_file(source: Source, kind: str, options: ReadOptions) -> "FileCheck
     if kind == "holdings" or (kind == "broker" and (file.has("positions", "") or not has_trades)):
         tables["holdings"] = positions_in(file)
     if kind == "trades" or (kind == "broker" and has_trades):
-        tables["trades"] = trades_in(file)
+        tables["trades"] = trades_in([file])
     faults = [fault for table in tables.values() for fault in table["fault"].dropna() if fault]
     tables = {
         name: table[~table["fault"].fillna("").astype(bool)].drop(columns="fault")

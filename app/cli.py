@@ -38,6 +38,8 @@ class _Program(click.Group):
 
 def _drafted(error: UnknownLayout) -> str:
     """Write a draft into the working folder, and never over one that may have been edited."""
+    if not error.name:
+        return error.draft
     for number in count(1):
         path = Path(f"{error.name[:80]}{f'-{number}' if number > 1 else ''}.profile.toml")
         try:

@@ -1,7 +1,7 @@
 """Dates as they are given in settings: a year, a month or a day."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any
@@ -22,6 +22,12 @@ _YEARS = range(1600, 2262)
 def date_index(days: Days) -> pd.DatetimeIndex:
     """Give days as the index that all our tables have."""
     return pd.DatetimeIndex(days.astype("M8[us]"), name="date")
+
+
+def as_column(dates: Sequence[date | None]) -> np.ndarray:
+    """Return dates as a column, with NaT for None. Each different one is converted once."""
+    codes, distinct = pd.factorize(np.array(dates, object))
+    return np.append(distinct, np.array(None)).astype("M8[D]").astype("M8[us]")[codes]
 
 
 def span(value: Day) -> pd.Period | None:

@@ -14,7 +14,7 @@ _OPTION = re.compile(
     r"|(?:CALL|PUT) .*\d.*|/[A-Z]\w*"  # or a future, such as /ES
     r"|.*\d (?:Call|Put) \$?\d[\d,.]*"  # AAPL 1/17/2025 Call $200.00
 )
-_BOND = re.compile(r"\d ?%.*\d\d?[-/]\d\d")  # a coupon and a maturity
+_BOND = re.compile(r"\d ?%.*\d[-/]\d\d[-/]\d\d")  # a coupon and a maturity
 _TREASURY = re.compile(r"912\w{5}\d")  # a CUSIP
 _CURRENCY_PAIR = re.compile(r"[A-Z]{3}[./](USD|EUR|GBP|CHF|JPY|CAD|AUD|HKD|SEK|NOK|DKK|CNH|SGD)")
 _FUND = re.compile(r"(?i)\b(etf|etn|fund|fd)s?\b")

@@ -1,9 +1,12 @@
 """Telling from a file's header what kind of file it is."""
 
+import re
+
 from hilotrack.core.names import key
 from hilotrack.importers.brokers.layouts import ALL_FIELDS
 from hilotrack.importers.options import ReadOptions, Source
 from hilotrack.importers.profile import recognised
+from hilotrack.importers.tables.dates import is_date, is_plain_date
 from hilotrack.importers.tables.names import NAMES, candidates
 from hilotrack.importers.tables.sheets import open_sheet
 
@@ -31,7 +34,8 @@ _MOST_SERIES = 8
 
 def kind_of(source: Source, options: ReadOptions) -> tuple[str, str]:
     """Return a file's kind and its profile's name. What shows no other kind is prices."""
-    header = open_sheet(source, [*ALL_FIELDS, "weight", "sector", "open", "high"], options).header
+    sheet = open_sheet(source, [*ALL_FIELDS, "weight", "sector", "open", "high"], options)
+    header = sheet.header
     has = {field for field in NAMES if candidates(header, field, options.columns)}
     is_wide = "ticker" not in has and len(header) > _MOST_SERIES
     for profile in recognised(header, options.profile):
@@ -47,4 +51,13 @@ def kind_of(source: Source, options: ReadOptions) -> tuple[str, str]:
             return kind, "plain"
     if "ticker" in has:
         return "exposures" if len(header) > 1 + ("date" in has) else "members", "plain"
+    # Prices have no columns of words, so these are a broker's, in a layout that is not known.
+    cells = sheet.sample[-1] if sheet.sample else []
+    words = [cell for cell in cells if re.search(r"[^\W\d]{2}", cell) and not is_date(cell)]
+    if (
+        len(words) > 1
+        and "close" not in has
+        and len({*map(key, words)} - {"na", "nan", "null"}) > 1
+    ):
+        return "trades" if any(map(is_plain_date, cells)) else "holdings", "plain"
     return "prices", "plain"

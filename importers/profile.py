@@ -46,7 +46,7 @@ class Profile(Settings):
     needs: Names = ()
     columns: Annotated[dict[str, Names], _keyed_by("field", NAMES)] = {}
     ignore: Names = ()
-    units: Annotated[dict[str, PositiveFloat], _keyed_by("field", NAMES)] = {}
+    units: Annotated[dict[str, float], _keyed_by("field", NAMES)] = {}
     dates: Literal["day first", "month first", ""] = ""
     # A broker's rows
     actions: Annotated[dict[str, Names], _keyed_by("action", STANDARD["actions"])] = {}

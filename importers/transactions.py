@@ -47,7 +47,7 @@ def read_transactions(sheet: Sheet) -> tuple[pd.DataFrame, Fault]:
     try:
         rows, places, kept = own_columns(sheet, _FIELDS)
     except InputError as error:
-        raise UnknownLayout(str(error), *draft(Layout(Section(sheet), "history"))) from None
+        raise UnknownLayout(str(error), *draft(Layout(Section(sheet), "history", []))) from None
     for name in sorted({"date", "type"} - places.keys()):
         raise InputError(f"{sheet.name} has no {name} column. Each transaction needs one.")
     if "currency" in places and len({*rows.texts(places["currency"])[kept]} - {""}) > 1:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
 
-from hilotrack.accounts.tax.settings import is_none
+from hilotrack.accounts.tax.settings import trade_sources
 from hilotrack.core.percent import from_percent
 from hilotrack.market import loading
 from hilotrack.market.loading import (
@@ -26,7 +26,6 @@ _READERS: dict[str, Callable[..., Any]] = {
     "costs": read_costs,
     "exposures": read_traits,
     "flows": read_flows,
-    "recent_trades": read_trades,
     **{name: partial(read_series, setting=name) for name in ("premium", "variance", "exposure")},
 }
 
@@ -43,8 +42,8 @@ def with_files_read(
             return read_names(value, options)
         if name == "holdings" and is_path(value):
             return loading.read_holdings(value, options, tickers=tickers)
-        if name == "recent_trades" and is_none(value):
-            return value
+        if name == "recent_trades" and any(map(is_path, sources := trade_sources(value))):
+            return read_trades(sources, options)
         if name in _READERS and is_path(from_percent(value)):
             return _READERS[name](value, options=options)
         return value

@@ -77,6 +77,7 @@ def reported_trades(
     table = table.assign(date=day_numbers(table["date"]), acquired=day_numbers(table["acquired"]))
     # Each broker has its own spelling, so two names may well stand for one stock.
     matches, rows = match_tickers(table["ticker"], tickers, lambda *_: False), []
+    recent = concern._replace(gains_since=LAST_DAY)
     for row in table.itertuples():
         is_priced = not tickers or row.ticker in matches
         if row.fault is not None:
@@ -84,7 +85,7 @@ def reported_trades(
                 raise row.fault
             logging.getLogger("hilotrack").info(f"This cannot affect the orders: {row.fault}")
             continue
-        if not is_priced and _is_no_ticker(row.ticker) and row.date >= concern.washes_since:
+        if not is_priced and _is_no_ticker(row.ticker) and recent.includes(row, True):
             raise InputError(
                 f"The recent trades have {row.ticker!r} on {as_date(row.date)}, which could be any "
                 "stock. Put the ticker in place of each ISIN or name."

@@ -107,7 +107,7 @@ TRADING = (
     Option("--min-trade", _NUMBER, "X", "The least value of an order."),
     Option("--cash-buffer", _NUMBER, "X", "Cash that is never spent."),
     Option("--tax", _TEXT, "COUNTRY", "Keep lots, avoid wash sales and harvest losses: us."),
-    Option("--recent-trades", _TEXT, "FILE", "The owner's trades of the last 30 days, or none."),
+    Option("--recent-trades", _TEXT, "FILE", "The owner's recent trades, or none. Repeatable."),
 )
 holdings_options = options(
     click.option("--holdings", metavar="FILE", help="A broker's export, or a run's holdings.csv."),
@@ -128,11 +128,23 @@ constant_weights_option = click.option(
 )
 
 
+def _one_or_all(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> Any:
+    return values[0] if len(values) == 1 else values or None
+
+
 def setting_options(*table: Option, lists: bool = False) -> Callable[[Command], Command]:
     """Add the options of a table, and `--set` for any other setting."""
 
     def kind(each: click.ParamType) -> click.ParamType:
         return Several(each) if lists else each
+
+    def option(each: Option) -> Callable[[Command], Command]:
+        more: dict[str, Any] = {}
+        if each.flag == "--recent-trades" and not lists:  # such as a history, and closed lots
+            more = {"multiple": True, "callback": _one_or_all}
+        return click.option(
+            each.flag, type=kind(each.kind), metavar=each.metavar, help=each.help, **more
+        )
 
     def pairs(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -155,7 +167,7 @@ def setting_options(*table: Option, lists: bool = False) -> Callable[[Command], 
         return found
 
     return options(
-        *(click.option(o.flag, type=kind(o.kind), metavar=o.metavar, help=o.help) for o in table),
+        *map(option, table),
         click.option(
             "--set",
             "others",

@@ -65,7 +65,10 @@ def _examples(layout: Layout, places: Sequence[int]) -> dict[str, str]:
 def draft(
     layout: Layout, undecided: Mapping[str, str] | None = None, lacking: str = ""
 ) -> tuple[str, str]:
-    """Return a profile that has what is known of a table, and a name for its file."""
+    """Return a profile that has what is known of a table, and a name for its file.
+
+    For a table that has a user's profile, return what to add to that, and no name.
+    """
     undecided = undecided or _examples(layout, _unexplained(layout))
 
     def quoted(texts: object) -> str:
@@ -76,6 +79,8 @@ def draft(
         "# under [actions], or to `ignore` if it is a column that changes nothing.",
     ]
     name = next((n for n, own in built_in().items() if own[0]["name"] == layout.profile.name), "")
+    if layout.profile is not PLAIN and not name:  # the user has one already
+        return f"Add {listed(map(repr, undecided or [lacking]), 20)} to {layout.profile.name}.", ""
     if name:
         lines += [f"extends = {quoted(name)}"]
     else:
@@ -86,7 +91,7 @@ def draft(
     lines += ["]", "ignore = []", "", "[columns]"]
     if lacking:
         lines += [f'# {"traded" if lacking == "date" else lacking} = "its title"']
-    for field, places in layout.places.items() if layout.profile is PLAIN else ():
+    for field, places in () if name else layout.places.items():
         if titles := [layout.titles[place] for place in places if layout.titles[place]]:
             lines += [f"{field} = {quoted(titles if len(titles) > 1 else titles[0])}"]
     if layout.kind != "positions":

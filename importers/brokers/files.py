@@ -1,5 +1,6 @@
 """A broker's file as tables, each with the profile that says what its columns mean."""
 
+import datetime
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -26,6 +27,8 @@ class BrokerFile:
     name: str
     sections: list[Section]
     skipped: list[Skipped] = field(default_factory=list)
+    date: datetime.date | None = None
+    """That of every trade, in a file that has no column for it."""
 
     def kind_of(self, section: Section) -> str:
         """Return a table's kind. That of a plain one is "" unless it shows trades."""
@@ -41,7 +44,7 @@ class BrokerFile:
         chosen = []
         for section in self.sections:
             if (kind := self.kind_of(section)) in kinds:
-                chosen.append(Layout(section, kind or kinds[0]))
+                chosen.append(Layout(section, kind or kinds[0], self.skipped))
             elif section.lines:
                 table = f"the table {listed(filter(None, section.sheet.header), 3)}"
                 self.skipped.append(Skipped(f"from line {section.lines[0]}", table, is_table=True))
@@ -79,10 +82,11 @@ def _with_profiles(sections: list[Section]) -> Iterator[Section]:
     for section in sections:
         sheet, notes = section.sheet, section.notes
         profile = profile_for(sheet.header, BROKERS_KINDS, sheet.options.profile)
-        # A layout for "all other tables" does not hide a file's only one, or a list of trades.
-        if profile.kind != "other" or not (
-            len(sections) == 1 or (len(profile.recognise) < 3 and _has_trades(section))
-        ):
+        # A layout for all other tables does not hide a file's only stocks, or a list of trades.
+        is_a_catch_all = profile.kind == "other" and len(profile.recognise) < 3
+        has_stocks = is_a_catch_all and len(find_columns(sheet, ["ticker", "shares"])) == 2
+        has_sides = has_stocks and find_columns(sheet, ["side"]) and shows_trades(section)
+        if not (has_sides or (has_stocks and len(sections) == 1)):
             sheet.adopt(profile)
         if sheet.profile.kind == "notes":
             notes = [[cell for cell in row[2:] if cell] for row in sheet.sample]
@@ -90,12 +94,6 @@ def _with_profiles(sections: list[Section]) -> Iterator[Section]:
         for row in notes:
             account = account_in(", ".join(row), section) or account
         yield replace(section, account=account, stated=stated or section.stated)
-
-
-def _has_trades(section: Section) -> bool:
-    return len(find_columns(section.sheet, ["ticker", "shares", "side"])) == 3 and bool(
-        shows_trades(section)
-    )
 
 
 def account_in(line: str, section: Section) -> str:

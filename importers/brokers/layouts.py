@@ -4,16 +4,17 @@ import datetime
 import logging
 import re
 from collections.abc import Iterable
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import compress, repeat
 from math import inf, nan
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hilotrack.core.arrays import Bools
-from hilotrack.core.assets import CASH
+from hilotrack.core.assets import BOND, CASH, DERIVATIVE
 from hilotrack.core.currencies import distinct
 from hilotrack.core.errors import InputError
 from hilotrack.core.names import key
@@ -40,10 +41,10 @@ class Line(NamedTuple):
     account: str = ""
     account_name: str = ""
     description: str = ""
+    side: str = ""
     kind: str = ""
     contract: str = ""
     multiplier: str = ""
-    side: str = ""
     status: str = ""
     codes: str = ""
     level: str = ""
@@ -71,8 +72,7 @@ class Line(NamedTuple):
     @property
     def is_in_two_currencies(self) -> bool:
         """Whether the price is in another currency than the value or the amount."""
-        units = {unit.replace("GBX", "GBP") for unit in (self.quote_currency, self.value_currency)}
-        return len(distinct(units - {""})) > 1
+        return _differ(self.quote_currency, self.value_currency)
 
     def disagreement(self, value: float, fees: float = 0.0) -> str:
         """Check the quantity and the price against a value, where they are in one currency."""
@@ -83,7 +83,7 @@ class Line(NamedTuple):
             self.quote_currency == "GBX" or self.value_currency == "GBP"
         ):  # the price may be in pence
             gap = min(gap, abs(worth / 100 - abs(value)))
-        if self.is_in_two_currencies or not (worth > 0 and allowed < gap < inf):
+        if not (worth > 0 and allowed < gap < inf) or self.is_in_two_currencies:
             return ""
         return (
             f"{abs(self.shares):,.10g} {self.ticker} at {self.quote:,.10g} do not make its value "
@@ -125,6 +125,11 @@ def currency_in(text: str) -> str:
     return next((code for sign, code in _SIGNS.items() if sign in text), "")
 
 
+@cache
+def _differ(*currencies: str) -> bool:
+    return len(distinct({unit.replace("GBX", "GBP") for unit in currencies if unit})) > 1
+
+
 def shows_trades(section: Section) -> str:
     """Return the title, heading or cell which shows that a plain table lists trades, or ""."""
     sheet, mapped = section.sheet, section.sheet.options.columns
@@ -144,9 +149,9 @@ def shows_trades(section: Section) -> str:
 class Layout(Rows):
     """A table of some `kind`, with the `places` of each field's columns."""
 
-    def __init__(self, section: Section, kind: str) -> None:
+    def __init__(self, section: Section, kind: str, skipped: list[Skipped]) -> None:
         super().__init__(section.sheet)
-        self.section, self.kind = section, kind
+        self.section, self.kind, self.skipped = section, kind, skipped
         self.profile, self.titles = self.sheet.profile, self.sheet.titles
         self.places: dict[str, list[int]] = {}
         unused = _NOT_OF_POSITIONS if kind == "positions" else _NOT_OF_TRADES
@@ -154,7 +159,9 @@ class Layout(Rows):
         for field in sorted(Line._fields[2:], key=lambda field: field not in stated):
             if field not in unused:
                 self._place(field, field)
-        if self.has("quote") and self.has("value"):  # they will show if it stands for money
+        self.may_be_money = not self.has("shares") and self.has("quote") and self.has("value")
+        """True if its quantities may be money, until a row's price and value show otherwise."""
+        if self.may_be_money:
             self._place("shares", "shares_or_money")
         if self.profile is PLAIN and not self.titles[0] and any(map(str.isalpha, self.distinct(0))):
             self.places.setdefault("ticker", [0])  # as pandas writes an index
@@ -192,6 +199,7 @@ class Layout(Rows):
         if key(title) == "type":  # of a trade, of an asset, or of an account: Cash or Margin
             cells = self.distinct(place)
             is_side = any(self.profile.meaning(c) or TRADE_PHRASE.match(c) for c in cells)
+            is_side |= not any(says(cell, "group") or says(cell, "margin") for cell in cells)
             return field == ("side" if is_side and self.kind != "positions" else "kind")
         return True
 
@@ -227,17 +235,26 @@ class Layout(Rows):
 
     def asset(self, line: Line, is_priced: bool, group: str = "") -> str:
         """Return a row's kind of asset. `group` is the heading that it stands under."""
-        kind = line.kind or (group if says(group, "heading") else "")
+        kind = line.kind or (group if group and says(group, "heading") else "")
         if abs(line.quote - 1) > 0.05 and line.ticker.isalpha():  # it has the price of no cash
             kind = "" if says(kind, "cash") else kind  # as in "Fixed income and cash"
         elif self.profile.cash:
             names = (line.ticker, line.description, group)
             if any(is_among(name, self.profile.cash) for name in names):
                 return CASH
-        terms = line.description, line.contract, line.multiplier
-        return asset_of(line.ticker, kind, *terms, is_priced)
+        asset = asset_of(
+            line.ticker, kind, line.description, line.contract, line.multiplier, is_priced
+        )
+        if asset in (BOND, DERIVATIVE) and abs(line.shares * line.quote + line.amount) < 0.011:
+            # An option or a bond does not cost its quantity times its price, whatever a text says.
+            return asset_of(line.ticker, kind, "", line.contract, line.multiplier, is_priced)
+        return asset
 
-    def lines(self, skipped: list[Skipped]) -> list[Line]:
+    def skip(self, line: Line, reason: str) -> None:
+        """Record that a row is not used."""
+        self.skipped.append(Skipped(self.where(line), reason))
+
+    def lines(self) -> list[Line]:
         """Return every row that has a cell, but for those that the profile skips."""
         columns: dict[str, Any] = {"first": self.texts(0), **self._amounts()}
         for field, places in self.places.items():
@@ -260,7 +277,7 @@ class Layout(Rows):
         filled = np.logical_or.reduce([self.filled(place) for place in self.labels])
         kept = self._kept(filled.copy())
         for row in np.flatnonzero(filled & ~kept).tolist():
-            skipped.append(Skipped(self.where(Line(row)), "a row that the profile leaves out"))
+            self.skip(Line(row), "a row that the profile leaves out")
         return list(compress(lines, kept))
 
     def _kept(self, kept: Bools) -> Bools:
@@ -306,9 +323,15 @@ class Layout(Rows):
         """Take each row's currency from its amount's cell or title, or else from its own column."""
         own = stated = np.full(len(self.labels[0].codes), "", object)
         if self.has(field):
-            stated = np.array(list(map(currency_in, self.texts(self.places[field][0]))), object)
+            stated = self._currencies_at(self.places[field][0], "")
         for place in [self.places[amount][0] for amount in amounts if self.has(amount)][:1]:
-            own = np.full_like(own, title := currency_in(self.titles[place]))
-            if any(map(currency_in, self.distinct(place, 50))):
-                own[:] = [currency_in(cell) or title for cell in self.texts(place)]
+            own = self._currencies_at(place, currency_in(self.titles[place]))
         return np.where(((own == "") | (own == "$")) & (stated != ""), stated, own)
+
+    def _currencies_at(self, place: int, usual: str) -> np.ndarray:
+        column = self.labels[place]
+        # Without their digits, a column's amounts have only a few forms.
+        forms = pc.replace_substring_regex(column.distinct.cast(pa.string()), r"[\d.,]+", "0")
+        forms = forms.dictionary_encode()
+        units = [currency_in(form) or usual for form in (*forms.dictionary.to_pylist(), "")]
+        return np.array(units, object)[np.append(forms.indices, -1).astype(int)[column.codes]]

@@ -2,7 +2,7 @@
 
 import datetime
 from bisect import bisect
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -15,6 +15,7 @@ from hilotrack.core.assets import CASH, SHARES
 from hilotrack.core.errors import InputError
 from hilotrack.importers.brokers.layouts import Layout, Line
 from hilotrack.importers.tables.columns import Labels
+from hilotrack.importers.tables.rows import is_total
 
 _LONGEST_GROUP = 1000
 _ONE_LIST = datetime.timedelta(days=7)
@@ -226,7 +227,15 @@ def check_totals(rows: Sequence[Position], totals: Sequence[Position]) -> list[P
             if not is_named:
                 cause = "a row has no ticker, and is no total. Fill it in, or remove the row"
             total.refuse(cause)
-    return [total for total in totals if total.fault]
+    counts, faults = Counter(total.layout for total in totals), []
+    for total in (total for total in totals if total.fault):
+        # A table's only total is of all its accounts, and any of them may lack a row.
+        is_of_all = counts[total.layout] == 1 and (
+            not total.line.account or is_total(total.line.account)
+        )
+        owners = {(row.account, row.account_name) for row in tables[total.layout] if is_of_all}
+        faults += [replace(total, account=a, account_name=name) for a, name in owners] or [total]
+    return faults
 
 
 def _running_sums(rows: Sequence[Position]) -> np.ndarray:

@@ -4,17 +4,20 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from math import inf, isfinite, isinf, isnan, nan
+from operator import attrgetter
+from typing import Any
 
 import pandas as pd
 
 from hilotrack.core.assets import CASH, SHARES
 from hilotrack.core.collector import collector_paused
+from hilotrack.core.dates import as_column
 from hilotrack.core.errors import InputError
 from hilotrack.core.names import key
 from hilotrack.core.tickers import looks_like_ticker
 from hilotrack.importers.brokers.drafts import refuse_doubtful_columns
 from hilotrack.importers.brokers.files import BrokerFile, account_in, open_broker_file
-from hilotrack.importers.brokers.layouts import TRADE_PHRASE, Layout, Line, Skipped, shows_trades
+from hilotrack.importers.brokers.layouts import TRADE_PHRASE, Layout, Line, shows_trades
 from hilotrack.importers.brokers.lots import Position, check_totals, dated_lists, only_lots
 from hilotrack.importers.options import DEFAULTS, ReadOptions, Source
 from hilotrack.importers.tables.dates import dates_in, is_plain_date
@@ -53,9 +56,10 @@ def positions_in(file: BrokerFile, tickers: Collection[str] = ()) -> pd.DataFram
             raise InputError(f"{file.name} has no table with a ticker and shares.")
         raise _no_positions(file, shows_trades(section) or section.sheet.profile.kind)
     rows: list[Position] = []
+    known = set(tickers)
     totals, closed = [], 0
     for layout in file.layouts("positions", ""):
-        reader = _TableReader(layout, file, set(tickers))
+        reader = _TableReader(layout, known)
         own = dated_lists(list(reader.rows()), layout)
         rows += own
         closed += reader.closed
@@ -67,10 +71,11 @@ def positions_in(file: BrokerFile, tickers: Collection[str] = ()) -> pd.DataFram
     _name_accounts(rows)
     rows = only_lots(rows)
     rows += check_totals(rows, totals)
-    table = pd.DataFrame({name: [getattr(row, name) for row in rows] for name in COLUMNS[:-1]})
-    kinds = dict.fromkeys(table, str) | dict.fromkeys(["snapshot", "date", "acquired"], "M8[us]")
-    table = table.astype(kinds | dict.fromkeys(["shares", "cost", "price", "value"], float))
-    return table.assign(fault=pd.Series([row.fault for row in rows], dtype=str))
+    columns: dict[str, Any] = {name: list(map(attrgetter(name), rows)) for name in COLUMNS}
+    columns |= {name: as_column(columns[name]) for name in ("snapshot", "date", "acquired")}
+    numbers = dict.fromkeys(["shares", "cost", "price", "value"], float)
+    texts = dict.fromkeys(["account", "account_name", "ticker", "asset", "currency", "fault"], str)
+    return pd.DataFrame(columns).astype(numbers | texts)
 
 
 def _no_positions(file: BrokerFile, sign: str) -> InputError:
@@ -85,8 +90,8 @@ def _no_positions(file: BrokerFile, sign: str) -> InputError:
 class _TableReader:
     """Reads down a table, in which a heading or an earlier row may give a row's account."""
 
-    def __init__(self, layout: Layout, file: BrokerFile, tickers: set[str]) -> None:
-        self._layout, self._skipped, self._tickers = layout, file.skipped, tickers
+    def __init__(self, layout: Layout, tickers: set[str]) -> None:
+        self._layout, self._tickers = layout, tickers
         self._account, self._name = layout.section.account, ""
         self._heading, self._stock = layout.section.heading, Line(0)
         self._cash: dict[tuple[object, ...], float] = {}
@@ -97,11 +102,11 @@ class _TableReader:
             self._stock = Line(0, ticker=next(titles, ["", ""])[1])
 
     def rows(self) -> Iterator[Position]:
-        for line in self._with_lots(self._layout.lines(self._skipped)):
+        for line in self._with_lots(self._layout.lines()):
             if reason := self._reason_to_skip(line):
-                self._skipped.append(Skipped(self._layout.where(line), reason))
+                self._layout.skip(line, reason)
                 continue
-            if line.account or line.account_name:
+            if (line.account or line.account_name) and not is_total(line.account):
                 self._account, self._name = line.account or self._account, line.account_name
             row = Position(self._account, self._name, self._layout, line)
             if not isnan(line.cash_balance):
@@ -236,6 +241,11 @@ def _fault(row: Position, line: Line) -> str:
         return f"{row.ticker} has {(line.side or line.kind)[:40]!r}, as in trades, not positions"
     if not says(line.status, "executed") and key(line.status) != "open":
         return f"{row.ticker} has the status {line.status[:40]!r}. Write open or closed"
+    is_checked = (
+        isfinite(line.quote + line.value) and line.quote > 0 and not line.is_in_two_currencies
+    )
+    if layout.may_be_money and not is_checked:
+        return f"{layout.title('shares')!r} may be money, as {row.ticker} has no price and value"
     return line.disagreement(line.value)
 
 

@@ -1,16 +1,16 @@
 """A broker's history as transactions in the book's plain layout."""
 
-from math import isfinite, nan
+from math import inf, isfinite, nan
 from typing import Any
 
 import pandas as pd
 
 from hilotrack.core.assets import CASH, SHARES
 from hilotrack.core.errors import InputError
-from hilotrack.importers.brokers.history import TRADES, Entry
+from hilotrack.importers.brokers.history import CANCELS, TRADES, Entry
 from hilotrack.importers.transactions import DATES, NUMBERS, TEXTS, Fault
 
-_OUTGOING = ("buy", "fee", "withdrawal", "transfer_out")
+_OUTGOING = ("fee", "withdrawal", "transfer_out")
 _INCOME = ("dividend", "interest", "cash_in_lieu", "return_of_capital")
 
 
@@ -25,6 +25,8 @@ def as_transactions(entries: list[Entry]) -> tuple[pd.DataFrame, Fault, list[Ent
         if entry.fault and (entry.action or entry.has_effect):
             raise entry.fault
         if cells := _cells(entry):
+            for name in (name for name in ("shares", "amount") if cells.get(name) == inf):
+                raise entry.refused(f"its {name} is not a number. Nothing was added")
             rows.append({"date": entry.date, **cells})
             sources.append(entry)
             currencies |= {entry.line.value_currency, entry.line.quote_currency} - {"", "$"}
@@ -45,7 +47,7 @@ def as_transactions(entries: list[Entry]) -> tuple[pd.DataFrame, Fault, list[Ent
 def _cells(entry: Entry) -> dict[str, Any]:
     action, shares, line = entry.action, abs(entry.shares), entry.line
     stock = {"ticker": entry.ticker, "shares": shares}
-    if action in ("", "nothing", "corporate") or action.startswith("cancel"):
+    if action in ("", "nothing", "corporate", *CANCELS):
         return {}
     if entry.asset == CASH and (action in TRADES or (shares > 0 and action.startswith("transfer"))):
         return {}  # a money-market fund is cash
@@ -62,17 +64,29 @@ def _cells(entry: Entry) -> dict[str, Any]:
     return _cash(entry)
 
 
+def _fee(entry: Entry) -> float:
+    """Return what a trade costs. Only a profile that gives the sign of fees can show a rebate."""
+    fee = entry.line.fee if isfinite(entry.line.fee) else 0.0
+    return fee if "fee" in entry.layout.profile.units else abs(fee)
+
+
+def _paid(entry: Entry) -> float:
+    """Return the money that a trade moves. Some brokers give its amount before the fee."""
+    amount, fee = abs(entry.amount), _fee(entry)
+    is_before_fee = abs(amount - abs(entry.shares) * entry.line.quote) < min(0.011, fee / 2)
+    if entry.layout.kind == "history" and not entry.layout.has("amount"):
+        is_before_fee = True
+    return amount + (fee if entry.action == "buy" else -fee) if is_before_fee else amount
+
+
 def _terms(entry: Entry) -> dict[str, float]:
     """Return a trade's price and fee, so that the cash moves by exactly the broker's amount."""
-    line, shares, amount = entry.line, abs(entry.shares), abs(entry.amount)
-    fee = abs(line.fee) if isfinite(line.fee) else 0.0
-    if not 0 < amount < float("inf"):
-        return {"price": line.quote, "fee": fee}
-    worth, value = shares * line.quote, amount + (fee if entry.action == "sell" else -fee)
-    if abs(amount - worth) < abs(value - worth) and line.quote > 0:  # it is before the fee
-        value = amount
-    price = line.quote if abs(value - worth) < 0.0051 else value / shares
-    return {"price": price, "amount": round(value, 2), "fee": fee}
+    shares, price, fee = abs(entry.shares), entry.line.quote, max(_fee(entry), 0.0)
+    if not abs(entry.amount) > 0:
+        return {"price": price, "fee": fee}
+    value = _paid(entry) + (fee if entry.action == "sell" else -fee)
+    price = price if abs(value - shares * price) < 0.0051 else value / shares
+    return {"price": price, "amount": round(value, 2), "fee": round(fee, 2)}
 
 
 def _cash(entry: Entry) -> dict[str, Any]:
@@ -80,10 +94,10 @@ def _cash(entry: Entry) -> dict[str, Any]:
     amount, action = entry.amount, entry.action
     if not abs(amount) > 0:
         return {}
-    if action in _OUTGOING and not entry.layout.profile.signed:
+    if action in TRADES:
+        amount = _paid(entry) if action == "sell" else -_paid(entry)
+    elif action in _OUTGOING and not entry.layout.profile.signed:
         amount = -abs(amount)
-    if action in TRADES and not entry.layout.has("amount") and isfinite(entry.line.fee):
-        amount -= abs(entry.line.fee)  # proceeds are before the fee
     ticker = entry.ticker if entry.asset == SHARES else ""
     if action in (*_INCOME, "fee") and amount < 0:
         kind = "fee"
@@ -93,4 +107,4 @@ def _cash(entry: Entry) -> dict[str, Any]:
         kind = action
     else:
         kind, ticker = "deposit" if amount > 0 else "withdrawal", ""
-    return {"type": kind, "ticker": ticker, "amount": abs(amount)}
+    return {"type": kind, "ticker": ticker, "amount": round(abs(amount), 2)}

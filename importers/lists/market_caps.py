@@ -9,6 +9,7 @@ import pandas as pd
 from hilotrack.core.bars import Bars
 from hilotrack.core.dates import date_index
 from hilotrack.core.errors import InputError
+from hilotrack.core.names import key
 from hilotrack.core.tickers import usual_spelling
 from hilotrack.core.us_stocks import SHARE_CLASSES
 from hilotrack.importers.lists.funds import is_wide, listed_assets, open_lists, with_date
@@ -43,18 +44,22 @@ def read_market_caps(source: Source, options: ReadOptions) -> pd.DataFrame:
         )
     if not (dated := (caps > 0).any(axis=1)).any():
         raise InputError(f"{name} gives no stock a market value.")
-    _refuse_firms_twice(caps, name)
+    _refuse_firms_twice(caps, name, any("name" in key(title) for title in sections[0].sheet.header))
     return caps[dated].fillna(0.0)
 
 
-def _refuse_firms_twice(caps: pd.DataFrame, name: str) -> None:
-    """Some vendors give each class of a firm's shares the value of the whole firm."""
+def _refuse_firms_twice(caps: pd.DataFrame, name: str, names_firms: bool) -> None:
+    """Some vendors give each class of a firm's shares the value of the whole firm.
+
+    Exactly equal values are an even split of it, unless they come in a vendor's list of firms.
+    """
     spelled = {usual_spelling(ticker): ticker for ticker in caps}
     classes = [*SHARE_CLASSES, *((t, f"{t[:-1]}B") for t in spelled if t.endswith("-A"))]
     for group in classes:
         for one, other in combinations([spelled[t] for t in group if t in spelled], 2):
             ratios = (caps[one] / caps[other]).replace([0, np.inf], np.nan).dropna()
-            if len(ratios) and (ratios - 1).abs().median() < _SAME_VALUE:
+            gap = (ratios - 1).abs().median()
+            if gap < _SAME_VALUE and (gap > 0 or names_firms):
                 raise InputError(
                     f"{name} gives {one} and {other} the same market value, so each seems to carry "
                     "that of the whole firm, which would count twice. Give each class its own "

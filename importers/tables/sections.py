@@ -79,11 +79,13 @@ def open_sections(
         sections = [
             replace(section, tab=tab)
             for title, tab, cells in workbook_tabs(path)
-            for section in _split(title, cells, fields, options)
+            for section in _split(
+                title, [[*map(spelled, row)] for row in cells], cells, fields, options
+            )
         ]
     else:
         text = Delimited(path, options.encoding, _LONGEST)
-        sections = list(_split(str(path), text.head, fields, options))
+        sections = list(_split(str(path), text.head, text.head, fields, options))
         if sections and not text.whole:
             _require_one_table(sections)
             sections = [replace(sections[0], sheet=open_sheet(path, fields, options))]
@@ -106,10 +108,9 @@ def share_date_order(sections: Sequence[Section]) -> None:
 
 
 def _split(
-    name: str, cells: Cells, fields: Collection[str], options: ReadOptions
+    name: str, rows: list[list[str]], cells: Cells, fields: Collection[str], options: ReadOptions
 ) -> Iterator[Section]:
     """Cut rows into tables at each header. The notes above a header are its table's."""
-    rows = [[spelled(cell) for cell in row] for row in cells]
     refuse_other_formats(name, rows)
     tables: list[tuple[list[int], list[int]]] = []  # the rows above each, and its own
     notes: list[int] = []

@@ -14,12 +14,13 @@ from hilotrack.core.errors import InputError, listed
 from hilotrack.core.names import reduced
 from hilotrack.core.tickers import usual_spelling
 from hilotrack.importers.brokers.files import BrokerFile
-from hilotrack.importers.brokers.history import Entry, entries_in
+from hilotrack.importers.brokers.history import CANCELS, Entry, entries_in
 from hilotrack.importers.brokers.transactions import as_transactions
 from hilotrack.live.book import importing
 from hilotrack.live.book.mandates import AccountNames
 from hilotrack.live.book.orders import orders_of
 from hilotrack.live.book.replaying import opening_date, reversed_ids, transactions_of
+from hilotrack.live.book.rows import select
 
 
 def add_history(database: Connection, file: BrokerFile, account: str | None) -> dict[str, int]:
@@ -35,6 +36,7 @@ def add_history(database: Connection, file: BrokerFile, account: str | None) -> 
                     f"{name} starts from include them."
                 )
             entries = later
+        entries, reversals = _cancel_booked(database, name, entries)
         table, fault, sources = as_transactions(entries)
         rows = checked_transactions(table, fault, name).transactions
         booked, undone = transactions_of(database, name), reversed_ids(database, name)
@@ -47,7 +49,7 @@ def add_history(database: Connection, file: BrokerFile, account: str | None) -> 
             lambda place, cause, at=standing, fault=fault: fault(at[place], cause),  # type: ignore[misc]
         )
         cancelled = [row for row, each in zip(rows, sources, strict=True) if each.is_cancelled]
-        added[name] = importing.add_file(database, kept).get(name, 0)
+        added[name] = importing.add_file(database, kept).get(name, 0) + reversals
         added[name] += importing.reverse_if_booked(database, cancelled, kept.transactions)
     return added
 
@@ -57,7 +59,7 @@ def _by_account(
 ) -> dict[str, list[Entry]]:
     """Sort the rows by the book's accounts. `wanted` names a file's only one, or picks one."""
     names, accounts = AccountNames(database), defaultdict(list)
-    entries = entries_in(file)
+    entries = entries_in([file])
     labels = {(each.account, each.line.account_name) for each in entries}
     found = {label: names.find(label[0]) or names.find(label[1]) or label[0] for label in labels}
     for each in entries:
@@ -75,6 +77,32 @@ def _by_account(
     if "" in accounts:
         raise InputError(f"{file.name} has transactions without an account. Name the account.")
     return {names.for_import(name): own for name, own in accounts.items()}
+
+
+def _cancel_booked(
+    database: Connection, account: str, entries: list[Entry]
+) -> tuple[list[Entry], int]:
+    """Reverse the trades that only an earlier file had. Return the other entries, and the count."""
+    others, count = [], 0
+    for entry in entries:
+        fitting = []
+        if entry.fault and entry.date and entry.action in CANCELS:
+            fitting = [
+                each
+                for each in select(
+                    database, "WHERE account = ? AND date <= ?", account, day_number(entry.date)
+                )
+                if each.type in CANCELS[entry.action]
+                and each.ticker == usual_spelling(entry.ticker)
+                if each.shares == abs(entry.shares)
+                and not abs(each.price - entry.line.quote) > 0.01
+            ]
+        if len({each.type for each in fitting}) != 1:
+            others.append(entry)
+        elif not reversed_ids(database, account) & {each.id for each in fitting}:
+            importing.reverse(database, max(fitting).id, account)
+            count += 1
+    return others, count
 
 
 def _fills_of(

@@ -113,6 +113,7 @@ def test_a_rename_is_followed_and_an_unknown_loss_is_serious(taxed, write):
         ("2022-12-19,INTC,dividend,5", None, True),
         ("2022-12-19,INTC,buy,-5", None, True),
         ("2022-12-19,INTC,cancel,5", None, True),
+        ("2022-12-19,INTC,fee,5", None, True),
         ("2022-12-19,UNPRICED,swap,5", None, False),
         ("2022-12-19,INTC,swap,", None, False),
         ("2022-06-01,INTC,swap,5", None, False),
@@ -130,19 +131,69 @@ def test_a_bad_row_stops_a_run_only_if_it_matters(taxed, write, row, budget, sto
         assert taxed(trades, **given).orders.equals(taxed([], **given).orders)
 
 
-def test_a_bad_row_fails_only_its_own_account(market, write):
+@pytest.mark.parametrize(
+    ("text", "is_read"),
+    [
+        ("date,ticker,side,shares,price,amount\n2022-12-19,INTC,Contribution,10,26,260", True),
+        ("date,ticker,side,shares,description\n2022-12-19,INTC,buy,9,3% dividend of 12/01", True),
+        (
+            "date,ticker,side,qty,price,amount,name\n2022-12-19,INTC,buy,9,30,-270,for 30.00 Put",
+            True,
+        ),
+        ("ticker,acquired,sold,shares\nINTC,2022-12-19,,9\nHD,2021-01-04,2021-06-01,1", True),
+        ("date,ticker,side,shares,filled,status\n2022-12-29,INTC,buy,9,,Partially Filled", False),
+        ("date,ticker,side,shares,status\n2022-12-29,INTC,buy,9,Pending", False),
+        ("date,ticker,side,shares,status\n2022-12-29,INTC,buy,9,Cancelled", False),
+        ("date,ticker,side,shares,price,amount\n2022-12-19,INTC,Assignment,100,30,-3000", False),
+    ],
+)
+def test_a_purchase_is_never_dropped(taxed, write, text, is_read):
+    if is_read:
+        assert "INTC" not in traded(taxed(write(text)), "sell")
+    else:
+        with pytest.raises(ht.InputError, match="line 2"):
+            taxed(write(text))
+
+
+def test_several_lists_of_trades_all_count(hilotrack, market, tmp_path):
+    market.close.assign(IDX=market.index["close"]).mul(
+        1 + np.arange(len(DATES)) % 2 / 99, axis=0
+    ).to_csv(tmp_path / "p.csv", index_label="date")
+    hilotrack(
+        *("rebalance", tmp_path / "p.csv", "--index", "IDX", "--as-of", "2022-12-30", "--cash", 1),
+        *("--holdings", CASES / "lots.csv", "--tax", "us", "--out", tmp_path / "out"),
+        *(
+            "--recent-trades",
+            CASES / "control_buy.csv",
+            "--recent-trades",
+            CASES / "control_loss.csv",
+        ),
+    )
+    stored = pd.read_csv(tmp_path / "out/transactions.csv")
+    assert set(stored["ticker"][stored["type"].str.startswith("reported")]) == {"INTC", "HON"}
+
+
+def test_a_total_of_all_accounts_fails_each_of_them(run, write):
+    path = write("account,ticker,shares,value\nA,HD,1,316\nB,HD,1,316\nTotal,,,948\n")
+    for account in "AB":
+        with pytest.raises(ht.InputError, match="total of 948"):
+            run(path, account=account, cash=1)
+
+
+@pytest.mark.parametrize("row", ["JPM,swap", "US0000000001,buy"])
+def test_a_bad_row_fails_only_its_own_account(market, write, row):
     lots = "account,ticker,acquired,shares,cost\n"
     lots += "".join(
         f"{name},JPM,2021-03-01,{n},900\n" for name, n in zip("ABC", [9, "ten", 9], strict=True)
     )
-    trades = write("date,account,ticker,side,shares\n2022-12-19,C,JPM,swap,5\n", "trades.csv")
+    trades = write(f"date,account,ticker,side,shares\n2022-12-19,C,{row},5\n", "trades.csv")
     table = pd.DataFrame({"account": list("ABC"), "cash": 1000})
     given = {"as_of": "2022-12-30", "train": 20, "tax": "us", "recent_trades": trades}
     done = ht.rebalance_accounts(
         market, table, lambda *_: {"HON": 1}, holdings=write(lots), **given
     )
     errors = done.accounts["error"].fillna("")
-    assert errors["A"] == "" and "line 3: JPM has 'ten'" in errors["B"] and "'swap'" in errors["C"]
+    assert errors["A"] == "" and "line 3: JPM has 'ten'" in errors["B"] and errors["C"]
     assert set(done.orders["account"]) == {"A"}
 
 
@@ -177,6 +228,10 @@ def test_a_firm_is_not_counted_twice(write):
         ht.check(CASES / "caps_both_classes.csv")
     text = (CASES / "caps_both_classes.csv").read_text().replace("1440000000000", "1240000000000")
     assert ht.check(write(text)).passed
+    halves = "date,ticker,market_cap{0}\n2022-06-30,GOOG,720{1}\n2022-06-30,GOOGL,720{1}\n"
+    assert ht.check(write(halves.format("", ""))).passed
+    with pytest.raises(ht.InputError, match="the same market value"):
+        ht.check(write(halves.format(",name", ",Alphabet")))
 
 
 def test_scores_of_a_year_do_not_bind_earlier_dates(write):

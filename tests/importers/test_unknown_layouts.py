@@ -50,6 +50,25 @@ def test_a_draft_is_written_and_reads_the_file_once_it_is_completed(hilotrack, w
     assert draft.read_text() == text
 
 
+def test_check_drafts_a_history_and_then_says_what_its_profile_lacks(hilotrack, write, monkeypatch):
+    monkeypatch.chdir((path := write(BANK)).parent)
+    hilotrack("check", path, status=2)
+    assert tomllib.loads(Path("file.profile.toml").read_text("utf-8"))["kind"] == "history"
+    columns = 'traded = "Handelstag"\nticker = "Kürzel"\nside = "Vorgang"\nshares = "Nominale"'
+    own = write(
+        f'kind = "history"\nrecognise = "Vorgang"\ndates = "day first"\n[columns]\n{columns}',
+        "own.toml",
+    )
+    stopped = hilotrack("check", path, "--profile", own, status=2)
+    assert "Add 'Wertpapierkauf', 'Sparplan 7'" in stopped.stderr and "own.toml" in stopped.stderr
+
+
+def test_a_column_named_type_with_new_words_is_drafted_as_the_side(write):
+    (fault,) = read_trades(write("Date,Symbol,Type,Quantity\n2022-12-19,AAA,Acquire,1"))["fault"]
+    draft = tomllib.loads(fault.draft)
+    assert (draft["columns"]["side"], draft["undecided"]) == ("Type", ["Acquire"])
+
+
 def test_a_brokers_new_word_gets_a_draft_that_extends_its_profile(write):
     path = write(
         (SAMPLES / "schwab-history.csv").read_text().replace('"Buy","INTC"', '"Got","INTC"')
@@ -114,7 +133,7 @@ def test_units_and_a_profile_by_name(write):
         "p.toml",
     )
     assert held(write("Symbol,Lots\nAAA,3\n"), lots) == {"AAA": 300}
-    path = write("Symbol/ISIN,Amount,Closing\nAAA,3,50\n")
+    path = write("Symbol/ISIN,Cantidad,Closing\nAAA,3,50\n")
     with pytest.raises(ht.UnknownLayout):
         held(path)
     assert held(path, "degiro") == {"AAA": 3}
@@ -136,6 +155,8 @@ def test_units_and_a_profile_by_name(write):
         ("ticker,shares,price,value\nAAA,10,50,500\nTotal,,,600", "total of 600 is not the sum"),
         ("ticker,shares,price,value\nAAA,1000,50,500", "do not make its value"),
         ("ticker,shares,price,value\nAAA,10,$50,€460", {"AAA": 10}),
+        ("ticker,amount,price,value\nAAA,500,,\nBBB,5,20,100", "may be money"),
+        ("ticker,amount,price (USD),value (EUR)\nAAA,500,50,460", "may be money"),
         ("ticker,shares\nSUM,10\nAAA,10", {"SUM": 10, "AAA": 10}),
         ("ticker,shares\nAAA,1\nBBB,7\n,7", "no ticker"),
         ("ticker,name,shares\nQQQA,GLOBAL 100 COVERED CALL,7", {"QQQA": 7}),

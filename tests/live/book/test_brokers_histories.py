@@ -30,6 +30,7 @@ def opened(book):
         ("merrill", "Amount ($)"),
         ("td-ameritrade-history", "AMOUNT"),
         ("ibkr-transactions", "Net Amount"),
+        ("degiro-history", "Total EUR"),
     ],
 )
 def test_the_cash_moves_by_the_brokers_amounts(opened, name, title):
@@ -75,6 +76,31 @@ def test_a_later_file_cancels_a_trade_of_an_earlier_one(opened, write):
     assert (opened.cash("Joint"), opened.holdings("Joint").to_dict()) == (0, {"HON": 40})
 
 
+def test_a_cancellation_alone_reverses_the_books_trade_once(opened, write):
+    opened.add(write(HEADER + BUY + BUY), "Joint")
+    later = write(HEADER + "12/20/2022,Cancel Buy,INTC,INTEL,150,$26.80,,$4020.00\n")
+    assert [opened.add(later, "Joint") for _ in range(2)] == [1, 0]
+    assert opened.holdings("Joint")["INTC"] == 150
+
+
+def test_overlapping_exports_in_a_folder_count_once(opened, write):
+    dividend = "12/20/2022,Cash Dividend,HON,H,,,,$4.00\n"
+    write(HEADER + BUY + dividend, "exports/a.csv")
+    write((SAMPLES / "schwab-closed.csv").read_text(), "exports/c.csv")
+    sale = "12/19/2022,Sell,HON,H,40,$209.00,,$8360.00\n"
+    opened.add(write(HEADER + BUY + dividend + sale, "exports/b.csv").parent, "Joint")
+    assert (opened.cash("Joint"), opened.holdings("Joint").to_dict()) == (4344, {"INTC": 150})
+
+
+@pytest.mark.parametrize(("fee", "cash"), [(-1, -1301), (0.25, -1299.75), (-0.01, -1300.01)])
+@pytest.mark.parametrize("title", ["Proceeds", "NetCash"])
+def test_a_commission_or_a_rebate_moves_the_cash(opened, write, fee, cash, title):
+    header = f"Symbol,TradeDate,Quantity,TradePrice,IBCommission,{title},Buy/Sell\n"
+    amount = cash if title == "NetCash" else -1300
+    opened.add(write(f"{header}JPM,20221214,10,130,{fee},{amount},BUY"), "Joint")
+    assert opened.cash("Joint") == cash
+
+
 def test_a_corporate_action_needs_its_terms(opened, add, write):
     history = write(HEADER + "12/21/2022,Stock Split,HON,HONEYWELL,40,,,\n" + BUY)
     with pytest.raises(ht.InputError, match=r"line 2.*corporate action of HON"):
@@ -102,6 +128,8 @@ def test_vested_shares_wash_a_loss(opened, write):
     ("row", "message"),
     [
         ("12/19/2022,Mystery,,,,,,$5.00", "'Mystery' is neither"),
+        ("12/19/2022,Cash Dividend,HON,H,,,,#VALUE!", "amount is not a number"),
+        ("12/19/2022,Full Redemption,HON,H,-40,,,$9000.00", "corporate action of HON"),
         ("12/19/2022,Buy,INTC,INTEL,15,$26.80,,-$4020.00", "do not make its value"),
         ("12/19/2022,Buy,SAP,SAP,15,EUR 10,,USD -160", "only one currency"),
     ],
