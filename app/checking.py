@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import fields
+from hashlib import sha256
 from typing import Any
 
 import pandas as pd
@@ -11,7 +12,6 @@ from hilotrack import importers
 from hilotrack.accounts.transaction_checks import checked_transactions
 from hilotrack.core.errors import InputError, UnknownLayout, listed, unknown
 from hilotrack.core.results import Result, Summary, provenance
-from hilotrack.core.settings import describe
 from hilotrack.importers import ReadOptions, Source
 from hilotrack.importers.account_tables import read_accounts
 from hilotrack.importers.brokers.files import open_broker_file
@@ -165,6 +165,7 @@ def _result(
     faults: list[Any],
 ) -> "FileCheck":
     tables = {name.replace("-", "_"): table for name, table in tables.items()}
+    digest = sha256("".join(table.to_csv() for table in tables.values()).encode()).hexdigest()
     figures = {
         "file": str(source) if is_path(source) else "The table",
         "profile": profile,
@@ -172,7 +173,7 @@ def _result(
         "rows": {name: len(table) for name, table in tables.items()},
         "skipped": [{"place": place, "reason": reason} for place, reason in skipped],
         "problems": list(map(str, faults)),
-        **provenance("file-check", {}, str(describe(list(tables.values())))),
+        **provenance("file-check", {}, digest),
     }
     return FileCheck(figures, {f"read_{name}": table for name, table in tables.items()})
 
@@ -219,13 +220,9 @@ def _for_a_reader(table: pd.DataFrame) -> pd.DataFrame:
     def text(cell: Any) -> str:
         if isinstance(cell, pd.Timestamp):
             return f"{cell:%Y-%m-%d}"
-        return (
-            ""
-            if pd.isna(cell) is True
-            else f"{cell:.10g}"
-            if isinstance(cell, float)
-            else str(cell)
-        )
+        if pd.isna(cell) is True:
+            return ""
+        return f"{cell:.10g}" if isinstance(cell, float) else str(cell)
 
     cells = table.astype(object).map(text)
     return cells.loc[:, cells.ne("").any()]
