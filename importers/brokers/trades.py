@@ -76,7 +76,8 @@ def _counts(entry: Entry) -> bool:
     elif entry.action in TRADES:
         reason = "" if has_shares or entry.fault else "a trade of no shares"
     elif not (entry.fault and has_shares):
-        reason = f"a row of the kind {entry.action or entry.line.side[:40]!r}"
+        meaning = entry.action.replace("_", " ") or entry.line.side[:40]
+        reason = f"a row that is no purchase or sale ({meaning})"
     if reason:
         entry.layout.skip(entry.line, reason)
     return not reason
