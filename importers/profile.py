@@ -13,7 +13,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, PositiveFloat
+from pydantic import AfterValidator, BeforeValidator, PositiveFloat
 
 from hilotrack.core.errors import InputError, listed, unknown
 from hilotrack.core.names import key
@@ -36,6 +36,13 @@ def _keyed_by(what: str, valid: Collection[str]) -> BeforeValidator:
     return BeforeValidator(check)
 
 
+def _known_action(action: str) -> str:
+    if action and action not in STANDARD["actions"]:
+        meanings = ", ".join(STANDARD["actions"])
+        raise InputError(f"The action {action!r} is none of the meanings: {meanings}.")
+    return action
+
+
 class Profile(Settings):
     """One layout of a table. In titles and words, `*` stands for any text and `|` for "or"."""
 
@@ -50,7 +57,7 @@ class Profile(Settings):
     dates: Literal["day first", "month first", ""] = ""
     # A broker's rows
     actions: Annotated[dict[str, Names], _keyed_by("action", STANDARD["actions"])] = {}
-    action: str = ""
+    action: Annotated[str, AfterValidator(_known_action)] = ""
     signed: bool = False
     skip: dict[str, Names] = {}
     only: dict[str, Names] = {}

@@ -117,6 +117,7 @@ def test_only_a_column_that_could_change_a_row_stops_the_run(write, title, cells
         ('kind = "positions"\nrecognise = "Size"\ncolumns.share = "Size"', "Did you mean 'shares'"),
         ('kind = "positions"\nrecognise = "Size"\ncolumns.shares = "Sise"', "lacks its column"),
         ('kind = "history"\nrecognise = "Size"\nactions.bye = "x"', "Did you mean 'buy'"),
+        ('kind = "history"\nrecognise = "Size"\naction = "purchase"', "none of the meanings: buy"),
         ('extends = "shwab"', "Did you mean 'schwab'"),
         ('kind = "positions"\nrecognise = "Size"\nheadings.account = "("', "headings"),
         ("layout = 3", "p.toml"),
