@@ -120,7 +120,12 @@ def test_a_quote_of_5_25_earns_what_its_convention_says(rates_of, series, earned
 )
 def test_an_average_is_used_once_it_is_known(rates_of, header, first, second, known):
     rates = rates_of(f"{header}\n{first},2\n{second},4\n")
-    assert rates == pytest.approx(dict(zip(known, [0.02, 0.04], strict=True)), rel=0.05)
+    earned = [0.02, 0.04]
+    if header.endswith(("TB3MS", "DTB3")):
+        earned = [pytest.approx(rolled_over(rate), rel=1e-12) for rate in earned]
+    elif header.endswith("FEDFUNDS"):
+        earned = [pytest.approx((1 + rate / 360) ** 365 - 1, rel=1e-12) for rate in earned]
+    assert rates == dict(zip(known, earned, strict=True))
 
 
 @given(
