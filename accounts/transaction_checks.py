@@ -1,6 +1,5 @@
 """Checking a table of transactions against what each type needs."""
 
-from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -10,18 +9,16 @@ import pandas as pd
 from hilotrack.accounts.lots import named_lots
 from hilotrack.accounts.transactions import (
     CORPORATE_ACTIONS,
-    DATES,
     EVERY_ACCOUNT,
-    TEXTS,
     Transaction,
     from_columns,
 )
 from hilotrack.core.arrays import Bools
-from hilotrack.core.errors import InputError, unknown
+from hilotrack.core.errors import Fault, unknown
 from hilotrack.core.names import key
 from hilotrack.core.tickers import usual_spelling
+from hilotrack.core.transaction_fields import NUMBERS, TEXTS
 
-_NUMBERS = [name for name in Transaction._fields if name not in (*TEXTS, *DATES)]
 _LARGEST = 1e13
 
 # By type: the columns that it needs, and those that it may also have.
@@ -50,13 +47,11 @@ class TransactionFile(NamedTuple):
     """The transactions of one source."""
 
     transactions: list[Transaction]
-    fault: Callable[[int, str], InputError]
+    fault: Fault
     """Builds the error for one of them, by its place."""
 
 
-def checked_transactions(
-    table: pd.DataFrame, fault: Callable[[int, str], InputError], account: str | None
-) -> TransactionFile:
+def checked_transactions(table: pd.DataFrame, fault: Fault, account: str | None) -> TransactionFile:
     """Check every row of an importer's table. `account` is that of the rows that name none."""
     rows = _Rows(table, fault)
     table, kinds = rows.table, rows.table["type"]
@@ -79,7 +74,7 @@ def checked_transactions(
 class _Rows:
     """`table` has a column for each field of a transaction. NaN, NaT and "" are empty cells."""
 
-    def __init__(self, table: pd.DataFrame, fault: Callable[[int, str], InputError]) -> None:
+    def __init__(self, table: pd.DataFrame, fault: Fault) -> None:
         self.table, self.fault = table, fault
         kinds = {text: _TYPES.get(key(text)) for text in table["type"].unique()}
         for text in [text for text, kind in kinds.items() if kind is None][:1]:
@@ -99,7 +94,7 @@ class _Rows:
         """Refuse a cell that a row's type needs and lacks, or has and would not use."""
         table = self.table
         codes, kinds = pd.factorize(table["type"])
-        for name in _NUMBERS:
+        for name in NUMBERS:
             signed = table["type"].isin(_MAY_BE_NEGATIVE.get(name, ()))
             cause = f"its {name} is negative. Write it as a positive number: the type has the sign"
             self.refuse(table[name].lt(0) & ~signed, cause)
@@ -111,7 +106,7 @@ class _Rows:
                 for part in (0, 1)
             )
             is_given = table[name].ne("") if name in TEXTS else table[name].notna()
-            has_effect = is_given & table[name].ne(0) if name in _NUMBERS else is_given
+            has_effect = is_given & table[name].ne(0) if name in NUMBERS else is_given
             is_missing = ~is_given if name in ("amount", "cost_share") else ~has_effect
             self.refuse(needs & is_missing, f"a row of the type {{type}} needs {name}")
             if name != "id":
@@ -119,7 +114,7 @@ class _Rows:
                     f"a row of the type {{type}} does not use {name}. Empty it, or change the type"
                 )
                 self.refuse(has_effect & ~needs & ~may, cause)
-            if name in _NUMBERS:  # a lot may have cost nothing, and shares may be sold for nothing
+            if name in NUMBERS:  # a lot may have cost nothing, and shares may be sold for nothing
                 table[name] = table[name].where(has_effect | (may & (name in ("cost", "price"))))
         self.refuse(table["acquired"] > table["date"], "it was acquired after its own date")
         self.refuse(
@@ -163,7 +158,7 @@ class _Rows:
         """Refuse a corporate action that lacks some of its terms."""
         table, kinds = self.table, self.table["type"]
         table.loc[kinds.eq("split"), "ratio"] = table["ratio"][kinds.eq("split")].map(_exact_ratio)
-        has = {name: table[name].gt(0) for name in _NUMBERS} | {"new": table["new_ticker"].ne("")}
+        has = {name: table[name].gt(0) for name in NUMBERS} | {"new": table["new_ticker"].ne("")}
         is_itself = has["new"] & table["new_ticker"].eq(table["ticker"])
         self.refuse(is_itself & kinds.ne("merger"), "its new_ticker is the old one")
         self.refuse(

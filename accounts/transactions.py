@@ -10,6 +10,7 @@ from hilotrack.accounts.days import UNDATED, as_date, as_dates
 from hilotrack.accounts.lots import named_lots
 from hilotrack.core.errors import InputError
 from hilotrack.core.text import saved_columns
+from hilotrack.core.transaction_fields import DATES, TEXTS
 
 CORPORATE_ACTIONS = ("split", "spin_off", "return_of_capital", "merger", "rename")
 """Without an account, one of these applies to all accounts."""
@@ -62,8 +63,6 @@ class Transaction(NamedTuple):
 
 LAYOUT = Transaction._fields[: Transaction._fields.index("id") + 1]
 """The columns that a table of transactions always has."""
-TEXTS = ("account", "type", "ticker", "new_ticker", "id", "lots", "refers_to")
-DATES = ("date", "acquired")
 
 
 def trade(

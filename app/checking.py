@@ -206,11 +206,11 @@ class FileCheck(Result):
             places.setdefault(each["reason"], []).append(each["place"])
         notes = [*data["problems"][:_MOST_NOTES]]
         notes += [f"Skipped {reason}: {listed(own, 8)}." for reason, own in places.items()]
-        firsts = {name[5:]: _for_a_reader(table[:_FIRST_ROWS]) for name, table in tables.items()}
-        data = data | {
-            "first_rows": {n[5:]: t[:_FIRST_ROWS].to_dict("records") for n, t in tables.items()}
-        }
-        shown = pd.concat(firsts).fillna("").droplevel(1).rename_axis(None)
+        firsts = {name.removeprefix("read_"): table[:_FIRST_ROWS] for name, table in tables.items()}
+        records = {name: table.to_dict("records") for name, table in firsts.items()}
+        data = data | {"first_rows": records}
+        texts = {name: _for_a_reader(table) for name, table in firsts.items()}
+        shown = pd.concat(texts).fillna("").droplevel(1).rename_axis(None)
         return Summary(data["file"], verdict, data, figures, shown, notes)
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+SIGNS = {"£": "GBP", "€": "EUR", "₹": "INR", "₩": "KRW", "R$": "BRL"}
+"""Signs that stand for only one currency."""
 _HUNDREDTHS = {"GBp": "GBP", "GBX": "GBP", "P": "GBP", "PENCE": "GBP", "ZAC": "ZAR", "ILA": "ILS"}
 _SHARED_SIGNS = {"$": {"USD", "CAD", "AUD", "HKD", "SGD", "NZD", "TWD", "MXN"}, "¥": {"JPY", "CNY"}}
 

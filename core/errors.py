@@ -1,7 +1,7 @@
 """The two ways a job can fail, which the command line reports with status 2 and 1."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from itertools import takewhile
 from operator import eq
@@ -9,6 +9,10 @@ from operator import eq
 
 class InputError(ValueError):
     """The data or the settings are wrong. The message names the cause and the remedy."""
+
+
+Fault = Callable[[int, str], InputError]
+"""Builds the error for a row, from its place in a table and the cause."""
 
 
 class UnknownLayout(InputError):

@@ -1,11 +1,10 @@
 """Transactions in the book's plain layout, as a table. A bad row is named by its file and line."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 
-from hilotrack.core.errors import InputError, UnknownLayout
+from hilotrack.core.errors import Fault, InputError, UnknownLayout
+from hilotrack.core.transaction_fields import DATES, NUMBERS, TEXTS
 from hilotrack.importers.account_tables import own_columns
 from hilotrack.importers.brokers.drafts import draft
 from hilotrack.importers.brokers.layouts import Layout
@@ -17,13 +16,7 @@ from hilotrack.importers.tables.sections import Section
 from hilotrack.importers.tables.sheets import Sheet, open_sheet
 
 MOST_ROWS = 10_000_000
-TEXTS = ("account", "type", "ticker", "new_ticker", "id", "lots", "refers_to")
-DATES = ("date", "acquired")
-NUMBERS = ("shares", "price", "amount", "fee", "cost", "ratio", "cost_share", "new_price")
 _FIELDS = (*DATES, *TEXTS, *NUMBERS, "currency")
-
-Fault = Callable[[int, str], InputError]
-"""Builds the error for a row, by its place in the table."""
 
 
 def open_transactions(source: Source, options: ReadOptions) -> Sheet | None:

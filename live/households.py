@@ -59,8 +59,9 @@ def stated_trades(
     for job in jobs:  # a file is read only once, so the same list is the same object
         users[tuple(map(id, trade_sources(job.own_trades)))].append(job)
     names, lists = {job.name: job.name for job in jobs if job.name}, []
+    concern = _concern(jobs, today)
     for first, *others in users.values():
-        reported = reported_trades(trade_sources(first.own_trades), tickers, _concern(jobs, today))
+        reported = reported_trades(trade_sources(first.own_trades), tickers, concern)
         reported = after_renames(reported, tickers, today)
         unnamed = {} if others or first.shares_its_trades else {"": first.name}
         lists.append(renamed(reported, names | unnamed))

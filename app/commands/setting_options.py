@@ -57,6 +57,7 @@ class Option(NamedTuple):
     kind: click.ParamType
     metavar: str
     help: str
+    is_repeatable: bool = False
 
 
 _COUNT, _NUMBER, _TEXT, _EITHER = click.INT, click.FLOAT, click.STRING, Scalar()
@@ -107,7 +108,13 @@ TRADING = (
     Option("--min-trade", _NUMBER, "X", "The least value of an order."),
     Option("--cash-buffer", _NUMBER, "X", "Cash that is never spent."),
     Option("--tax", _TEXT, "COUNTRY", "Keep lots, avoid wash sales and harvest losses: us."),
-    Option("--recent-trades", _TEXT, "FILE", "The owner's recent trades, or none. Repeatable."),
+    Option(
+        "--recent-trades",
+        _TEXT,
+        "FILE",
+        "The owner's recent trades, or none. Repeatable.",
+        is_repeatable=True,
+    ),
 )
 holdings_options = options(
     click.option("--holdings", metavar="FILE", help="A broker's export, or a run's holdings.csv."),
@@ -140,7 +147,7 @@ def setting_options(*table: Option, lists: bool = False) -> Callable[[Command], 
 
     def option(each: Option) -> Callable[[Command], Command]:
         more: dict[str, Any] = {}
-        if each.flag == "--recent-trades" and not lists:  # such as a history, and closed lots
+        if each.is_repeatable and not lists:
             more = {"multiple": True, "callback": _one_or_all}
         return click.option(
             each.flag, type=kind(each.kind), metavar=each.metavar, help=each.help, **more

@@ -15,16 +15,13 @@ import pyarrow.compute as pc
 
 from hilotrack.core.arrays import Bools
 from hilotrack.core.assets import BOND, CASH, DERIVATIVE
-from hilotrack.core.currencies import distinct
+from hilotrack.core.currencies import SIGNS, distinct
 from hilotrack.core.errors import InputError
 from hilotrack.core.names import key
 from hilotrack.importers.assets import asset_of
 from hilotrack.importers.profile import PLAIN, is_among
 from hilotrack.importers.tables.cells import is_text
-from hilotrack.importers.tables.columns import (
-    MAY_REPEAT,
-    Labels,
-)
+from hilotrack.importers.tables.columns import MAY_REPEAT, Labels
 from hilotrack.importers.tables.dates import AmbiguousDates
 from hilotrack.importers.tables.names import NAMES, candidates, field_of, in_percent, says
 from hilotrack.importers.tables.rows import Rows
@@ -79,9 +76,8 @@ class Line(NamedTuple):
         worth = abs(self.shares * self.quote)
         allowed = 0.02 * abs(value) + 0.005 * (abs(self.shares) + abs(self.quote)) + 0.5 + fees
         gap = abs(worth - abs(value))
-        if (
-            self.quote_currency == "GBX" or self.value_currency == "GBP"
-        ):  # the price may be in pence
+        may_be_in_pence = self.quote_currency == "GBX" or self.value_currency == "GBP"
+        if may_be_in_pence:
             gap = min(gap, abs(worth / 100 - abs(value)))
         if not (worth > 0 and allowed < gap < inf) or self.is_in_two_currencies:
             return ""
@@ -112,7 +108,7 @@ _CODE = re.compile(
     r"(?<![A-Z])(USD|EUR|GBP|CHF|JPY|CNY|HKD|INR|CAD|AUD|NZD|SGD|SEK|NOK|DKK|PLN|KRW|TWD|BRL|MXN"
     r"|ZAR|ILS)(?![A-Z])"
 )
-_SIGNS = {"£": "GBP", "€": "EUR", "₹": "INR", "₩": "KRW", "R$": "BRL", "$": "$"}
+_SIGNS = SIGNS | {"$": "$"}
 
 
 @lru_cache(maxsize=2**12)

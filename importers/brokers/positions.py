@@ -183,7 +183,8 @@ class _TableReader:
         elif not row.ticker:  # it is a total, if it adds up
             self.totals.append(row)
         else:
-            row.fault = self._layout.worded(line, cause) if (cause := _fault(row, line)) else ""
+            if cause := _fault(row, line):
+                row.refuse(cause)
             yield row
 
     def _cash_column(self, row: Position) -> Iterator[Position]:

@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from hilotrack.core.assets import CASH, SHARES
-from hilotrack.core.errors import InputError
+from hilotrack.core.errors import Fault, InputError
+from hilotrack.core.transaction_fields import DATES, NUMBERS, TEXTS
 from hilotrack.importers.brokers.history import CANCELS, TRADES, Entry
-from hilotrack.importers.transactions import DATES, NUMBERS, TEXTS, Fault
 
 _OUTGOING = ("fee", "withdrawal", "transfer_out")
 _INCOME = ("dividend", "interest", "cash_in_lieu", "return_of_capital")

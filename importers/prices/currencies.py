@@ -8,16 +8,12 @@ import pyarrow.compute as pc
 
 from hilotrack.core.arrays import Ints
 from hilotrack.core.bars import Bars, filled
-from hilotrack.core.currencies import major_currency
+from hilotrack.core.currencies import SIGNS, major_currency
 from hilotrack.importers.prices.fields import IN_MONEY
 from hilotrack.importers.tables.sheets import Sheet
 
 _UNKNOWN = ("", "-", "NA", "N/A", "#N/A", "NAN", "NONE", "NULL")
-_CODES = {
-    "£": "GBP",
-    "€": "EUR",
-    "₹": "INR",
-    "₩": "KRW",
+_CODES = SIGNS | {
     "元": "CNY",
     "RMB": "CNY",
     "￥": "¥",
@@ -26,7 +22,6 @@ _CODES = {
     "C$": "CAD",
     "CA$": "CAD",
     "A$": "AUD",
-    "R$": "BRL",
 }
 _SIGN = r"[A-Z]{0,2}[$£€¥￥₹₩]|元|USD|EUR|GB[PpXx]|CHF|JPY|CNY|RMB|HKD|INR|CAD|AUD|SEK|ZAc"
 

@@ -73,14 +73,15 @@ class Rows:
         """
         places, title = list(self.labels), self.sheet.header[named]
         filled = np.array([self.filled(place) for place in places])
-        counts, last = filled.sum(axis=0), np.flatnonzero(filled.sum(axis=0) > 1).max(initial=-1)
+        counts = filled.sum(axis=0)
+        last = np.flatnonzero(counts > 1).max(initial=-1)
         kept = (counts > 0) & ~self.matching(named, lambda cell: cell and cell == title)
         is_odd = (counts == 1) | self.matching(named, lambda cell: not cell or says(cell, "sum"))
         for row in np.flatnonzero(kept & is_odd).tolist():
             lead = self.cell(row, places[filled[:, row].argmax()])
             is_note = counts[row] == 1 and (_BELOW if row > last >= 0 else _NOTE).search(lead)
             kept[row] = not (is_note or is_total(lead) or is_total(self.cell(row, named)))
-        for first in np.flatnonzero(kept & (counts > 0))[:1].tolist() if len(places) > 1 else ():
+        for first in np.flatnonzero(kept)[:1].tolist() if len(places) > 1 else ():
             kept[first] = not all(_UNIT.fullmatch(self.cell(first, place)) for place in places)
         return kept
 

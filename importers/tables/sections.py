@@ -130,13 +130,13 @@ def _split(
                 notes.append(tables[-1][1].pop())
             tables.append((notes, [place]))
             rows_are_labelled = bool(profile.only)
-        elif not tables or is_note(row):
+        elif not tables or _is_note(row):
             notes.append(place)
             continue
         else:
             tables[-1][1].extend([*notes, place])
         notes = []
-    stated = stated_date([rows[place] for place in notes if is_note(rows[place])])
+    stated = stated_date([rows[place] for place in notes if _is_note(rows[place])])
     if not tables:  # no header that we know, so the table starts where any other would
         if notes:
             yield Section(_sheet(name, rows, cells, fields, options, False), stated=stated)
@@ -181,7 +181,7 @@ def _is_title(row: Sequence[str]) -> bool:
     return not any(looks_like_ticker(cell) or re.search(r"\d", cell) for cell in row if cell)
 
 
-def is_note(row: Sequence[str]) -> bool:
+def _is_note(row: Sequence[str]) -> bool:
     """Tell a heading, a remark or a line such as `Equity, as of 2024-06-28` from data."""
     cells = [cell for cell in row if cell]
     if len(cells) == 1:

@@ -10,7 +10,7 @@ from hilotrack.accounts.days import day_number
 from hilotrack.accounts.transaction_checks import TransactionFile, checked_transactions
 from hilotrack.accounts.transactions import CORPORATE_ACTIONS, EVERY_ACCOUNT, Transaction
 from hilotrack.core.assets import SHARES
-from hilotrack.core.errors import InputError, listed
+from hilotrack.core.errors import Fault, InputError, listed
 from hilotrack.core.names import reduced
 from hilotrack.core.tickers import usual_spelling
 from hilotrack.importers.brokers.files import BrokerFile
@@ -26,6 +26,7 @@ from hilotrack.live.book.rows import select
 def add_history(database: Connection, file: BrokerFile, account: str | None) -> dict[str, int]:
     """Add the transactions that the book lacks, and count them by account."""
     added: dict[str, int] = {}
+    for_all = transactions_of(database, EVERY_ACCOUNT)
     for name, entries in _by_account(database, file, account).items():
         if (opened := opening_date(database, name)) is not None:
             later = [each for each in entries if not each.date or day_number(each.date) > opened]
@@ -41,17 +42,22 @@ def add_history(database: Connection, file: BrokerFile, account: str | None) -> 
         rows = checked_transactions(table, fault, name).transactions
         booked, undone = transactions_of(database, name), reversed_ids(database, name)
         booked = [each for each in booked if each.id not in undone]
-        _require_corporate_actions(entries, [*booked, *transactions_of(database, EVERY_ACCOUNT)])
+        _require_corporate_actions(entries, [*booked, *for_all])
         _refuse_restated(rows, sources, booked)
-        standing = [place for place, each in enumerate(sources) if not each.is_cancelled]
-        kept = TransactionFile(
-            [rows[place] for place in standing],
-            lambda place, cause, at=standing, fault=fault: fault(at[place], cause),  # type: ignore[misc]
-        )
+        kept = _not_cancelled(rows, sources, fault)
         cancelled = [row for row, each in zip(rows, sources, strict=True) if each.is_cancelled]
         added[name] = importing.add_file(database, kept).get(name, 0) + reversals
         added[name] += importing.reverse_if_booked(database, cancelled, kept.transactions)
     return added
+
+
+def _not_cancelled(
+    rows: Sequence[Transaction], sources: Sequence[Entry], fault: Fault
+) -> TransactionFile:
+    standing = [place for place, each in enumerate(sources) if not each.is_cancelled]
+    return TransactionFile(
+        [rows[place] for place in standing], lambda place, cause: fault(standing[place], cause)
+    )
 
 
 def _by_account(
@@ -147,7 +153,8 @@ def _refuse_restated(
     def trades(transactions: Sequence[Transaction]) -> Counter[tuple[object, ...]]:
         return Counter(importing.content_of(t) for t in transactions if t.type in ("buy", "sell"))
 
-    new, old = trades(rows) - trades(booked), trades(booked) - trades(rows)
+    in_file, in_book = trades(rows), trades(booked)
+    new, old = in_file - in_book, in_book - in_file
     shares: dict[tuple[object, ...], list[float]] = defaultdict(lambda: [0.0, 0.0])
     for side, counts in enumerate((new, old)):
         for (day, kind, ticker, count, *_), times in counts.items():

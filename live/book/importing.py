@@ -8,7 +8,7 @@ import hashlib
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from sqlite3 import Connection
 
 from hilotrack.accounts.days import as_date
@@ -17,7 +17,7 @@ from hilotrack.accounts.lots import named_lots
 from hilotrack.accounts.opening import transfers
 from hilotrack.accounts.transaction_checks import TransactionFile
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, LAYOUT, Transaction, flow
-from hilotrack.core.errors import InputError, listed
+from hilotrack.core.errors import Fault, InputError, listed
 from hilotrack.live.book.mandates import AccountNames
 from hilotrack.live.book.orders import as_fills, is_order_id
 from hilotrack.live.book.replaying import (
@@ -31,8 +31,6 @@ from hilotrack.live.book.snapshots import BrokersAccount
 
 _ID = LAYOUT.index("id")
 _HASHED_ID = re.compile("t[0-9a-f]{16}")
-
-Fault = Callable[[int, str], InputError]
 
 
 def add_file(database: Connection, file: TransactionFile) -> dict[str, int]:

@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from sqlite3 import Connection
 from typing import NamedTuple
 
 from hilotrack.accounts.lots import lots_text, named_lots
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
-from hilotrack.core.errors import InputError
+from hilotrack.core.errors import Fault, InputError
 from hilotrack.core.tickers import match_tickers
 from hilotrack.live.book.replaying import reversed_ids
 from hilotrack.live.book.rows import select
@@ -116,7 +116,7 @@ def as_fills(
     database: Connection,
     account: str,
     rows: list[Transaction],
-    fault: Callable[[int, str], InputError],
+    fault: Fault,
 ) -> list[Transaction]:
     """Link each trade to the order that it fills. A sale that names no lots takes the order's."""
     query = (
