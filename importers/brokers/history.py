@@ -21,7 +21,7 @@ _OF_MONEY = ("dividend", "interest", "deposit", "withdrawal", "fee")
 _UNLISTED_FEE = 50.0  # some brokers give the amount after a commission that has no column
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Entry:
     """One row. Its `action` is one of a profile's meanings, or "" if its word has none."""
 
@@ -36,7 +36,7 @@ class Entry:
     """With its sign, if the file gives one."""
     amount: float
     fault: InputError | None = None
-    is_cancelled: bool = False
+    cancelled_by: "Entry | None" = None
 
     def refused(self, cause: str) -> InputError:
         """Build the error for this row."""
@@ -241,12 +241,12 @@ def _cancel(entries: list[Entry]) -> None:
         fitting = [
             each
             for each in trades[undo.account, undo.ticker, abs(undo.shares)]
-            if not each.is_cancelled and each.action in CANCELS[undo.action]
+            if not each.cancelled_by and each.action in CANCELS[undo.action]
             if (each.date or date.min) <= (undo.date or date.min)
             if not abs(each.line.quote - undo.line.quote) > 0.005
         ]
         if len({each.action == "sell" for each in fitting}) == 1:
-            max(fitting, key=lambda each: each.date or date.min).is_cancelled = True
+            max(fitting, key=lambda each: each.date or date.min).cancelled_by = undo
         elif undo.asset == SHARES:
             undo.fault = undo.refused(
                 f"it cancels a trade of {abs(undo.shares):,.10g} {undo.ticker}, and the file does "

@@ -68,7 +68,7 @@ def trades_in(files: Sequence[BrokerFile]) -> pd.DataFrame:
 def _counts(entry: Entry) -> bool:
     """Tell whether a row bears on wash sales or on the year's gains, and record it if not."""
     has_shares, reason = abs(entry.shares) > 0, ""
-    if entry.is_cancelled:
+    if entry.cancelled_by:
         reason = "a trade that was cancelled"
     elif entry.asset != SHARES:
         if entry.fault or entry.action != "sell" or not abs(entry.gain) > 0:

@@ -7,20 +7,20 @@ from sqlite3 import Connection
 
 from hilotrack.accounts.action_log import SAME_ACTION_DAYS
 from hilotrack.accounts.days import day_number
-from hilotrack.accounts.transaction_checks import TransactionFile, checked_transactions
+from hilotrack.accounts.transaction_checks import checked_transactions
 from hilotrack.accounts.transactions import CORPORATE_ACTIONS, EVERY_ACCOUNT, Transaction
 from hilotrack.core.assets import SHARES
-from hilotrack.core.errors import Fault, InputError, listed
+from hilotrack.core.errors import InputError, listed
 from hilotrack.core.names import reduced
 from hilotrack.core.tickers import usual_spelling
 from hilotrack.importers.brokers.files import BrokerFile
-from hilotrack.importers.brokers.history import CANCELS, Entry, entries_in
+from hilotrack.importers.brokers.history import Entry, entries_in
 from hilotrack.importers.brokers.transactions import as_transactions
 from hilotrack.live.book import importing
+from hilotrack.live.book.cancellations import Cancellations
 from hilotrack.live.book.mandates import AccountNames
 from hilotrack.live.book.orders import orders_of
-from hilotrack.live.book.replaying import opening_date, reversed_ids, transactions_of
-from hilotrack.live.book.rows import select
+from hilotrack.live.book.replaying import opening_date, transactions_of
 
 
 def add_history(database: Connection, file: BrokerFile, account: str | None) -> dict[str, int]:
@@ -28,36 +28,44 @@ def add_history(database: Connection, file: BrokerFile, account: str | None) -> 
     added: dict[str, int] = {}
     for_all = transactions_of(database, EVERY_ACCOUNT)
     for name, entries in _by_account(database, file, account).items():
-        if (opened := opening_date(database, name)) is not None:
-            later = [each for each in entries if not each.date or day_number(each.date) > opened]
-            later += _fills_of(database, name, opened, entries)
-            if earlier := len(entries) - len(later):
-                logging.getLogger("hilotrack").info(
-                    f"{file.name}: {earlier:,} row(s) were skipped, since the positions that "
-                    f"{name} starts from include them."
-                )
-            entries = later
-        entries, reversals = _cancel_booked(database, name, entries)
+        entries = _after_opening(database, name, entries, file.name)
+        cancellations = Cancellations(database, name, entries)
+        # Of a cancellation, the usual fault is that the file lacks its trade.
+        entries = [e for e in entries if not (e.fault and cancellations.undo_earlier(e))]
         table, fault, sources = as_transactions(entries)
-        rows = checked_transactions(table, fault, name).transactions
-        booked, undone = transactions_of(database, name), reversed_ids(database, name)
-        booked = [each for each in booked if each.id not in undone]
+        checked = checked_transactions(table, fault, name)
+        booked = transactions_of(database, name)
         _require_corporate_actions(entries, [*booked, *for_all])
-        _refuse_restated(rows, sources, booked)
-        kept = _not_cancelled(rows, sources, fault)
-        cancelled = [row for row, each in zip(rows, sources, strict=True) if each.is_cancelled]
-        added[name] = importing.add_file(database, kept).get(name, 0) + reversals
-        added[name] += importing.reverse_if_booked(database, cancelled, kept.transactions)
+        _refuse_restated(checked.transactions, sources, booked)
+        added[name] = importing.add_file(database, checked).get(name, 0)
+        for row, each in zip(checked.transactions, sources, strict=True):
+            if each.cancelled_by:
+                cancellations.undo(each.cancelled_by, row)
+        added[name] += cancellations.added
     return added
 
 
-def _not_cancelled(
-    rows: Sequence[Transaction], sources: Sequence[Entry], fault: Fault
-) -> TransactionFile:
-    standing = [place for place, each in enumerate(sources) if not each.is_cancelled]
-    return TransactionFile(
-        [rows[place] for place in standing], lambda place, cause: fault(standing[place], cause)
-    )
+def _after_opening(
+    database: Connection, account: str, entries: list[Entry], source: str
+) -> list[Entry]:
+    """Leave out the rows that the account's opening positions include."""
+    if (opened := opening_date(database, account)) is None:
+        return entries
+    later = [each for each in entries if not each.date or day_number(each.date) > opened]
+    later += _fills_of(database, account, opened, entries)
+    kept = set(later)
+    for each in entries:
+        if each.cancelled_by and each.cancelled_by in kept and each not in kept:
+            raise each.cancelled_by.refused(
+                f"it cancels a trade of {each.date}, which the positions that {account} starts "
+                "from include. Start it from later positions. Nothing was added"
+            )
+    if earlier := len(entries) - len(later):
+        logging.getLogger("hilotrack").info(
+            f"{source}: {earlier:,} row(s) were skipped, since the positions that {account} starts "
+            "from include them."
+        )
+    return later
 
 
 def _by_account(
@@ -83,32 +91,6 @@ def _by_account(
     if "" in accounts:
         raise InputError(f"{file.name} has transactions without an account. Name the account.")
     return {names.for_import(name): own for name, own in accounts.items()}
-
-
-def _cancel_booked(
-    database: Connection, account: str, entries: list[Entry]
-) -> tuple[list[Entry], int]:
-    """Reverse the trades that only an earlier file had. Return the other entries, and the count."""
-    others, count = [], 0
-    for entry in entries:
-        fitting = []
-        if entry.fault and entry.date and entry.action in CANCELS:
-            fitting = [
-                each
-                for each in select(
-                    database, "WHERE account = ? AND date <= ?", account, day_number(entry.date)
-                )
-                if each.type in CANCELS[entry.action]
-                and each.ticker == usual_spelling(entry.ticker)
-                if each.shares == abs(entry.shares)
-                and not abs(each.price - entry.line.quote) > 0.01
-            ]
-        if len({each.type for each in fitting}) != 1:
-            others.append(entry)
-        elif not reversed_ids(database, account) & {each.id for each in fitting}:
-            importing.reverse(database, max(fitting).id, account)
-            count += 1
-    return others, count
 
 
 def _fills_of(

@@ -104,23 +104,15 @@ def reverse(database: Connection, transaction: str, account: str | None) -> str:
         raise InputError("A reversal stands. To restore its transaction, add it under a new id.")
     if wrong.id in reversed_ids(database, wrong.account):
         raise InputError(f"{transaction!r} has already been reversed.")
-    reversal = Transaction(wrong.date, wrong.account, "reversal", wrong.ticker, refers_to=wrong.id)
-    insert(database, [reversal._replace(id=f"{wrong.id}-reversed")])
+    insert(database, [reversal_of(wrong, f"{wrong.id}-reversed")])
     return wrong.account
 
 
-def reverse_if_booked(
-    database: Connection, cancelled: Sequence[Transaction], standing: Sequence[Transaction]
-) -> int:
-    """Undo the trades that an earlier file brought and this one cancels, and count them."""
-    counts, undone = Counter(map(content_of, standing)), 0
-    for each in cancelled:
-        id = _hashed(each, counts)
-        is_booked = select(database, "WHERE id = ? AND account = ?", id, each.account)
-        if is_booked and id not in reversed_ids(database, each.account):
-            reverse(database, id, each.account)
-            undone += 1
-    return undone
+def reversal_of(wrong: Transaction, id: str) -> Transaction:
+    """Return the transaction that undoes another."""
+    return Transaction(
+        wrong.date, wrong.account, "reversal", wrong.ticker, id=id, refers_to=wrong.id
+    )
 
 
 def _refuse_in_opening(
@@ -215,8 +207,8 @@ def _identified(
         is_same = content_of(other) == content_of(each)
         is_amended = other.amount != each.amount or each.lots not in ("", other.lots)
         if each.id in undone and (is_amended or not is_same):  # it corrects the reversed one
-            digest = _digest((content_of(each), each.amount, each.lots))
-            yield each._replace(id=f"{each.id}-{digest[:6]}")
+            mark = digest((content_of(each), each.amount, each.lots))
+            yield each._replace(id=f"{each.id}-{mark[:6]}")
         elif is_same:
             yield each
         else:
@@ -236,8 +228,9 @@ def content_of(each: Transaction) -> tuple[object, ...]:
 def _hashed(each: Transaction, counts: Counter[tuple[object, ...]]) -> str:
     """Equal rows of one import are separate transactions, so they are numbered."""
     counts[content := content_of(each)] += 1
-    return "t" + _digest((each.account, content, counts[content]))
+    return "t" + digest((each.account, content, counts[content]))
 
 
-def _digest(value: object) -> str:
+def digest(value: object) -> str:
+    """Return a short hash, for use in an id."""
     return hashlib.blake2b(repr(value).encode(), digest_size=8).hexdigest()

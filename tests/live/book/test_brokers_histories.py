@@ -83,6 +83,46 @@ def test_a_cancellation_alone_reverses_the_books_trade_once(opened, write):
     assert opened.holdings("Joint")["INTC"] == 150
 
 
+def cancel(day):
+    return f"12/{day}/2022,Cancel Buy,INTC,INTEL,150,$26.80,,$4020.00\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "left"),
+    [
+        ([BUY * 2, cancel(20), cancel(21)], 0),
+        ([BUY * 2 + cancel(20), cancel(20)], 150),
+        ([BUY * 3, cancel(20), cancel(20) * 2], 150),
+        ([BUY * 3, cancel(21), BUY * 3 + cancel(20) + cancel(21), cancel(20)], 150),
+    ],
+)
+def test_each_cancellation_undoes_one_trade_however_files_overlap(opened, write, files, left):
+    for text in files * 2:
+        opened.add(write(HEADER + text), "Joint")
+    assert (opened.holdings("Joint").get("INTC", 0), opened.cash("Joint")) == (left, -26.8 * left)
+
+
+def test_a_trade_that_was_reversed_by_hand_is_not_cancelled_again(opened, write):
+    opened.add(write(HEADER + BUY * 2), "Joint")
+    opened.reverse(opened.transactions().query("type == 'buy'")["id"].iloc[0])
+    opened.add(write(HEADER + cancel(20)), "Joint")
+    assert opened.holdings("Joint")["INTC"] == 150
+    opened.add(write(HEADER + cancel(21)), "Joint")
+    assert "INTC" not in opened.holdings("Joint")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (BUY.replace("12/19", "11/29") + cancel(20), "positions that Joint starts from"),
+        (cancel(20), "does not show which"),
+    ],
+)
+def test_a_cancellation_without_a_trade_in_the_book_is_refused(opened, write, text, cause):
+    with pytest.raises(ht.InputError, match=cause):
+        opened.add(write(HEADER + text), "Joint")
+
+
 def test_overlapping_exports_in_a_folder_count_once(opened, write):
     dividend = "12/20/2022,Cash Dividend,HON,H,,,,$4.00\n"
     write(HEADER + BUY + dividend, "exports/a.csv")
