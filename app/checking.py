@@ -9,19 +9,14 @@ from typing import Any
 import pandas as pd
 
 from hilotrack import importers
-from hilotrack.accounts.transaction_checks import checked_transactions
 from hilotrack.core.errors import InputError, UnknownLayout, listed, unknown
 from hilotrack.core.results import Result, Summary, provenance
 from hilotrack.importers import ReadOptions, Source
 from hilotrack.importers.account_tables import read_accounts
-from hilotrack.importers.brokers.files import open_broker_file
-from hilotrack.importers.brokers.positions import positions_in
-from hilotrack.importers.brokers.trades import trades_in
 from hilotrack.importers.kinds import kind_of
 from hilotrack.importers.lists import market_caps, universe
 from hilotrack.importers.prices.files import many_files, stem
 from hilotrack.importers.tables.sheets import is_path
-from hilotrack.importers.transactions import open_transactions, read_transactions
 from hilotrack.market.checks.report import Check, check_market
 from hilotrack.market.loading import COMPANIONS
 
@@ -35,9 +30,11 @@ def _accounts(source: Source, options: ReadOptions) -> pd.DataFrame:
 
 
 def _transactions(source: Source, options: ReadOptions) -> pd.DataFrame:
-    if (sheet := open_transactions(source, options)) is None:
+    from hilotrack.accounts.transaction_checks import checked_transactions
+
+    if (sheet := importers.open_transactions(source, options)) is None:
         raise InputError(f"{source} is not in the book's plain layout. Check it as trades.")
-    table, fault = read_transactions(sheet)
+    table, fault = importers.read_transactions(sheet)
     checked_transactions(table, fault, "")
     return table
 
@@ -126,17 +123,17 @@ def _is_set(name: str, value: Any) -> bool:
 
 
 def _is_for_the_book(source: Source, options: ReadOptions) -> bool:
-    sheet = open_transactions(source, options)
+    sheet = importers.open_transactions(source, options)
     return sheet is not None and "type" in sheet.header and "side" not in sheet.header
 
 
 def _brokers_file(source: Source, kind: str, options: ReadOptions) -> "FileCheck":
-    file, tables = open_broker_file(source, options, "The table"), {}
+    file, tables = importers.open_broker_file(source, options, "The table"), {}
     has_trades = file.has("history", "closed lots")
     if kind == "holdings" or (kind == "broker" and (file.has("positions", "") or not has_trades)):
-        tables["holdings"] = positions_in(file)
+        tables["holdings"] = importers.positions_in(file)
     if kind == "trades" or (kind == "broker" and has_trades):
-        tables["trades"] = trades_in([file])
+        tables["trades"] = importers.trades_in([file])
     faults = [fault for table in tables.values() for fault in table["fault"].dropna() if fault]
     tables = {
         name: table[~table["fault"].fillna("").astype(bool)].drop(columns="fault")

@@ -1,5 +1,6 @@
 """The `hilotrack` program: its commands, and how failures become exit statuses."""
 
+import gc
 import io
 import logging
 import sys
@@ -73,4 +74,6 @@ def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    # The libraries' objects live as long as the process, so searching them for cycles is wasted.
+    gc.set_threshold(50_000)
     main()

@@ -36,7 +36,7 @@ def _flows(value: Any) -> pd.Series | None:
 
 def _holdings(value: Any) -> pd.DataFrame | None:
     is_read = isinstance(value, pd.DataFrame) and set(Row._fields) <= set(value)
-    return value if value is None or is_read else loading.read_holdings(value)
+    return value if value is None or is_read else loading.importers.read_holdings(value)
 
 
 _AT_ANY_SIZE = ("mode", "cost_bps", "costs")

@@ -1,6 +1,9 @@
 from .account_tables import read_flows as read_flows
+from .brokers.files import open_broker_file as open_broker_file
+from .brokers.positions import positions_in as positions_in
 from .brokers.positions import read_holdings as read_holdings
 from .brokers.trades import read_trades as read_trades
+from .brokers.trades import trades_in as trades_in
 from .lists.mandates import read_costs as read_costs
 from .lists.mandates import read_names as read_names
 from .lists.mandates import read_traits as read_traits
@@ -12,3 +15,5 @@ from .series import read_dated_table as read_dated_table
 from .series import read_rates as read_rates
 from .tables.records import read_by_ticker as read_by_ticker
 from .timing_series import read_series as read_series
+from .transactions import open_transactions as open_transactions
+from .transactions import read_transactions as read_transactions

@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, PositiveFloat
 
@@ -128,31 +128,51 @@ def _fits(recognise: Sequence[str], keys: frozenset[str]) -> bool:
     )
 
 
-def recognised(header: Sequence[str], given: Sequence[Profile] = ()) -> list[Profile]:
+def recognised(
+    header: Sequence[str], given: Sequence[Profile] = (), kinds: Sequence[str] = get_args(Kind)
+) -> list[Profile]:
     """Return the layouts that fit a header: the user's first, and then the most specific."""
     keys = frozenset({*map(key, header), *map(bare_key, header)})
-    fitting = [each for each in given if _fits(each.recognise, keys)] + _built_in_for(keys)
-    return sorted(fitting, key=lambda each: each.on_request)
+    fitting = [each for each in given if each.kind in kinds and _fits(each.recognise, keys)]
+    return sorted(fitting + _built_in_for(keys, tuple(kinds)), key=lambda each: each.on_request)
 
 
 def profile_for(header: Sequence[str], kinds: Sequence[str], given: Sequence[Profile]) -> Profile:
     """Return the best layout of some kinds for a header."""
-    return next((each for each in recognised(header, given) if each.kind in kinds), PLAIN)
+    return next(iter(recognised(header, given, kinds)), PLAIN)
 
 
 @lru_cache(maxsize=256)
-def _built_in_for(keys: frozenset[str]) -> list[Profile]:
-    layouts = [each for own in built_in().values() for each in own if not each.get("on_request")]
-    found = [Profile(**each) for each in layouts if _fits(each["recognise"], keys)]
+def _built_in_for(keys: frozenset[str], kinds: tuple[str, ...]) -> list[Profile]:
+    # Parsing takes a millisecond a file, and a run on prices needs few of them.
+    names = [name for name, text in _texts().items() if any(f'"{k}"' in text for k in kinds)]
+    found = [
+        Profile(**each)
+        for name in names
+        for each in built_in(name)
+        if each["kind"] in kinds and not each.get("on_request") and _fits(each["recognise"], keys)
+    ]
     return sorted(found, key=lambda each: -len(each.recognise))
 
 
 @cache
-def built_in() -> dict[str, Layouts]:
-    """Return the layouts of each built-in profile, by its name."""
+def _texts() -> dict[str, str]:
     paths = sorted(files("hilotrack.importers.profiles").iterdir(), key=str)
-    named = {path.name.removesuffix(".toml"): path for path in paths if path.name.endswith(".toml")}
-    return {name: _layouts(tomllib.loads(p.read_text("utf-8")), name) for name, p in named.items()}
+    tomls = (path for path in paths if path.name.endswith(".toml"))
+    return {path.name.removesuffix(".toml"): path.read_text("utf-8") for path in tomls}
+
+
+def built_in_names() -> list[str]:
+    """Name the built-in profiles."""
+    return list(_texts())
+
+
+@cache
+def built_in(name: str) -> Layouts:
+    """Return the layouts of a built-in profile."""
+    if name.lower() not in _texts():
+        raise InputError(f"{unknown('profile', name, _texts())} Or name a TOML file.")
+    return _layouts(tomllib.loads(_texts()[name.lower()]), name.lower())
 
 
 def read_profiles(sources: Any) -> tuple[Profile, ...]:
@@ -170,7 +190,7 @@ def _read(source: Profile | str | PathLike[str]) -> list[Profile]:
         return [source]
     path = Path(source).expanduser()
     if path.suffix.lower() != ".toml":
-        named = [Profile(**each) for each in _named(str(source))]
+        named = [Profile(**each) for each in built_in(str(source))]
         return [each.changed(recognise=each.recognise[:1], on_request=True) for each in named]
     content = read_toml(path)
     try:
@@ -179,7 +199,7 @@ def _read(source: Profile | str | PathLike[str]) -> list[Profile]:
                 f"It is a draft, with {listed(map(repr, undecided))} under undecided. Move each to "
                 "its field, its action or ignore."
             )
-        bases = _named(content.pop("extends")) if "extends" in content else [{}]
+        bases = built_in(content.pop("extends")) if "extends" in content else [{}]
         own = _layouts(content, path.name)
         for each in own:  # a slip in a title must not let a standard one stand in for it
             each.setdefault("needs", [name for name, t in each.get("columns", {}).items() if t])
@@ -191,12 +211,6 @@ def _read(source: Profile | str | PathLike[str]) -> list[Profile]:
         return [Profile(**each) for each in layouts]
     except (InputError, TypeError, AttributeError) as error:
         raise InputError(f"{path}: {error}") from None
-
-
-def _named(name: str) -> Layouts:
-    if name.lower() not in built_in():
-        raise InputError(f"{unknown('profile', name, built_in())} Or name a TOML file.")
-    return built_in()[name.lower()]
 
 
 def _layouts(content: dict[str, Any], name: str) -> Layouts:

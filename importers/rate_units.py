@@ -39,8 +39,8 @@ class RateColumn(NamedTuple):
 
 def vendor_of(name: str, sheet: Sheet) -> Profile | None:
     """Find the profile of a column of rates."""
-    found = recognised(sheet.header, sheet.options.profile)
-    own = (p for p in found if p.kind == "rates" and is_among(name, p.series or p.recognise))
+    found = recognised(sheet.header, sheet.options.profile, ["rates"])
+    own = (p for p in found if is_among(name, p.series or p.recognise))
     return next((each for each in own if not is_among(name, each.ignore)), None)
 
 

@@ -1,7 +1,8 @@
 """From a user's files or pandas objects to a checked market.
 
 This is also the one way to `importers` for the layers up to `backtest`, whose settings may name a
-file in place of its values.
+file in place of its values. The brokers' readers are reached as `loading.importers`, so that they
+load only when they are used.
 """
 
 import os
@@ -11,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
+from hilotrack import importers
 from hilotrack.core.bars import Bars
 from hilotrack.core.errors import InputError, listed, unknown
 from hilotrack.core.folders import read_manifest
@@ -23,11 +25,9 @@ from hilotrack.importers import (
     read_costs,
     read_dated_table,
     read_flows,
-    read_holdings,
     read_names,
     read_rates,
     read_series,
-    read_trades,
     read_traits,
 )
 from hilotrack.importers.account_tables import CLOSE
@@ -54,6 +54,7 @@ __all__ = [
     "Source",
     "Traits",
     "gather",
+    "importers",
     "is_path",
     "load",
     "price_fields",
@@ -62,11 +63,9 @@ __all__ = [
     "read_costs",
     "read_dated_table",
     "read_flows",
-    "read_holdings",
     "read_names",
     "read_rates",
     "read_series",
-    "read_trades",
     "read_traits",
 ]
 COMPANIONS = ("index", "members", "sectors", "index_weights", "market_caps", "splits")

@@ -13,7 +13,6 @@ from hilotrack.market.loading import (
     read_flows,
     read_names,
     read_series,
-    read_trades,
     read_traits,
 )
 from hilotrack.portfolio.limits import names_a_file
@@ -41,9 +40,9 @@ def with_files_read(
         if name in NAME_LISTS and names_a_file(value):
             return read_names(value, options)
         if name == "holdings" and is_path(value):
-            return loading.read_holdings(value, options, tickers=tickers)
+            return loading.importers.read_holdings(value, options, tickers=tickers)
         if name == "recent_trades" and any(map(is_path, sources := trade_sources(value))):
-            return read_trades(sources, options)
+            return loading.importers.read_trades(sources, options)
         if name in _READERS and is_path(from_percent(value)):
             return _READERS[name](value, options=options)
         return value

@@ -15,7 +15,7 @@ from hilotrack.core.assets import BOND, CASH, DERIVATIVE
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.names import reduced
 from hilotrack.core.tickers import looks_like_ticker, match_tickers
-from hilotrack.market.loading import Source, read_trades
+from hilotrack.market.loading import Source, importers
 
 _RETIREMENT = re.compile(r"(?i)(?<![a-z])(ira|roth|40[13] ?\(?[kb])(?![a-z])")
 SAME_SHARES = 1e-4
@@ -73,7 +73,7 @@ def reported_trades(
     """Read lists of trades. Those that match one of `tickers` are spelled as it is."""
     if not sources:
         return []
-    table = read_trades(sources)
+    table = importers.read_trades(sources)
     table = table.assign(date=day_numbers(table["date"]), acquired=day_numbers(table["acquired"]))
     # Each broker has its own spelling, so two names may well stand for one stock.
     matches, rows = match_tickers(table["ticker"], tickers, lambda *_: False), []

@@ -1,5 +1,7 @@
 """`hilotrack check`: report how a file is read, and what is wrong with it."""
 
+import atexit
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,8 @@ def command(out: Path | None, as_json: bool, **market: Any) -> None:
     and --out writes the suspected splits as a table for --splits. The status is 2 if a run could
     stop.
     """
+    # No code of the user's runs, so the last search for cycles, a sixth of the time, finds nothing.
+    atexit.register(gc.freeze)
     report = hilotrack.check(**market)
     deliver(report, out, as_json)
     if report.passed:

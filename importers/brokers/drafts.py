@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hilotrack.core.errors import UnknownLayout, listed
 from hilotrack.importers.brokers.layouts import TRADE_PHRASE, Layout
-from hilotrack.importers.profile import PLAIN, built_in, is_among
+from hilotrack.importers.profile import PLAIN, built_in, built_in_names, is_among
 from hilotrack.importers.tables.dates import is_plain_date
 from hilotrack.importers.tables.names import STANDARD, in_percent, says
 
@@ -78,7 +78,7 @@ def draft(
         "# A draft. Move each entry of `undecided` to its field under [columns], to its meaning",
         "# under [actions], or to `ignore` if it is a column that changes nothing.",
     ]
-    name = next((n for n, own in built_in().items() if own[0]["name"] == layout.profile.name), "")
+    name = next((n for n in built_in_names() if built_in(n)[0]["name"] == layout.profile.name), "")
     if layout.profile is not PLAIN and not name:  # the user has one already
         return f"Add {listed(map(repr, undecided or [lacking]), 20)} to {layout.profile.name}.", ""
     if name:

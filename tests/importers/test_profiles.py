@@ -19,7 +19,14 @@ from hilotrack.accounts.tax.reported import reported_trades
 from hilotrack.core.tickers import require_matches
 from hilotrack.importers import ReadOptions, read_holdings
 from hilotrack.importers.lists.universe import read_index_weights
-from hilotrack.importers.profile import BROKERS_KINDS, PLAIN, Profile, built_in, profile_for
+from hilotrack.importers.profile import (
+    BROKERS_KINDS,
+    PLAIN,
+    Profile,
+    built_in,
+    built_in_names,
+    profile_for,
+)
 
 SAMPLES = sorted((Path(__file__).parent / "samples").glob("*.csv"))
 TICKERS, MARKET = ["AAPL", "HON", "INTC", "MSFT"], ht.simulate_market(stocks=4, days=30)
@@ -68,9 +75,7 @@ def read(path, kind):
 @by_name
 def test_a_sample_is_read_by_its_own_profile(sample):
     names = {each.name for each in layouts_of(sample)}
-    own = [
-        layouts[0]["name"] for name, layouts in built_in().items() if sample.stem.startswith(name)
-    ]
+    own = [built_in(name)[0]["name"] for name in built_in_names() if sample.stem.startswith(name)]
     assert sorted(names) == own and kinds_of(sample)
     for kind in kinds_of(sample):
         assert read(sample, kind) == EXPECTED[kind]
@@ -79,7 +84,7 @@ def test_a_sample_is_read_by_its_own_profile(sample):
 
 def test_every_layout_of_a_broker_or_a_fund_has_a_sample():
     sampled = [layout for sample in SAMPLES for layout in layouts_of(sample)]
-    layouts = [Profile(**each) for own in built_in().values() for each in own]
+    layouts = [Profile(**each) for name in built_in_names() for each in built_in(name)]
     lacking = [p for p in layouts if p.kind not in ("prices", "rates") and p not in sampled]
     assert [(each.name, each.recognise) for each in lacking] == []
 
