@@ -7,7 +7,7 @@ from hilotrack.importers.brokers.layouts import ALL_FIELDS
 from hilotrack.importers.options import ReadOptions, Source
 from hilotrack.importers.profile import recognised
 from hilotrack.importers.tables.dates import is_date, is_plain_date
-from hilotrack.importers.tables.names import NAMES, candidates
+from hilotrack.importers.tables.names import NAMES, bare_key, candidates, says
 from hilotrack.importers.tables.sheets import open_sheet
 
 _OF_PROFILE = {"prices": "prices", "rates": "rates", "fund": "index-weights"}
@@ -44,6 +44,10 @@ def kind_of(source: Source, options: ReadOptions) -> tuple[str, str]:
         if profile.kind != "rates" or not may_be_prices:
             return _OF_PROFILE.get(profile.kind, "broker"), profile.name
     has_bars = has.intersection(_OF_A_BAR.split()) or "close" in map(key, header)
+    cells = sheet.sample[-1] if sheet.sample else []
+    words = [cell for cell in cells if re.search(r"[^\W\d]{2}", cell) and not is_date(cell)]
+    if "date" in has and words and any(says(bare_key(title), "of_money") for title in header):
+        return "broker" if "shares" in has else "trades", "plain"
     if "date" in has and "side" not in has and (has_bars or is_wide):
         return "prices", "plain"
     for kind, needed, excluded in _PLAIN:
@@ -52,8 +56,6 @@ def kind_of(source: Source, options: ReadOptions) -> tuple[str, str]:
     if "ticker" in has:
         return "exposures" if len(header) > 1 + ("date" in has) else "members", "plain"
     # Prices have no columns of words, so these are a broker's, in a layout that is not known.
-    cells = sheet.sample[-1] if sheet.sample else []
-    words = [cell for cell in cells if re.search(r"[^\W\d]{2}", cell) and not is_date(cell)]
     if (
         len(words) > 1
         and "close" not in has

@@ -159,7 +159,8 @@ def _settle_action(entry: Entry) -> None:
         else:  # it is a stock that is redeemed, or delivered for an option
             entry.action = "" if line.quote > 0 else "corporate"
     elif action in ("dividend", "interest") and entry.shares > 0:
-        is_reinvested = entry.amount < 0 or "reinv" in line.description.lower()
+        cells = (entry.layout.cell(line.row, place) for place in entry.layout.labels)
+        is_reinvested = entry.amount < 0 or any(says(cell, "reinvested") for cell in cells)
         entry.action = "buy" if is_reinvested else action
     elif action in ("deposit", "withdrawal") and entry.ticker and abs(entry.shares) > 0:
         is_bought = action == "deposit" and line.quote > 0  # as in a retirement plan

@@ -23,11 +23,12 @@ _ANNOUNCED = timedelta(days=92)  # a split or a change of members may be listed 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _MONTH = rf"({_MONTHS.replace(' ', '|')})[a-z]*"
 _GERMAN = {"mär": "mar", "mai": "may", "okt": "oct", "dez": "dec"}
+_ANY_MONTH = rf"(?:{'|'.join([*_MONTHS.split(), *_GERMAN])})[^\W\d]{{0,6}}"
 _CLOCK = re.compile(r"[t\s,;]+(\d\d?):(\d\d)[\d:.]*\s*(?:[ap]m)?\s*([a-z]{0,4}[-+\d:]*)$")
 _IN_PROSE = re.compile(
     r"(?<![\w.])(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)|(?:19|20)\d{6}"
-    r"|\d\d?(?:st|nd|rd|th)?\W*[^\W\d]{3,9}\W*\d{4}|\d\d?-[a-z]{3}-\d\d"
-    r"|[a-z]{3,9}\W+\d\d?(?:st|nd|rd|th)?\W+\d{4})(?!\d)",
+    rf"|\d\d?(?:st|nd|rd|th)?\W*{_ANY_MONTH}\W*\d{{4}}|\d\d?-{_ANY_MONTH}-\d\d"
+    rf"|{_ANY_MONTH}\W+\d\d?(?:st|nd|rd|th)?\W+\d{{4}})(?!\d)",
     re.IGNORECASE,
 )
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\s+")

@@ -291,3 +291,24 @@ def test_flows_with_a_trailing_minus_or_a_row_of_units(write, text):
 def test_a_row_of_units_that_scales_the_amounts_is_not_passed_over(write):
     with pytest.raises(ht.InputError):
         read_flows(write("date,amount\n,USD thousands\n2024-01-31,1.5\n"))
+
+
+def test_a_list_of_debits_and_credits_is_not_taken_for_prices(write):
+    rows = "14/08/2022,S 40 HON @ 172.30,,6892.00\n20/01/2022,B 150 INTC @ 50.00,7500.00,\n"
+    with pytest.raises(ht.InputError, match="has no ticker column"):
+        ht.check(write("Date,Details,Debit($),Credit($)\n" + rows))
+
+
+def test_any_cell_may_say_that_a_dividend_was_reinvested(write):
+    header = "Trade Date,Transaction Type,Transaction Description,Investment Name,Symbol,Shares,"
+    header += "Share Price,Principal Amount,Net Amount,Account Number\n"
+    row = "2022-12-19,Dividend,Dividend Reinvested,Intel,INTC,2,26.80,53.60,53.60,1\n"
+    trades = ht.check(write(header + row)).tables()["read_trades"]
+    assert trades[["side", "shares"]].to_numpy().tolist() == [["buy", 2]]
+
+
+def test_a_number_in_a_files_name_does_not_hide_its_date(write):
+    path = write("Ticker,Weight (%)\nAAPL,60\nINTC,40\n", "dow-30-dia-2022-06-28.csv")
+    assert set(ht.check(path).tables()["read_index_weights"]["date"]) == {
+        pd.Timestamp("2022-06-28")
+    }
