@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression, Ridge
 
@@ -27,6 +27,7 @@ def vix(bars):
 @pytest.mark.parametrize("kind", KINDS)
 @settings(max_examples=3)
 @given(horizon=st.integers(1, 4), lag=st.integers(0, 40), days=st.integers(0, 120))
+@example(horizon=2, lag=0, days=1)  # the interval LASSO's pilot meets collinear volatilities
 def test_cutting_later_data_changes_no_forecast(kind, bars, vix, horizon, lag, days):
     cut = pd.Timestamp("2018-03-01") + pd.Timedelta(days=days)
     random, (models, min_train) = np.random.default_rng(days), KINDS[kind]
