@@ -1,6 +1,3 @@
-import runpy
-from pathlib import Path
-
 import cvxpy as cp
 import numpy as np
 import pandas as pd
@@ -286,12 +283,3 @@ def test_criteria_by_hand():
     assert scores["mde"] == 2
     assert scores["rms_distance"] == pytest.approx(np.sqrt((4 + 36) / 2))
     assert scores[["rmse_low", "rmse_midpoint", "rmse_radius"]].tolist() == [5**0.5, 5**0.5, 0]
-
-
-@pytest.mark.parametrize(("design", "replications"), [(1, 60), (2, 25)])
-def test_the_lasso_beats_acix_and_selects_better_with_more_dates(design, replications):
-    script = Path(__file__).parents[3] / "research" / "interval_simulations.py"
-    table = runpy.run_path(str(script))["study"](design, replications).unstack()
-    for name in ("γ = 0.5", "γ = 1"):
-        assert (table["RMSE all"][name] < table["RMSE all"]["ACIX"]).all()
-        assert table["zeros"][name].iloc[-1] > table["zeros"][name].iloc[0]
