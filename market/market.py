@@ -56,6 +56,10 @@ class Market(MarketData):
         """Whether the only instrument is the index itself, which can be timed but not tracked."""
         return len(self.tickers) == 1 and np.allclose(self.adjusted.iloc[:, 0], self.index["close"])
 
+    def index_is_fund(self, day: int) -> bool:
+        """Tell whether, by `day`, the index had shown weights other than market values."""
+        return self.benchmark.is_fund(day)
+
     def index_includes_dividends(self, day: int) -> bool:
         """Tell whether the index was known to include dividends at the close of `day`."""
         return self.benchmark.includes_dividends(day)

@@ -29,6 +29,9 @@ class Windowed(Protocol):
     def index_includes_dividends(self, day: int) -> bool:
         """Tell whether the index was known to include dividends at the close of `day`."""
 
+    def index_is_fund(self, day: int) -> bool:
+        """Tell whether, by `day`, the index had shown weights other than market values."""
+
 
 def eligible(market: Windowed, day: int, train: int) -> Bools:
     """Mark the members with a price on `day` and `train` returns behind it."""
@@ -264,6 +267,11 @@ class Window:
     def index_includes_dividends(self) -> bool:
         """Whether the index is stated to be a total-return one, or has shown it by `date`."""
         return self._market.index_includes_dividends(self.day)
+
+    @property
+    def index_is_fund(self) -> bool:
+        """Whether the index has shown, by `date`, that it is not weighted by market value."""
+        return self._market.index_is_fund(self.day)
 
     def halted(self, tickers: Iterable[str]) -> list[str]:
         """Pick out those of `tickers` that have no price today, and so cannot be traded."""

@@ -21,7 +21,7 @@ from hilotrack.portfolio.swaps import Covariance, block
 from hilotrack.portfolio.weights import TradingPrice, minimum_variance
 from hilotrack.signals.interval.distance import Kernel
 from hilotrack.signals.risk.model import YOUNG_RISK
-from hilotrack.signals.risk.windowed import with_cash
+from hilotrack.signals.risk.windowed import index_weights, with_cash
 from hilotrack.strategies.situation import Situation
 
 RELUCTANCE_UNIT, SWAP_UNIT = 0.05, 0.15
@@ -131,7 +131,20 @@ class Problem:
         if not self.constraints.held.any():
             return self.costs_and_tax
         # Variance grows with the square of the exposure, and the size of a trade only in step.
-        return self.costs_and_tax._replace(theta=theta / (self.exposure or 1.0))
+        theta *= self._noisy_share() / (self.exposure or 1.0)
+        return self.costs_and_tax._replace(theta=theta)
+
+    def _noisy_share(self) -> float:
+        """Return the factor on θ that leaves the index's own cash out of Σ S_jj w_j².
+
+        That cash is no estimate, and would treble the price of trading beside a balanced fund.
+        """
+        if not len(cash := self.constraints.cash):
+            return 1.0
+        held, diagonal = self.constraints.held, self.risk.diagonal
+        idle = np.clip(1 - index_weights(self.window).invested, 0, self.constraints.upper[cash[0]])
+        stocks, in_cash = diagonal @ held**2, diagonal[cash[0]] * (idle * self.exposure) ** 2
+        return float(stocks / (stocks + in_cash) / (1 - idle))
 
     @cached_property
     def costs_and_tax(self) -> TradingPrice:

@@ -1,12 +1,14 @@
 """What a portfolio is measured against: a level, the weights behind it, and its kind."""
 
 from bisect import bisect_right
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
+from hilotrack.core.threads import one_thread
 from hilotrack.market.benchmark.kind import DividendEvidence, dividend_evidence
+from hilotrack.market.benchmark.nature import block_of, changes_of_verdict
 from hilotrack.market.data import IndexKind
 from hilotrack.market.history import History
 
@@ -59,6 +61,17 @@ class Benchmark:
         known = bisect_right(self._evidence, day, key=lambda evidence: evidence.day)
         return self._evidence[known - 1].shows_dividends
 
+    def is_fund(self, day: int) -> bool:
+        """Tell whether, by the close of `day`, it had shown weights other than market values."""
+        return bisect_right(self._changes_of_verdict, day) % 2 == 1
+
+    @cached_property
+    def _changes_of_verdict(self) -> list[int]:
+        with one_thread():
+            return changes_of_verdict(
+                len(self._history.dates) - 1, partial(block_of, self._history)
+            )
+
     @cached_property
     def _evidence(self) -> list[DividendEvidence]:
-        return dividend_evidence(self._history)
+        return dividend_evidence(self._history, self.is_fund)

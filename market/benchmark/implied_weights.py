@@ -8,10 +8,14 @@ index's. With A their matrix, the estimate minimises ‖A′b‖² + λ Σ b_j²
 A year of days cannot settle hundreds of weights, so the prior p matters. Traded value over
 volatility is a good guide to market value. Without volume, a first estimate serves as the prior.
 
-A fund with cash is no such mix, and the best mix then misses by more the more the index moves. If
-that shows, the index's returns are scaled until the mix fits them with a beta of 1. A fund
-that trades, or holds other things, has neither g nor p. Where the fit is not close, it is also made
-with g = 1 and a prior from the returns alone, and that one is taken if it is clearly better.
+Missing members, or exchange rates that are fixed before the close, add noise to each equation. Let
+u be the variance that b leaves unexplained, and o = Σ b_j² · var(a_j). Where u / o is above 0.3, λ
+is raised in that proportion.
+
+A fund that trades, or holds other things, has neither g nor p. It is fitted with g = 1 and a prior
+from the returns alone; `nature.py` tells which of the two a benchmark is. Either may hold cash, and
+the best mix then misses by more the more the benchmark moves. If that shows, its returns are scaled
+until the mix fits them with a beta of 1.
 """
 
 from collections.abc import Callable
@@ -31,7 +35,11 @@ _FIRST_ESTIMATES_SHARE = 0.6
 _FUND_REFITS, _FUND_ESTIMATES_SHARE = 2, 0.9
 _LEAST_CORRELATION, _LEAST_T, _LEAST_GAP = 0.25, 3.0, 0.01
 _MOST_SECANTS, _LEVERAGES = 8, (0.25, 20.0)
-_CLOSE_FIT, _POOR_FIT, _CLEARLY_BETTER = 0.1, 0.3, 0.9
+_POOR_FIT = 0.3
+_USUAL_NOISE = 0.3
+"""The u / o up to which λ stays as it is."""
+_FADING = (0.1, 0.25)
+"""The misfits at which a fund's mix starts to stand for it less, and no longer does."""
 
 
 class IndexWeights(NamedTuple):
@@ -47,12 +55,16 @@ class IndexWeights(NamedTuple):
     """The share of the index that is in that mix. The rest behaves like cash, or like a loan."""
     misfit: float = 0.0
     """The unexplained error, as a share of the index's volatility."""
+    trust: float = 1.0
+    """How far a risk model may take the mix for the index itself, from 0 to 1."""
 
 
 class _Fit(NamedTuple):
     weights: Floats
     unexplained: float
     misfit: float = 0.0
+    noise: float = 0.0
+    """u / o."""
     beta: float = 1.0
     """The index's on the mix."""
     is_off: bool = False
@@ -64,6 +76,7 @@ def estimate_index_weights(
     index_returns: Floats,
     traded_values: Floats | None = None,
     known: Floats | None = None,
+    is_fund: bool = False,
 ) -> IndexWeights:
     """Estimate b from simple returns, which should include dividends only if the index does.
 
@@ -71,28 +84,33 @@ def estimate_index_weights(
     are only scored.
     """
 
-    def as_index(leverage: float) -> _Fit:
-        return _fit(returns, leverage * index_returns, traded_values, known, drifts=True)
+    def as_index(leverage: float, strength: float = PRIOR_STRENGTH) -> _Fit:
+        return _fit(returns, leverage * index_returns, traded_values, known, True, strength)
 
     def as_fund(leverage: float) -> _Fit:
-        return _fit(returns, leverage * index_returns, None, known, drifts=False)
+        return _fit(returns, leverage * index_returns, None, known, False, PRIOR_STRENGTH)
 
-    found, leverage = as_index(1.0), 1.0
-    if known is not None:
+    found, leverage = as_fund(1.0) if is_fund else as_index(1.0), 1.0
+    if found.is_off and known is not None:
         # True weights that the index does not follow at any scale say nothing of its cash.
-        if found.is_off and (scaled := _with_unit_beta(as_index, found))[1].misfit < _POOR_FIT:
+        if (scaled := _with_unit_beta(as_index, found))[1].misfit < _POOR_FIT:
             leverage, found = scaled
-    elif found.is_off or found.misfit > _CLOSE_FIT:
-        fund = as_fund(1.0)
-        if found.is_off or fund.is_off:
-            leverage, fund = _with_unit_beta(as_fund, fund)
-            found = as_index(leverage)
-        if found.misfit > _POOR_FIT or fund.misfit < _CLEARLY_BETTER * found.misfit:
-            found = fund
-        elif leverage != 1:
-            leverage /= found.beta
-    unexplained = found.unexplained / leverage**2
-    return IndexWeights(found.weights, unexplained, known is None, 1 / leverage, found.misfit)
+    elif found.is_off and is_fund:
+        leverage, found = _with_unit_beta(as_fund, found)
+    elif found.is_off:
+        leverage = _with_unit_beta(as_fund, as_fund(1.0))[0]  # a prior would bias the scale
+        found = as_index(leverage)
+        leverage /= found.beta
+    if known is None and not is_fund and found.noise > _USUAL_NOISE:
+        found = as_index(leverage, PRIOR_STRENGTH * found.noise / _USUAL_NOISE)
+    return IndexWeights(
+        weights=found.weights,
+        unexplained=found.unexplained / leverage**2,
+        estimated=known is None,
+        invested=1 / leverage,
+        misfit=found.misfit,
+        trust=float(np.interp(found.misfit, _FADING, (1, 0))) if is_fund else 1.0,
+    )
 
 
 def corrected(caps: IndexWeights, returns: Floats, index_returns: Floats) -> IndexWeights:
@@ -132,28 +150,33 @@ def _fit(
     traded_values: Floats | None,
     known: Floats | None,
     drifts: bool,
+    strength: float,
 ) -> _Fit:
     (count, days), equations = returns.shape, np.empty(returns.shape)
     spreads, scales = np.empty(count), np.ones(days)
     if not _fill(equations, spreads, scales, returns, index_returns, LEAST_GROWTH, drifts):
         return _Fit(np.full(count, 1 / count) if known is None else known, 0.0)
+    active_variances = spreads**2 / days
     spreads = np.maximum(spreads, _median(spreads) / 5 or 1.0)
     if known is not None:
         weights, share = known, 0.0
     elif traded_values is not None and 2 * np.count_nonzero(traded_values > 0) >= count:
-        weights, share = _from_volume(equations, spreads, traded_values)
+        weights, share = _from_volume(equations, spreads, traded_values, strength)
     else:
         calm = spreads**-2 / (spreads**-2).sum()
-        first = _shrunk(equations, calm, 10 * PRIOR_STRENGTH / count)[0]
+        first = _shrunk(equations, calm, 10 * strength / count)[0]
         prior = calm + _FIRST_ESTIMATES_SHARE * (first - calm)
-        weights, share = _shrunk(equations, prior, PRIOR_STRENGTH / 2)
+        weights, share = _shrunk(equations, prior, strength / 2)
         for _ in range(0 if drifts else _FUND_REFITS):
             prior = calm + _FUND_ESTIMATES_SHARE * (weights - calm)
-            weights, share = _shrunk(equations, prior, PRIOR_STRENGTH / 2)
+            weights, share = _shrunk(equations, prior, strength / 2)
     misses, index = weights @ equations, index_returns * scales
     unexplained = _unexplained(misses / scales, share)
     variance = index_returns**2 @ recency(days, days / 4) or np.inf
-    return _Fit(weights, unexplained, float(unexplained / variance) ** 0.5, *_beta(misses, index))
+    noise = float(unexplained / (weights**2 @ active_variances or np.inf))
+    return _Fit(
+        weights, unexplained, float(unexplained / variance) ** 0.5, noise, *_beta(misses, index)
+    )
 
 
 def _beta(misses: Floats, index: Floats) -> tuple[float, bool]:
@@ -164,7 +187,9 @@ def _beta(misses: Floats, index: Floats) -> tuple[float, bool]:
     return beta, shared**2 > least * own * squares and abs(beta - 1) > _LEAST_GAP
 
 
-def _from_volume(equations: Floats, spreads: Floats, values: Floats) -> tuple[Floats, float]:
+def _from_volume(
+    equations: Floats, spreads: Floats, values: Floats, strength: float
+) -> tuple[Floats, float]:
     usual = _median(values[values > 0])
     prior = np.where(values > 0, np.maximum(values, usual / 1000), usual) / spreads
     # A stock's volume may be in other units, such as lots. So no prior stands far above the third
@@ -172,7 +197,7 @@ def _from_volume(equations: Floats, spreads: Floats, values: Floats) -> tuple[Fl
     prior = np.minimum(prior, 3 * np.sort(prior)[-min(3, len(prior))])
     for _ in range(_MOST_REVISIONS):
         prior /= prior.sum()
-        weights, share = _shrunk(equations, prior, PRIOR_STRENGTH)
+        weights, share = _shrunk(equations, prior, strength)
         ratios = weights / prior
         usual = _median(ratios)
         bar = min(usual + _MOST_DEVIATIONS * _median(np.abs(ratios - usual)), _MOST_OVER_PRIOR)

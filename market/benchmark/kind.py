@@ -6,21 +6,19 @@ Weights that are not given are estimated before each block of days, so they cann
 block's dividends. The blocks are pooled in time order until the evidence is overwhelming.
 """
 
-from collections.abc import Iterator
-from itertools import chain, count, pairwise
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from hilotrack.core.arrays import Floats
+from hilotrack.market.benchmark.blocks import TRAIN, blocks
 from hilotrack.market.benchmark.drift import as_weights
 from hilotrack.market.benchmark.implied_weights import estimate_index_weights
 from hilotrack.market.history import History
 from hilotrack.market.window import WindowArrays
 
 _LIKELY, _DECISIVE, _OVERWHELMING = np.log(5), np.log(100), 25.0  # log odds
-_FIRST_BLOCKS, _BLOCK, _TRAIN = (30, 60, 120, 180, 240), 125, 250
-_FEWEST_DAYS = 12
 _WEIGHT_ERROR = 0.5  # of a stock's weight
 _LEAST_NOISE = 1e-14
 _SPECIAL_YIELD = 0.1
@@ -50,11 +48,11 @@ class DividendEvidence(NamedTuple):
         return self.log_odds > _LIKELY
 
 
-def dividend_evidence(history: History) -> list[DividendEvidence]:
+def dividend_evidence(history: History, is_fund: Callable[[int], bool]) -> list[DividendEvidence]:
     """Give the evidence as it grows. No entry uses a later day than its own."""
     found, precision, total = [DividendEvidence()], 0.0, 0.0
-    for start, end in _blocks(len(history.dates) - 1):
-        if (fit := _block_slope(history, start, end)) is not None:
+    for start, end in blocks(len(history.dates) - 1):
+        if (fit := _block_slope(history, start, end, is_fund)) is not None:
             precision += 1 / fit[1]
             total += fit[0] / fit[1]
             found.append(DividendEvidence(end, float(total / precision), float(precision**-0.5)))
@@ -63,15 +61,9 @@ def dividend_evidence(history: History) -> list[DividendEvidence]:
     return found
 
 
-def _blocks(last: int) -> Iterator[tuple[int, int]]:
-    """Give each block's day before and its end. That of the last block lies past the data."""
-    for start, end in pairwise(chain(_FIRST_BLOCKS, count(_FIRST_BLOCKS[-1] + _BLOCK, _BLOCK))):
-        if start + _FEWEST_DAYS > last:
-            return
-        yield start, end
-
-
-def _block_slope(history: History, start: int, end: int) -> tuple[float, float] | None:
+def _block_slope(
+    history: History, start: int, end: int, is_fund: Callable[[int], bool]
+) -> tuple[float, float] | None:
     """Give the slope and its variance, or None if the block has no dividends to go by."""
     days = slice(start + 1, end + 1)
     yields = history.dividend_yields[:, days]
@@ -80,7 +72,7 @@ def _block_slope(history: History, start: int, end: int) -> tuple[float, float] 
         return None
     moves = history.returns[:, days] - yields
     growth = np.cumprod(np.pad(1 + moves[:, :-1], ((0, 0), (1, 0)), constant_values=1), axis=1)
-    weights = _weights(history, start)[:, None] * growth
+    weights = _weights(history, start, is_fund)[:, None] * growth
     weights = as_weights(weights * history.members[:, start : start + len(moves.T)])
     paid, moved = (weights * yields).sum(axis=0), (weights * moves).sum(axis=0)
     columns, index = np.array([np.ones_like(paid), moved, paid]), history.index_returns[days]
@@ -105,13 +97,15 @@ def _regression(columns: Floats, values: Floats, noise: Floats) -> tuple[Floats,
     return fitted, projection**2 @ np.maximum(squares, scale), scale
 
 
-def _weights(history: History, day: int) -> Floats:
+def _weights(history: History, day: int, is_fund: Callable[[int], bool]) -> Floats:
     """Give the true weights, or else an estimate from the days up to `day`."""
     if (true := history.true_index_weights(day)) is not None:
         return true
-    train, weights = min(day, _TRAIN), np.zeros(len(history.names))
+    train, weights = min(day, TRAIN), np.zeros(len(history.names))
     if len(stocks := history.eligible(day, train).nonzero()[0]):
         past = WindowArrays(history, stocks, slice(day - train + 1, day + 1))
-        found = estimate_index_weights(past.price_returns, past.index_returns, past.traded_values)
+        found = estimate_index_weights(
+            past.price_returns, past.index_returns, past.traded_values, is_fund=is_fund(day)
+        )
         weights[stocks] = found.weights
     return weights

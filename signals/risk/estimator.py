@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.errors import InputError
 from hilotrack.market.benchmark.implied_weights import IndexWeights, estimate_index_weights
+from hilotrack.market.benchmark.nature import Block, changes_of_verdict
 from hilotrack.market.history import midpoint_growth
 from hilotrack.market.window import Window
 from hilotrack.signals.risk.model import ActiveRisk, ExtendedRisk
@@ -51,7 +52,9 @@ class RangeRiskModel(BaseEstimator):
             midpoints = _midpoints(intervals, X).T, _midpoints(index_intervals, X)
         tickers = X.columns if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(returns))
         if index_weights is None:
-            mix = estimate_index_weights(returns, index_returns)
+            mix = estimate_index_weights(
+                returns, index_returns, is_fund=_is_fund(returns, index_returns)
+            )
         else:
             weights = pd.Series(index_weights, tickers, dtype=float).fillna(0.0).to_numpy()
             if not weights.sum() > 0:
@@ -80,6 +83,14 @@ class RangeRiskModel(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+def _is_fund(returns: Floats, index_returns: Floats) -> bool:
+    def cut(train: int, start: int, end: int) -> Block:
+        days = slice(start - train, end)
+        return Block(returns[:, days], index_returns[days], None)
+
+    return len(changes_of_verdict(len(index_returns), cut)) % 2 == 1
 
 
 def _like(values: Any, table: Any) -> Any:

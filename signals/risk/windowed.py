@@ -21,8 +21,6 @@ from hilotrack.signals.risk.views import HALF_LIFE, active_days, at_own_size
 OPTIMISM = 1.15
 """Realised over modelled error: the model clips the tails, and fitted weights flatter it."""
 _NEGLIGIBLE_CASH, _NOTABLE_CASH = 1e-3, 0.08
-_GIVING_WAY = (0.1, 0.25)
-"""The misfits at which the projection starts to fade, and is gone."""
 _CLOSE_FIT, _FAR_WORSE = 0.05, 4.0
 """Market values yield to the estimate above this misfit, at this multiple of its variance."""
 
@@ -155,7 +153,10 @@ def _estimated(window: Window) -> IndexWeights:
 def _scored(window: Window, known: Floats | None) -> IndexWeights:
     arrays = window.arrays
     returns = arrays.comparable_returns(window.index_includes_dividends)
-    return estimate_index_weights(returns, arrays.index_returns, arrays.traded_values, known)
+    is_fund = known is None and window.index_is_fund
+    return estimate_index_weights(
+        returns, arrays.index_returns, arrays.traded_values, known, is_fund
+    )
 
 
 def active_risk(
@@ -173,13 +174,8 @@ def active_risk(
         midpoints = with_cash(midpoints[0], modelled), _unlevered(midpoints[1], mix)
     index = _unlevered(index_returns, mix)
     days, weighting = active_days(with_cash(returns, modelled), index, midpoints, half_life)
-    weights = np.append(_trust(mix) * mix.invested * mix.weights, 1 - mix.invested)
+    weights = np.append(mix.trust * mix.invested * mix.weights, 1 - mix.invested)
     return ActiveRisk(days, weighting, weights[: len(days)], len(returns) + cash)
-
-
-def _trust(mix: IndexWeights) -> float:
-    """Give the share of the projection that stays: all of it while the mix explains the index."""
-    return float(np.interp(mix.misfit, _GIVING_WAY, (1, 0))) if mix.estimated else 1.0
 
 
 def _unlevered(returns: Floats, mix: IndexWeights) -> Floats:
