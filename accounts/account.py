@@ -177,12 +177,17 @@ class Account:
         )
         self.cash += amount
 
-    def hold(self, until: int, shares: Floats, cash: float, dividends: Floats | None) -> None:
+    def hold(
+        self,
+        until: int,
+        shares: Floats,
+        cash: float,
+        dividends: Floats | None,
+        borrowing_fees: Floats | None = None,
+    ) -> None:
         """Move to a later close, by which the stocks `held` have become `shares`."""
-        held, income = self.held, cash - self.cash
-        self.entries.append(
-            Spell(self.day, until, held, self.shares[held], shares, dividends, income)
-        )
+        held, money = self.held, (dividends, cash - self.cash, borrowing_fees)
+        self.entries.append(Spell(self.day, until, held, self.shares[held], shares, *money))
         self.day, self.shares[held], self.cash = until, shares, cash
 
     def fill(self, reason: str, stocks: Ints, orders: Orders, worth: float = 1.0) -> None:

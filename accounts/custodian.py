@@ -1,4 +1,4 @@
-"""What happens to an account between trades: flows, dividends, splits, interest and delistings."""
+"""What happens to an account between trades: flows, income, fees, splits and delistings."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -28,6 +28,9 @@ class DailyRecord(NamedTuple):
     """Time-weighted, from the second day on. The first includes the cost of the first trade."""
     flows: Floats
     """Money paid in at each close, or taken out. That of the first day is part of the capital."""
+    interest: Floats
+    """Earned on cash or, if it is negative, paid on debt."""
+    borrowing_fees: Floats
 
 
 class Custodian:
@@ -39,12 +42,17 @@ class Custodian:
         cash_prices: Floats,
         delist_after: int,
         delisting_returns: Mapping[str, float],
+        debt_prices: Floats | None = None,
     ) -> None:
+        """`cash_prices` is what a unit of cash grows to by each date, and `debt_prices` of debt."""
         self._account, self._history, self._first = account, account.history, account.day
-        self._cash_prices, self._capital = cash_prices, account.worth()
+        prices = np.array([cash_prices, cash_prices if debt_prices is None else debt_prices])
+        self._rates = np.zeros(prices.shape)
+        self._rates[:, 1:] = prices[:, 1:] / prices[:, :-1] - 1
+        self._capital = account.worth()
         self._opening = account.held
         self._delist_after, self._delisting_returns = delist_after, delisting_returns
-        self._cash = np.zeros(len(cash_prices))
+        self._cash, self._interest, self._borrowing_fees = np.zeros((3, len(cash_prices)))
         self._spells: list[tuple[int, Ints, Floats]] = []
         self._income: list[tuple[int, Ints, Floats]] = []
         self._written_off: dict[int, tuple[float, float]] = {}
@@ -86,7 +94,9 @@ class Custodian:
         value *= value > DUST * value[0]
         transfers = {day - first: each for day, each in self._transfers.items()}
         flows, returns = time_weighted(value, self._capital, transfers)
-        return DailyRecord(stocks, positions, income, cash, value, returns, flows)
+        days = slice(first, account.day + 1)
+        financing = self._interest[days], self._borrowing_fees[days]
+        return DailyRecord(stocks, positions, income, cash, value, returns, flows, *financing)
 
     def _next_event(self, until: int) -> int | None:
         """Find the first day on which a holding has no price or splits, or a stock reopens."""
@@ -107,8 +117,7 @@ class Custodian:
     def _drift(self, day: int) -> None:
         account, history, held = self._account, self._history, self._account.held
         start, span = account.day, slice(account.day, day + 1)
-        growth, cash = self._cash_prices[span], account.cash / self._cash_prices[start]
-        shares, paid = account.shares[held], None
+        shares, paid, fees, income = account.shares[held], None, None, np.zeros(day - start)
         if account.fractional:
             values = _reinvest(shares, held, history.prices, history.quotes, start, day)
         else:
@@ -116,7 +125,7 @@ class Custodian:
             yields = history.dividend_yields[held, start + 1 : day + 1]
             paid = (values[:, :-1] * yields).round(2)
             self._income.append((start + 1, held, paid))
-            cash = cash + np.append(0, paid.sum(axis=0) / growth[1:]).cumsum()
+            income = paid.sum(axis=0)
             if history.split_ratios:
                 shares *= [history.split_ratios.get((stock, day), 1) for stock in held.tolist()]
             for row, column in zip(*(yields > LARGE_PAYOUT).nonzero(), strict=True):
@@ -124,8 +133,14 @@ class Custodian:
                 date, ticker = history.dates[start + 1 + column], history.names[held[row]]
                 account.events.append(Notice(date, ticker, notices.LARGE_PAYOUT, fields))
         self._spells.append((start, held, values[:, :-1]))
-        self._cash[span] = cash * growth
-        account.hold(day, shares, float(self._cash[day]), paid)
+        if shares.min(initial=0) < 0:  # a day's fee is on the value at the close before
+            rates = account.terms.borrowing_rates(history, held) / history.periods_per_year
+            daily = np.maximum(-values[:, :-1], 0) * rates[:, None]
+            self._borrowing_fees[start + 1 : day + 1], fees = daily.sum(axis=0), daily.sum(axis=1)
+            income = income - daily.sum(axis=0)
+        self._cash[start] = account.cash
+        _accrue(self._cash, self._interest, income, self._rates, start)
+        account.hold(day, shares, float(self._cash[day]), paid, fees)
 
     def _handle_missing_prices(self) -> None:
         account, history, day = self._account, self._history, self._account.day
@@ -180,6 +195,14 @@ def time_weighted(
         earned[row] = value[row] * worth / (worth + amount) if amount > 0 else value[row] - amount
     before = np.append(capital, value[1:])[:-1]
     return flows, np.divide(earned[1:], before, out=np.ones(len(before)), where=before > 0) - 1
+
+
+@compiled
+def _accrue(cash: Floats, interest: Floats, income: Floats, rates: Floats, start: int) -> None:
+    """Fill in the days after `start`. `rates` has a row for cash, and one for debt."""
+    for day in range(start + 1, start + 1 + len(income)):
+        interest[day] = cash[day - 1] * rates[1 if cash[day - 1] < 0 else 0, day]
+        cash[day] = cash[day - 1] + interest[day] + income[day - start - 1]
 
 
 @compiled

@@ -44,7 +44,9 @@ class Spell(NamedTuple):
     dividends: Floats | None
     """By stock and day; None if they are reinvested."""
     income: float
-    """All that the cash grows by: dividends and interest."""
+    """All that the cash grows by: dividends and interest, less the borrowing fees."""
+    borrowing_fees: Floats | None = None
+    """By stock; None if none is held short."""
 
 
 class Payment(NamedTuple):
@@ -77,7 +79,7 @@ class Journal:
             kind, date = entry.types[entry.amount < 0], self.date(entry.day)
             return [Transaction(date, self._account, kind, entry.ticker, amount=abs(entry.amount))]
         income = self._reinvestments(entry) if entry.dividends is None else self._payouts(entry)
-        rows = [*self._splits(entry), *income, *self._interest(entry)]
+        rows = [*self._splits(entry), *income, *self._borrowing(entry), *self._interest(entry)]
         return sorted(rows, key=lambda row: row.date)
 
     @cached_property
@@ -139,8 +141,17 @@ class Journal:
         for ticker, amount, ratio in zip(*cells, strict=True):
             yield Transaction(date, account, "reinvestment", ticker, amount=amount, ratio=ratio)
 
+    def _borrowing(self, spell: Spell) -> Iterator[Transaction]:
+        if (fees := spell.borrowing_fees) is None:
+            return
+        date, tickers = self._history.day_numbers[spell.stop], self._history.names[spell.stocks]
+        for ticker, fee in zip(tickers[fees > 0], fees[fees > 0].tolist(), strict=True):
+            yield Transaction(date, self._account, "fee", ticker, amount=fee)
+
     def _interest(self, spell: Spell) -> list[Transaction]:
         interest = spell.income - (0.0 if spell.dividends is None else spell.dividends.sum())
+        if spell.borrowing_fees is not None:
+            interest += spell.borrowing_fees.sum()
         if abs(interest) < 1e-6:
             return []
         return self.rows(Payment(spell.stop, float(interest), ("interest", "fee")), {})

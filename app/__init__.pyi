@@ -35,6 +35,7 @@ from .portfolio.limits import Limits as Limits
 from .reports.metrics import tracking_figures as tracking_figures
 from .saving import open_result as open_result
 from .saving import save as save
+from .signals.risk.factor_model import FactorModel as FactorModel
 from .strategies.building import make_strategy as make_strategy
 from .strategies.estimator import IndexTracker as IndexTracker
 from .strategies.timing import Timing as Timing

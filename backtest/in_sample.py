@@ -15,23 +15,29 @@ class InSampleReturns(NamedTuple):
     returns: Floats
     index_returns: Floats
     predicted: Floats
+    comparable: Floats
+    """The returns on the index's terms: without dividends, if it has none."""
 
 
 def assess(run: Run) -> InSampleReturns:
     """Replay each decision's targets over its window, and on until the next decision."""
     history, train = run.market.history, run.rules.train
-    returns, index = np.empty((2, len(run.decisions), train))
+    returns, index, comparable = np.empty((3, len(run.decisions), train))
     realised = np.zeros(len(run.decisions))
     ends = [*run.days[1:], run.last_day]
     for row, ((day, targets), end) in enumerate(zip(run.decisions, ends, strict=True)):
         days, stocks = slice(day - train + 1, end + 1), [history.places[name] for name in targets]
-        ours = np.array(list(targets.values())) @ history.returns[stocks, days]
+        weights = np.array(list(targets.values()))
+        ours = weights @ history.returns[stocks, days]
+        comparable[row] = ours[:train]
+        if run.market.index_kind == "price":
+            comparable[row] = weights @ history.price_returns[stocks, days.start : day + 1]
         theirs = history.index_returns[days]
         returns[row], index[row] = ours[:train], theirs[:train]
         active = ours[train:] - theirs[train:]
         realised[row] = active @ active / (end - day)
     if run.predictions:
-        return InSampleReturns(returns, index, np.array(run.predictions))
+        return InSampleReturns(returns, index, np.array(run.predictions), comparable)
     expected = recent_variance(returns - index)
     variances = history.periods_per_year * optimism(expected, realised) * expected
-    return InSampleReturns(returns, index, np.sqrt(variances))
+    return InSampleReturns(returns, index, np.sqrt(variances), comparable)

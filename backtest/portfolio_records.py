@@ -24,13 +24,18 @@ class PortfolioRecords(NamedTuple):
     """`col`, `idx`, signed `size`, `price` and `fees`."""
     income: Floats | None
     interest: Floats
+    """On cash and debt, less the borrowing fees."""
+    left_out: Floats
+    """The part of each return that is dividends, if the index has none."""
     flows: Floats | None = None
     """Deposits and withdrawals, if there were any."""
     unit_value: Floats | None = None
     """With flows: what the capital alone would be worth, at the time-weighted returns."""
 
 
-def portfolio_records(run: Run, trades: TradeLog, daily: DailyRecord) -> PortfolioRecords:
+def portfolio_records(
+    run: Run, trades: TradeLog, daily: DailyRecord, left_out: Floats
+) -> PortfolioRecords:
     """Restate the trades in prices without jumps, since vectorbt knows no splits."""
     history, stocks = run.market.history, daily.stocks
     days = slice(run.first_trade, run.last_day + 1)
@@ -50,7 +55,6 @@ def portfolio_records(run: Run, trades: TradeLog, daily: DailyRecord) -> Portfol
         opening = held, 0 * held, values / prices[held, 0], prices[held, 0], 0 * values
         orders = {n: np.append(first, orders[n]) for n, first in zip(orders, opening, strict=True)}
     unit_value = np.append(daily.value[0], run.capital * (1 + daily.returns).cumprod())
-    growth = run.cash_prices[days]
     return PortfolioRecords(
         history.dates[days],
         history.names[stocks].tolist(),
@@ -59,6 +63,7 @@ def portfolio_records(run: Run, trades: TradeLog, daily: DailyRecord) -> Portfol
         prices,
         orders,
         daily.income if daily.income.any() else None,
-        np.append(0, daily.cash[:-1] * (growth[1:] / growth[:-1] - 1)),
+        daily.interest - daily.borrowing_fees,
+        left_out,
         *((daily.flows, unit_value) if daily.flows.any() else ()),
     )

@@ -39,7 +39,7 @@ def _holdings(value: Any) -> pd.DataFrame | None:
     return value if value is None or is_read else loading.importers.read_holdings(value)
 
 
-_AT_ANY_SIZE = ("mode", "cost_bps", "costs")
+_AT_ANY_SIZE = ("mode", "cost_bps", "costs", "borrow_bps")
 
 Return = Annotated[float, Field(ge=-1), fraction()]
 Rate = Annotated[float, Field(gt=-0.1, lt=1), fraction(0.2)]
@@ -55,7 +55,9 @@ class Rules(AccountTerms):
     """The first decision is on or after this date. Earlier prices still train."""
     end: Annotated[date | None, BeforeValidator(dates.last_day)] = None
     cash_rate: Annotated[Rate | pd.Series, by_date, BeforeValidator(_rates)] = 0.0
-    """A year, as a fraction: earned on cash and paid on debt."""
+    """A year, as a fraction: earned on cash."""
+    debit_rate: Annotated[Rate | pd.Series | None, by_date, BeforeValidator(_rates)] = None
+    """A year, as a fraction: paid on debt. It is the `cash_rate` unless it is given."""
     delist_after: Annotated[Count, Field(ge=1)] = 10
     delisting_return: Annotated[
         Return | dict[str, Return], by_ticker("return"), BeforeValidator(from_percent)
@@ -125,19 +127,37 @@ class Rules(AccountTerms):
         return days[(days == first) | (period[days] != period[days + 1])]
 
     def cash_prices(self, market: Market, first: int, events: list[Event | Notice]) -> Floats:
-        """Give the value of a unit of cash on each date. A rate earns from the next day on."""
+        """Return the value of a unit of cash on each date. A rate earns from the next day on."""
+        return self._compounded("cash", self.cash_rate, market, first, events)
+
+    def debt_prices(
+        self, market: Market, first: int, events: list[Event | Notice]
+    ) -> Floats | None:
+        """Return the same for a unit of debt, if it has a rate of its own."""
+        if self.debit_rate is None:
+            return None
+        return self._compounded("debit", self.debit_rate, market, first, events)
+
+    def _compounded(
+        self,
+        kind: str,
+        rate: float | pd.Series,
+        market: Market,
+        first: int,
+        events: list[Event | Notice],
+    ) -> Floats:
         rates = np.zeros(len(market.dates))
-        if isinstance(self.cash_rate, pd.Series):
-            known = self.cash_rate.reindex(market.dates, method="ffill")
+        if isinstance(rate, pd.Series):
+            known = rate.reindex(market.dates, method="ffill")
             if np.isnan(known.iloc[first]) or known.abs().max() >= 1:
                 raise InputError(
-                    f"The cash rate needs a value on or before {market.dates[first]:%Y-%m-%d}, "
+                    f"The {kind} rate needs a value on or before {market.dates[first]:%Y-%m-%d}, "
                     "as a fraction a year, such as 0.03."
                 )
             rates[first + 1 :] = known.to_numpy()[first:-1]
-            last = self.cash_rate.index[-1]
-            if market.dates[self.last_day(market)] - last > pd.Timedelta(days=92):
-                events.append(Event(last, "", "old cash rate", "It stands in from here on."))
+            if market.dates[self.last_day(market)] - rate.index[-1] > pd.Timedelta(days=92):
+                detail = "It stands in from here on."
+                events.append(Event(rate.index[-1], "", f"old {kind} rate", detail))
         else:
-            rates[first + 1 :] = self.cash_rate
+            rates[first + 1 :] = rate
         return np.cumprod((1 + rates) ** (1 / market.history.periods_per_year))

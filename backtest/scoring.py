@@ -1,5 +1,6 @@
 """The figures and the tables of a finished run."""
 
+from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from hilotrack.backtest.portfolio_records import portfolio_records
 from hilotrack.backtest.result import Backtest
 from hilotrack.backtest.simulator import Run
 from hilotrack.backtest.taxes import SAVINGS, taxes_of
-from hilotrack.core.arrays import Floats
+from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.events import Event, count_events, event_columns
 from hilotrack.core.notices import Notice
 from hilotrack.core.results import provenance
@@ -24,6 +25,7 @@ from hilotrack.reports.explainer import Explainer, ReviewDay
 from hilotrack.reports.like_for_like import Returns, basis
 from hilotrack.reports.measuring import events_within
 from hilotrack.reports.weight_history import weight_history
+from hilotrack.signals.risk.outlook import turbulence
 
 
 class Score:
@@ -54,8 +56,27 @@ class Score:
             **basis(run.market, run.days[0], run.last_day),
         }
 
-    def result(self) -> Backtest:
-        """Give the figures and the tables, without the run."""
+    def so_far(self, counts: Ints) -> dict[str, Floats]:
+        """Return the figures of the first so many returns, as they were known at the time."""
+        run, (turnover, costs) = self._run, self._daily_trading
+        leaves_out = np.array(
+            [not run.market.index_includes_dividends(run.first_trade + n) for n in counts]
+        )
+        years = counts / self._per_year
+        whole, bare = (
+            metrics.so_far(self._returns, self._index, counts, self._per_year, comparable)
+            for comparable in (self._returns, self._returns - self._dividends)
+        )
+        figures = {name: np.where(leaves_out, bare[name], whole[name]) for name in whole}
+        return figures | {
+            "turnover": turnover.cumsum()[counts] / years,
+            "costs": costs.cumsum()[counts] / years,
+        }
+
+    def result(
+        self, figures: Mapping[str, Any] = {}, windows: Mapping[str, np.ndarray] = {}
+    ) -> Backtest:
+        """Return the result, with any further `figures` and columns of `windows`."""
         run, daily, trade_log = self._run, self._daily, self._trade_log
         explainer = Explainer(
             run.market,
@@ -67,8 +88,12 @@ class Score:
             ),
             self._measured.comparable,
         )
-        records = portfolio_records(run, trade_log, daily)
-        result = Backtest(self._figures(), self._tables(), records, explainer)
+        records = portfolio_records(
+            run, trade_log, daily, self._returns - self._measured.comparable
+        )
+        result = Backtest(
+            self._figures() | dict(figures), self._tables(windows), records, explainer
+        )
         if not (account := run.account).fractional:
             result.add_later(lambda: {"transactions": transaction_columns(account.transactions())})
         return result
@@ -84,10 +109,18 @@ class Score:
             **self.headline(),
             "predicted_tracking_error": float(np.sqrt(predicted)),
             "in_sample": metrics.overall(
-                fit.returns.ravel(), fit.index_returns.ravel(), self._per_year
+                fit.returns.ravel(),
+                fit.index_returns.ravel(),
+                self._per_year,
+                fit.comparable.ravel(),
             ),
             "invested": float(np.average(windows["invested"], weights=self._lengths)),
             "short": abs(sum(weight for weight in weights if weight < 0)) / len(run.days),
+            "borrowing_fees": self._yearly_share(self._daily.borrowing_fees[1:]),
+            "debit_interest": self._yearly_share(
+                -self._daily.interest[1:] * (self._daily.cash[:-1] < 0)
+            ),
+            **{name: _known_mean(values) for name, values in self._skill.items()},
             "most_stocks": int(windows["stocks"].max()),
             **self._timing(),
             **self._tax.figures,
@@ -98,7 +131,7 @@ class Score:
             **provenance("backtest", settings, run.market.fingerprint),
         }
 
-    def _tables(self) -> dict[str, Table]:
+    def _tables(self, windows: Mapping[str, np.ndarray]) -> dict[str, Table]:
         run, dates = self._run, self._history.dates.to_numpy()
         first = self._days.start + self._starts
         return {
@@ -113,6 +146,7 @@ class Score:
                 "traded": dates[first - 1],
                 "end": dates[first + self._lengths - 1],
                 **self._windows,
+                **windows,
             },
             "trades": self._trade_log.table(),
             "limits": limits_table(self._history, run.readings),
@@ -137,17 +171,22 @@ class Score:
 
     @cached_property
     def _trading(self) -> tuple[Floats, Floats]:
-        """Each window's one-way turnover, without the first trade or the flows, and its costs."""
-        trade_log, count = self._trade_log, len(self._starts)
-        window = np.searchsorted(self._starts, trade_log.days - self._run.first_trade, "right") - 1
+        """Each window's turnover and costs."""
+        turnover, costs = (np.add.reduceat(each, self._starts) for each in self._daily_trading)
+        return turnover, costs
+
+    @cached_property
+    def _daily_trading(self) -> tuple[Floats, Floats]:
+        """Each close's one-way turnover, without the first trade or the flows, and its costs."""
+        trade_log, count = self._trade_log, len(self._daily.value)
         worths = trade_log.worths
         counted = (trade_log.reasons == "rebalance") & (trade_log.days > self._run.first_trade)
         rows, flows = trade_log.days - self._run.first_trade, np.abs(self._daily.flows)
         traded = counted * np.abs(trade_log.values)
         if flows.any():  # investing a deposit, or raising a withdrawal, is no turnover
             traded *= (1 - flows[rows] / np.bincount(rows, traded)[rows].clip(1e-9)).clip(0)
-        turnover = np.bincount(window, traded / worths / 2, count)
-        costs = np.bincount(window, trade_log.fees / worths, count)
+        turnover = np.bincount(rows, traded / worths / 2, count)
+        costs = np.bincount(rows, trade_log.fees / worths, count)
         return turnover.astype(float), costs.astype(float)
 
     @cached_property
@@ -155,27 +194,67 @@ class Score:
         fit, decisions = self._fit, self._run.decisions
         starts = np.arange(len(decisions)) * self._run.rules.train
         inside = metrics.by_period(
-            fit.returns.ravel(), fit.index_returns.ravel(), starts, self._per_year
+            fit.returns.ravel(),
+            fit.index_returns.ravel(),
+            starts,
+            self._per_year,
+            fit.comparable.ravel(),
         )
         turnover, costs = self._trading
         return {
             "days": self._lengths,
             "stocks": np.array([len(targets) for _, targets in decisions]),
             "invested": np.array([sum(targets.values(), 0.0) for _, targets in decisions]),
-            **metrics.by_period(self._returns, self._index, self._starts, self._per_year),
+            **metrics.by_period(
+                self._returns, self._index, self._starts, self._per_year, self._measured.comparable
+            ),
             "turnover": turnover,
             "costs": costs,
             "predicted_tracking_error": fit.predicted,
             **{f"in_sample_{name}": values for name, values in inside.items()},
+            "next_period_error": fit.predicted * self._turbulence(),
+            **self._skill,
         }
 
+    def _turbulence(self) -> Floats:
+        run, factors = self._run, []
+        for day in run.days:
+            stocks = run.eligible[day].nonzero()[0]
+            factors.append(turbulence(self._history, stocks, day, run.turn(day).train))
+        return np.array(factors)
+
     @cached_property
-    def _measured(self) -> Returns:
+    def _skill(self) -> dict[str, Floats]:
+        """Each window's information and transfer coefficients, if there were views."""
+        run = self._run
+        if not run.views:
+            return {}
+        information, transfer = np.full((2, len(run.days)), np.nan)
+        for row, day in enumerate(run.days):
+            if record := run.views.get(day):
+                held = day + run.rules.lag, day + run.rules.lag + self._lengths[row]
+                information[row] = record.information_coefficient(self._history, *held)
+                transfer[row] = record.transfer_coefficient
+        return {"information_coefficient": information, "transfer_coefficient": transfer}
+
+    def _yearly_share(self, payments: Floats) -> float:
+        """Return a payment for each return, as a share of the account a year."""
+        values = self._daily.value[:-1]
+        shares = np.divide(payments, values, out=np.zeros(len(values)), where=values > 0)
+        return float(shares.mean() * self._per_year) + 0.0
+
+    @cached_property
+    def _dividends(self) -> Floats:
+        """The part of each return that is dividends."""
         daily = self._daily
         yields = self._history.dividend_yields[daily.stocks, self._days]
         paid = np.einsum("sd,sd->d", yields, daily.positions[:, :-1])
-        dividends = paid / np.maximum(daily.value[:-1], 1e-300)
-        return Returns(self._run.market, self._days, self._returns, dividends)
+        dividends: Floats = paid / np.maximum(daily.value[:-1], 1e-300)
+        return dividends
+
+    @cached_property
+    def _measured(self) -> Returns:
+        return Returns(self._run.market, self._days, self._returns, self._dividends)
 
     def _timing(self) -> dict[str, Any]:
         if not (timing := self._run.strategy.described().get("timing")):
@@ -188,3 +267,8 @@ class Score:
                 for name, returns in (("portfolio", self._returns), ("index", self._index))
             }
         }
+
+
+def _known_mean(values: Floats) -> float | None:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else None

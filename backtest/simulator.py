@@ -1,7 +1,8 @@
 """The walk through time: decide on each decision date, and trade `lag` days later."""
 
+from bisect import bisect_right
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from hilotrack.market.market import Market
 from hilotrack.market.window import Window
 from hilotrack.portfolio.compliance import Reading
 from hilotrack.portfolio.costs import Mode
+from hilotrack.reports.skill import ViewRecord, view_record
 from hilotrack.strategies.planner import Decision, Mandate, carry_out, decide
 from hilotrack.strategies.situation import Request, takes_everything
 from hilotrack.strategies.strategy import Strategy
@@ -34,20 +36,36 @@ class DatedTargets(NamedTuple):
     weights: dict[str, float]
 
 
+class Turn(NamedTuple):
+    """Who decides on one day, and on a window of how many returns."""
+
+    strategy: Strategy
+    train: int
+
+
 class Run:
     """One strategy under one set of rules, from its first decision to the last date.
 
     A flow on a day without a regular trade gets a cash-only trade of its own. That is decided `lag`
     days earlier like any other, so flows are taken to be announced that long before.
+
+    A `schedule` has the decision days in place of those of the rules, each with a strategy of its
+    own. The market must then be prepared for all of them.
     """
 
     def __init__(
-        self, market: Market, strategy: Strategy, rules: Rules, predict: bool = True
+        self,
+        market: Market,
+        strategy: Strategy,
+        rules: Rules,
+        predict: bool = True,
+        schedule: Mapping[int, Turn] | None = None,
     ) -> None:
         self.market = market = strategy.prepared(market)
         self.strategy, self.rules = strategy, rules.matched_to(market.history.places)
-        self._mandate = Mandate(strategy, self.rules)
-        self.days: list[int] = rules.decision_days(market).tolist()
+        usual = Turn(strategy, rules.train)
+        self.schedule = schedule or dict.fromkeys(rules.decision_days(market).tolist(), usual)
+        self.days: list[int] = list(self.schedule)
         self.first_trade, self.last_day = self.days[0] + rules.lag, rules.last_day(market)
         events: list[Event | Notice] = []
         self._flows = flows_by_day(market, rules, self.days[0], events)
@@ -58,17 +76,21 @@ class Run:
         self.capital, self.opening = self.account.worth(), self.account.shares.copy()
         """The value, and the shares of each stock, just before the first trade."""
         self.cash_prices = rules.cash_prices(market, self.first_trade, events)
+        debt_prices = rules.debt_prices(market, self.first_trade, events)
         self.account.events += events
         losses = self.rules.delisting_return
         if not isinstance(losses, dict):
             losses = dict.fromkeys(market.history.places, losses)
         losses = {name: loss for name, loss in losses.items() if name not in market.delisted}
-        self.custodian = Custodian(self.account, self.cash_prices, rules.delist_after, losses)
+        self.custodian = Custodian(
+            self.account, self.cash_prices, rules.delist_after, losses, debt_prices
+        )
         self.decisions: list[DatedTargets] = []
         self.readings: list[tuple[int, list[Reading]]] = []
         """Where each limit stood after each day's trades."""
         self.predictions: list[float] = []
-        self._predict = predict and strategy.fits_risk_model
+        self._predict = predict and all(t.strategy.fits_risk_model for t in self.schedule.values())
+        self.views: dict[int, ViewRecord] = {}
         self.eligible: dict[int, Bools] = {}
         self._waiting: deque[Decision] = deque()
         self._in_force: Decision | None = None
@@ -85,6 +107,10 @@ class Run:
         self.calendar = sorted([*self.days, *self._flow_decisions])
         """All the days on which the strategy is asked."""
 
+    def turn(self, day: int) -> Turn:
+        """Return who decides on a day: whoever made the last regular decision."""
+        return self.schedule[self.days[max(bisect_right(self.days, day) - 1, 0)]]
+
     def decide(self, day: int, window: Window) -> None:
         """Catch up to the close of `day`, and decide."""
         self._catch_up(day)
@@ -94,13 +120,16 @@ class Run:
         request = self._request(mode, self._announced(day))
         if request.withdraw and self.rules.lag:
             request = request._replace(withdraw=self._foreseen(state, request.withdraw))
-        decision = decide(state, window, self._mandate, request)
+        strategy = self.turn(day).strategy
+        decision = decide(state, window, Mandate(strategy, self.rules), request)
         self.account.events += decision.notices
         if day not in self._flow_decisions:
             targets = self.market.history.by_ticker(decision.weights)
             self.decisions.append(DatedTargets(day, targets))
             if self._predict:
-                self.predictions.append(self.strategy.predicted_error(window, targets))
+                self.predictions.append(strategy.predicted_error(window, targets))
+            if decision.views is not None:
+                self.views[day] = view_record(window, decision.views, decision.weights)
             self.eligible[day] = window.eligible
         self._waiting.append(decision)
         if day == self.calendar[-1]:
@@ -174,7 +203,7 @@ def simulate(
     calendar: dict[tuple[int, int, int], list[Run]] = defaultdict(list)
     for run in runs:
         for day in run.calendar:
-            calendar[day, run.rules.train, id(run.market)].append(run)
+            calendar[day, run.turn(day).train, id(run.market)].append(run)
     failed: set[Run] = set()
     with one_thread():
         for day, train, key in progress_bar(sorted(calendar), "Windows", progress):

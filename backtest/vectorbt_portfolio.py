@@ -41,7 +41,8 @@ class TrackingPortfolio(vbt.Portfolio):
 
     Its cash also receives `income`, by date and ticker, and `interest`, which belongs to no stock.
     With deposits and withdrawals, `flows`, a group's returns and drawdowns are time-weighted: they
-    are those of `unit_value`.
+    are those of `unit_value`. Its tracking difference omits the part `left_out` of each return,
+    which is the dividends that a price index lacks.
     """
 
     index_level: pd.Series
@@ -49,11 +50,12 @@ class TrackingPortfolio(vbt.Portfolio):
     interest: np.ndarray | None = None
     flows: np.ndarray | None = None
     unit_value: np.ndarray | None = None
+    left_out: pd.Series | None = None
 
     @property
     def writeable_attrs(self) -> set[str]:
         """What a copy or a file keeps. With the class among it, `vbt.Portfolio.load` gives one."""
-        ours = {"__class__", "index_level", "income", "interest", "flows", "unit_value"}
+        ours = {"__class__", "index_level", "income", "interest", "flows", "unit_value", "left_out"}
         return {*super().writeable_attrs, *ours}
 
     @property
@@ -159,7 +161,13 @@ class TrackingPortfolio(vbt.Portfolio):
 
     def tracking(self, group_by: Any = None) -> pd.Series | pd.DataFrame:
         """Give tracking error, MAD, RMS and tracking difference, for each column or group."""
-        return tracking_figures(*self._scored_returns(group_by))
+        returns, index = self._scored_returns(group_by)
+        figures = tracking_figures(returns, index)
+        if self.left_out is not None and self.wrapper.grouper.is_grouped(group_by=group_by):
+            comparable = returns.sub(self.left_out[returns.index], axis=0)
+            name = "tracking_difference"
+            figures.loc[name] = tracking_figures(comparable, index).loc[name]
+        return figures
 
     def plot_tracking_error(
         self,
@@ -223,6 +231,7 @@ def portfolio_of(records: PortfolioRecords) -> TrackingPortfolio:
         records.interest,
     )
     portfolio.flows, portfolio.unit_value = records.flows, records.unit_value
+    portfolio.left_out = pd.Series(records.left_out, dates[1:])
     if records.income is not None:
         portfolio.income = pd.DataFrame(records.income.T, dates, tickers)
     return portfolio

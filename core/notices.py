@@ -103,9 +103,25 @@ TARGET_UNREACHABLE = _kind("target unreachable", _ATTENTION, "The predicted erro
 BUDGET_UNREACHABLE = _kind(
     "budget unreachable", _ATTENTION, "Held the weights with the least tracking error."
 )
-NO_EXPECTED_RETURN = _kind(
-    "no expected return", _ATTENTION, "Took the mean of the others for {tickers}."
+BUDGET_UNUSED = _kind(
+    "budget unused",
+    _ROUTINE,
+    "After costs, and within the limits, the views pay for an error of only {error:.2%}.",
 )
+NO_EXPECTED_RETURN = _kind("no expected return", _ATTENTION, "Took a neutral view of {tickers}.")
+NO_VIEWS = _kind("no expected return", _ATTENTION, "None is known yet, so the index is tracked.")
+NOT_IN_RISK_MODEL = _kind(
+    "not in risk model",
+    _ATTENTION,
+    "It lacks {tickers}. Each is taken to move with the index, plus a risk of its own.",
+)
+RISK_MODEL_UNITS = _kind(
+    "risk model's units",
+    _SERIOUS,
+    "Its variances are {ratio:,.3g} times those of the window's returns, and are used as they are. "
+    "They should be for one period of the prices, and of returns as fractions.",
+)
+RISK_MODEL_OLD = _kind("risk model old", _ATTENTION, "Its rows of {dated:%Y-%m-%d} still hold.")
 EXPOSURE_OLD = _kind("exposure old", _ATTENTION, "The last value, of {dated:%Y-%m-%d}, holds.")
 INDEX_HOLDS_CASH = _kind(
     "index holds cash",
@@ -154,6 +170,12 @@ SHARED_CAP = _kind(
     "shared cap", _ATTENTION, "Its orders were cut, so that the block meets max_participation."
 )
 USUAL_LOT = _kind("usual lot", _ROUTINE, "The table of lots has no line for {tickers}.")
+CHANGES_SIDE = _kind(
+    "changes side",
+    _ATTENTION,
+    "Its order closes {closed:g} shares and opens {opened:g} on the other side. A broker may need "
+    "that as two orders.",
+)
 CLOSED = _kind("closed", _ATTENTION, "Nothing is held after these orders.")
 NOT_CLOSED = _kind("not closed", _SERIOUS, "Not all of {tickers} can be sold today.")
 PAID_IN_PART = _kind("paid in part", _ATTENTION, "After the fees, {paid:,.2f} can be paid out.")

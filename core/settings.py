@@ -95,12 +95,20 @@ def describe(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [describe(item) for item in value]
     if hasattr(value, "to_csv"):
-        return f"table {sha256(value.to_csv().encode()).hexdigest()[:16]}"
+        return f"table {_digest(value)}"
     if hasattr(value, "get_params"):
         return str(value)
     if callable(value):
         return getattr(value, "__name__", type(value).__name__)
     return value if value is None or isinstance(value, int | float) else str(value)
+
+
+def _digest(table: Any) -> str:
+    """Hash a table's rows and titles. As text, a table of daily views would take seconds."""
+    from pandas.util import hash_pandas_object
+
+    titles = repr(list(getattr(table, "columns", ()))).encode()
+    return sha256(titles + hash_pandas_object(table).to_numpy().tobytes()).hexdigest()[:16]
 
 
 def _explained(error: ValidationError) -> InputError:

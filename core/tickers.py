@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from unicodedata import normalize
 
+import numpy as np
+
+from hilotrack.core.arrays import Ints
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.exchanges import MARKETS
 from hilotrack.core.names import key
@@ -119,3 +122,14 @@ def usual_spelling(ticker: str) -> str:
     return re.sub(
         r"^([A-Z]{1,5})[./ ]([ABC])$", r"\1-\2", normalize("NFKC", ticker).strip().upper()
     )
+
+
+@lru_cache(maxsize=8)
+def places_among(labels: tuple[object, ...], tickers: tuple[str, ...]) -> Ints:
+    """Return each ticker's place among some labels, which may be spelled otherwise; or -1."""
+    names = [str(label) for label in labels]
+    matches, places = match_tickers(names, tickers), dict[str, int]()
+    for place, name in enumerate(names):
+        if name in matches and places.setdefault(matches[name], place) != place:
+            raise InputError(f"A table names {matches[name]} twice. Keep one of them.")
+    return np.array([places.get(ticker, -1) for ticker in tickers], int)

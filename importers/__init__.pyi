@@ -4,6 +4,8 @@ from .brokers.positions import positions_in as positions_in
 from .brokers.positions import read_holdings as read_holdings
 from .brokers.trades import read_trades as read_trades
 from .brokers.trades import trades_in as trades_in
+from .dated_rows import DatedRows as DatedRows
+from .dated_rows import read_dated_rows as read_dated_rows
 from .lists.mandates import read_costs as read_costs
 from .lists.mandates import read_names as read_names
 from .lists.mandates import read_traits as read_traits

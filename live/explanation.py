@@ -72,6 +72,7 @@ def explaining_tables(
         tables = {
             "positions": snapshots.positions(window, after, index),
             "risk": snapshots.risk(window, after),
+            **snapshots.factor_tables(window, after),
             "exposures": snapshots.exposures(window, day, after, index),
             "limits": limits_table(history, [(day, plan.readings)]),
             "breaches": breaches_table(history, [(day, plan.readings)]),

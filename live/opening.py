@@ -35,7 +35,7 @@ class Opening:
             self.held = checked_holdings(
                 export, market, tickers, given.not_ours, given.holdings_date
             )
-        if not given.allow_short:
+        if not job.allows_short:
             refuse_shorts(self.held.ours, "The holdings have")
         given = given.changed(as_of=day.as_of, cash=self._cash(self.held))
         self.given, self.window = (

@@ -53,7 +53,7 @@ def trade_on_paper(
     state = account.state()._replace(others=OtherAccounts(blocked, opening.job.volume_left))
     found = plan(state, window, mandate, Request(given.mode, given.deposit, given.withdraw))
     refuse_unreal_prices(opening.market, {*opening.held.ours, *found.targets}, opening.as_of)
-    if not given.allow_short:
+    if not opening.job.allows_short:
         refuse_shorts(found.targets, "The strategy wants")
 
     before, sales, washes = (

@@ -30,8 +30,11 @@ from hilotrack.live.result import Rebalance
 from hilotrack.live.roster import AccountJob
 from hilotrack.live.trading_day import TradingDay
 from hilotrack.market.market import Market, checked_market
+from hilotrack.market.window import Window
 from hilotrack.portfolio.costs import cents
 from hilotrack.reports.compliance import limit_counts
+from hilotrack.reports.skill import view_record
+from hilotrack.signals.risk.outlook import turbulence
 from hilotrack.strategies.building import StrategyLike, make_strategy, split_settings
 from hilotrack.strategies.planner import Mandate, Plan
 from hilotrack.strategies.setting_files import with_files_read
@@ -68,7 +71,7 @@ def rebalance(
     gains = (
         f"{state}_{term}_term" for state in ("realised", "unrealised") for term in ("short", "long")
     )
-    if sum(figures.get(name, 0) for name in gains) > 0 and strategy.accepts("tracking_aversion"):
+    if sum(figures.get(name, 0) for name in gains) > 0 and strategy.heeds_aversion:
         result.add_later(partial(_transition, opening, household))
     return result
 
@@ -129,6 +132,8 @@ def result_of(
         "orders": len(trade_log.stocks),
         "predicted_tracking_error_before": errors[0],
         "predicted_tracking_error_after": errors[1],
+        "next_period_error": None if errors[1] is None else errors[1] * _turbulence(opening),
+        **_on_views(found, window),
         **tax.figures,
         "positions": _positions(found, account, before, after),
         "market": market.name,
@@ -155,6 +160,19 @@ def result_of(
     return Rebalance(
         figures, tables, partial(explaining_tables, found, window, strategy, before, after)
     )
+
+
+def _turbulence(opening: Opening) -> float:
+    window, history = opening.window, opening.market.history
+    days = window.eligible.nonzero()[0], window.day, opening.given.train
+    return window.shared("turbulence", lambda: turbulence(history, *days))
+
+
+def _on_views(found: Plan, window: Window) -> dict[str, float | None]:
+    if (views := found.decision.views) is None:
+        return {}
+    transfer = view_record(window, views, found.decision.weights).transfer_coefficient
+    return {"transfer_coefficient": None if np.isnan(transfer) else transfer}
 
 
 def _events(events: Sequence[Event | Notice]) -> dict[str, np.ndarray]:

@@ -9,7 +9,7 @@ from hilotrack.reports.like_for_like import estimate_note
 from hilotrack.reports.panels.tax import ASSUMED, tax_figures, tax_panels
 from hilotrack.reports.panels.ticket import ticket_panels
 from hilotrack.reports.result import ExplainedResult
-from hilotrack.reports.summary import NO_RANGES, WITHIN_LIMITS, counted, limits_answer
+from hilotrack.reports.summary import NO_RANGES, WITHIN_LIMITS, counted, limits_answer, skill_figure
 
 
 class Rebalance(ExplainedResult):
@@ -72,7 +72,11 @@ class Rebalance(ExplainedResult):
         for when, error in (("before", before), ("after", after)):
             if error is not None:
                 figures[f"Predicted error {when}"] = f"{error:.2%} a year"
-        figures |= tax_figures(data)
+        if data.get("next_period_error") is not None:
+            figures["Next period's error"] = f"{data['next_period_error']:.2%} a year"
+        if short := -sum(min(each["weight_after"], 0) for each in data["positions"]):
+            figures["Short"] = f"{short:.1%} of the account"
+        figures |= skill_figure(data, "transfer_coefficient") | tax_figures(data)
         orders = f"for {counted(len(sides), 'order')}"
         answers = [Answer("At what cost?", f"{figures['Fees']} in fees", orders, covers=("Fees",))]
         if after is not None:

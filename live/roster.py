@@ -84,6 +84,11 @@ class AccountJob(NamedTuple):
     batch: Collection[str] = ()
     """The `reduced` names of all the accounts that are planned with it."""
 
+    @property
+    def allows_short(self) -> bool:
+        """Whether the account may have short positions."""
+        return self.given.allow_short or self.strategy.may_short
+
 
 class Entry(NamedTuple):
     """One account of the table, or of the holdings."""
@@ -158,7 +163,7 @@ class JobBuilder:
     def located(self, text: str) -> Path:
         """Find a file beside the table, or else in the working folder."""
         beside = self._folder / (path := Path(text).expanduser())
-        return beside if beside.is_file() or not path.is_file() else path
+        return beside if beside.exists() or not path.exists() else path
 
     def build(self, account: str, owner: str, row: dict[str, Any], export: Export) -> AccountJob:
         """Return an account's job."""

@@ -113,6 +113,20 @@ class History:
         return self._computed(compute, np.float32)
 
     @cached_property
+    def range_variances(self) -> Floats:
+        """Parkinson's variance of each day or, without a range, the squared active return."""
+        low, high = (self.prices if table is None else _by_stock(table) for table in self._bounds)
+
+        def compute(rows: slice) -> Floats:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                ranges = np.log((high[rows] / low[rows]).astype(np.float32))
+            active = (self.returns[rows] - self.index_returns).astype(np.float32)
+            has_range = (ranges > 0) & (ranges < np.inf)
+            return np.where(has_range, ranges**2 / np.float32(4 * np.log(2)), active**2)
+
+        return self._computed(compute, np.float32)
+
+    @cached_property
     def log_turnover(self) -> Floats | None:
         """ln(value traded / adjusted price), which no split or rise changes; NaN if none."""
         if self._volume is None:

@@ -273,6 +273,11 @@ class Window:
         """Whether the index has shown, by `date`, that it is not weighted by market value."""
         return self._market.index_is_fund(self.day)
 
+    @property
+    def priced(self) -> Bools:
+        """True for each of the market's stocks that has a price on `date`."""
+        return self._history.priced[:, self.day].copy()
+
     def halted(self, tickers: Iterable[str]) -> list[str]:
         """Pick out those of `tickers` that have no price today, and so cannot be traded."""
         history = self._history

@@ -18,6 +18,7 @@ from hilotrack.portfolio.rules import (
     Invested,
     PositionCount,
     RealisedGain,
+    Shorted,
     Sold,
     WeightedSum,
     WeightRange,
@@ -73,8 +74,9 @@ class _Combiner:
         lower, upper = allowed_range(self._of[WeightRange], len(held))
         self._stocks, self._fixed = eligible.nonzero()[0], np.zeros(len(held))
 
-        # A holding is fixed if it is halted, must be sold, or is a short that cannot be covered.
-        self._settled = others = np.logical_and(held, (upper < 0) | ~eligible).nonzero()[0]
+        # A holding is fixed if it is halted, must be sold, or is a short with only one way to go.
+        is_settled = ((upper < 0) & (lower >= upper)) | ~eligible
+        self._settled = others = np.logical_and(held, is_settled).nonzero()[0]
         if len(others):
             may_be_kept = priced[others] & (held[others] > 0) & (upper[others] > 0)
             self._stocks = np.append(self._stocks, others[may_be_kept])
@@ -84,17 +86,21 @@ class _Combiner:
             lower[settled] = upper[settled] = held[settled] = 0
         self._fixed_sum = float(self._fixed.sum()) if len(others) else 0.0
         self._lower, self._upper = lower[self._stocks], upper[self._stocks]
-        self._held, self._required = held[self._stocks], (self._lower > TOLERANCE).nonzero()[0]
+        self._held, self._most_short = held[self._stocks], self._room_for_shorts()
+        if self._most_short <= TOLERANCE:
+            self._lower = np.minimum(np.maximum(self._lower, 0), self._upper)
+        self._required = _is_needed(self._lower, self._upper).nonzero()[0]
+        self._long_floors: Floats | None = None
         for _, _, rule in self._of[FloorIfHeld]:
-            floors = rule.floors[self._stocks]
-            self._upper[(floors > self._upper) & ~self._is_required()] = 0
-            self._lower = np.maximum(self._lower, np.minimum(floors, self._upper))
+            self._apply_floors(rule.floors[self._stocks])
         self._outside, self._max_positions = self._positions()
 
     def combination(self, feasible: Floats | None) -> Combination:
         least, most = self._invested()
         count, budget = len(self._stocks), most - self._fixed_sum
         arrays = {"lower": self._lower, "upper": self._upper, "held": self._held}
+        if self._long_floors is not None:
+            arrays["long_floors"] = self._long_floors
         if feasible is not None:
             arrays["feasible"] = (feasible - self._fixed)[self._stocks]
         more: dict[str, Any] = self._bands() | self._gains() | self._turnover(least, budget)
@@ -105,16 +111,29 @@ class _Combiner:
             more["cash"] = np.array([count])
             if "rows" in more:
                 more["rows"] = np.pad(more["rows"], ((0, 0), (0, 1)))
-        more |= arrays
+        more |= arrays | {"most_short": self._most_short}
         constraints = Constraints(
             budget=budget, required=self._required, outside=self._outside, **more
         )
         return Combination(constraints, self._stocks, self._fixed, self._max_positions)
 
-    def _is_required(self) -> Bools:
-        marks = np.zeros(len(self._stocks), dtype=bool)
-        marks[self._required] = True
-        return marks
+    def _room_for_shorts(self) -> float:
+        """Return the cap on the assets' shorts. It gives way to those that cannot be covered."""
+        if not self._of[Shorted]:
+            return np.inf
+        cap = min(self._left(each.rule) for each in self._of[Shorted])
+        return max(cap, float(np.maximum(-self._upper, 0).sum()))
+
+    def _apply_floors(self, floors: Floats) -> None:
+        """A stock whose ceiling is under its floor is not held long, unless it must be."""
+        is_too_low = floors > self._upper
+        is_too_low[self._required] = False
+        self._upper[is_too_low] = 0
+        floors, may_short = np.minimum(floors, self._upper), self._lower < 0
+        self._lower = np.where(may_short, self._lower, np.maximum(self._lower, floors))
+        if may_short.any():
+            earlier = 0.0 if self._long_floors is None else self._long_floors
+            self._long_floors = np.maximum(earlier, floors * may_short)
 
     def _positions(self) -> tuple[Ints, int]:
         """Return the assets that do not count as positions, and how many others may be held."""
@@ -126,8 +145,8 @@ class _Combiner:
             most -= int(rule.value(self._fixed))
         if len(self._required) > most:  # the count gives way to positions that cannot be closed
             higher = [each for each in self._of[WeightRange] if each.priority < Priority.COUNT]
-            lower = allowed_range(higher, len(self._fixed))[0][self._stocks]
-            most = max(most, int(np.count_nonzero((lower > TOLERANCE) & counted)))
+            is_needed = _is_needed(*allowed_range(higher, len(self._fixed)))[self._stocks]
+            most = max(most, int(np.count_nonzero(is_needed & counted)))
         return (~counted).nonzero()[0], most
 
     def _invested(self) -> Interval:
@@ -143,10 +162,11 @@ class _Combiner:
     def _reach(self, enough: float) -> Interval:
         """Return the sums that the bounds on the weights allow, as far up as is `enough`."""
         lower, upper, fixed = self._lower, self._upper, self._fixed_sum
-        least, places, most = fixed + np.minimum(lower, 0).sum(), self._max_positions, fixed
+        least = fixed + max(np.minimum(lower, 0).sum(), -self._most_short)
+        places, most = self._max_positions, fixed
         if len(self._required) or len(self._outside):
             certain = np.union1d(self._required, self._outside)
-            least += lower[self._required].sum()
+            least += np.maximum(lower[self._required], 0).sum()
             most += upper[certain].sum()
             places, upper = places - len(certain) + len(self._outside), np.delete(upper, certain)
         if places > 0 and len(upper):
@@ -187,11 +207,16 @@ class _Combiner:
         sales += [self._left(each.rule) - inflow for each in self._of[Bought]]
         return {"most_traded": 2 * min(sales) + budget - held}
 
-    def _left(self, rule: Sold | Bought | RealisedGain) -> float:
+    def _left(self, rule: Sold | Bought | RealisedGain | Shorted) -> float:
         """Return what a cap leaves once the fixed weights have been traded to."""
         if not len(self._settled):
             return rule.most
         return rule.most - float(rule.parts(self._fixed[self._settled], self._settled).sum())
+
+
+def _is_needed(lower: Floats, upper: Floats) -> Bools:
+    """Mark the weights that cannot be zero."""
+    return (lower > TOLERANCE) | (upper < -TOLERANCE)
 
 
 def _intersection(higher: Interval, lower: Interval) -> Interval:

@@ -8,7 +8,14 @@ import numpy as np
 from hilotrack.core.arrays import Floats
 from hilotrack.core.errors import listed
 from hilotrack.core.notices import Cause
-from hilotrack.portfolio.conditions import Band, Bounds, CashAllowance, Condition, TurnoverCap
+from hilotrack.portfolio.conditions import (
+    Band,
+    Bounds,
+    CashAllowance,
+    Condition,
+    ShortAllowance,
+    TurnoverCap,
+)
 
 VISIBLE = 5e-5
 """Any smaller weight rounds to 0.00%."""
@@ -54,6 +61,7 @@ def measure(
     if isinstance(condition, Bounds):
         least = np.maximum(condition.least, 2 * VISIBLE * condition.required)
         least = np.where((least > 0) & np.logical_or(weights, condition.required), least, -np.inf)
+        least = np.where((condition.least < 0) & (weights < 0), condition.least, least)
         slacks = np.minimum(condition.most - weights, weights - least)
         if slacks[stock := int(slacks.argmin())] < np.inf:
             found = _reading(name, condition, weights[stock], least[stock], condition.most[stock])
@@ -66,6 +74,8 @@ def measure(
         yield _reading(name, condition, turnover, -np.inf, condition.most)
     elif isinstance(condition, CashAllowance):
         yield _reading(name, condition, 1 - weights.sum(), -np.inf, condition.most)
+    elif isinstance(condition, ShortAllowance):
+        yield _reading(name, condition, np.maximum(-weights, 0).sum(), -np.inf, condition.most)
 
 
 def _reading(name: str, condition: Condition, value: float, least: float, most: float) -> Reading:

@@ -20,7 +20,11 @@ _FUND_RISK = 0.2
 
 
 class Bounds(NamedTuple):
-    """Bounds on each stock's weight. `least` binds only a stock that is held, or `required`."""
+    """Bounds on each stock's weight.
+
+    A positive `least` binds only a stock that is held long, or `required`. A negative one bounds a
+    short position.
+    """
 
     least: ByStock = 0.0
     most: ByStock = np.inf
@@ -67,7 +71,13 @@ class CashAllowance(NamedTuple):
     most: float
 
 
-Condition = Bounds | Band | TradeBounds | TurnoverCap | CashAllowance
+class ShortAllowance(NamedTuple):
+    """The weight that may be held short, in all."""
+
+    most: float
+
+
+Condition = Bounds | Band | TradeBounds | TurnoverCap | CashAllowance | ShortAllowance
 
 
 class Universe:

@@ -25,7 +25,7 @@ class Constraints:
     """Weights sum to `budget`. Assets are known by position."""
 
     lower: Floats
-    """The least weight of an asset, if it is held at all."""
+    """The least weight of an asset, if it is held at all. Below zero, it may be sold short."""
     upper: Floats
     held: Floats
     """Present weights."""
@@ -46,6 +46,20 @@ class Constraints:
     most_gain: float = np.inf
     feasible: Floats | None = None
     """Weights that are known to meet the constraints, if any are."""
+    most_short: float = np.inf
+    """The cap on the sum of the short weights."""
+    long_floors: Floats | None = None
+    """For an asset that may be sold short: its least weight, if it is held long."""
+
+    @cached_property
+    def may_short(self) -> bool:
+        """Whether any weight may be negative."""
+        return bool(self.lower.min(initial=0) < 0)
+
+    @property
+    def is_allowed(self) -> Bools:
+        """True for the assets that may be held, long or short."""
+        return (self.upper > 0) | (self.lower < 0)
 
     @property
     def uncounted(self) -> Ints:
@@ -100,11 +114,23 @@ class Constraints:
 
     @cached_property
     def _all_held(self) -> float:
-        return float(self.held.sum())
+        return float(np.abs(self.held).sum())
 
     def uncapped(self) -> "Constraints":
         """Drop the turnover cap."""
         return self if self.most_traded == np.inf else replace(self, most_traded=np.inf)
+
+    def without_floors(self) -> "Constraints":
+        """Let any asset that is not required have a weight as near to zero as suits."""
+        lower = np.minimum(self.lower, 0)
+        lower[self.required] = self.lower[self.required]
+        return replace(self, lower=lower, long_floors=None)
+
+    @cached_property
+    def floors(self) -> Floats:
+        """The least weight of each asset, if it is held long."""
+        floors = np.maximum(self.lower, 0)
+        return floors if self.long_floors is None else np.maximum(floors, self.long_floors)
 
     def gain_room(self, chosen: Ints) -> float:
         """Return the gain that sales among `chosen` may realise once everything else is sold."""
@@ -116,7 +142,7 @@ class Constraints:
 
     def trade_room(self, chosen: Ints) -> float:
         """Give what may be traded among `chosen` once everything else is sold."""
-        return float(self.most_traded - self._all_held + self.held[chosen].sum())
+        return float(self.most_traded - self._all_held + np.abs(self.held[chosen]).sum())
 
     def could_hold(self, chosen: Ints) -> bool:
         """Screen a set of assets. One that fails is infeasible; one that passes may be."""

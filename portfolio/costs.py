@@ -21,6 +21,8 @@ Mode = Literal["rebalance", "cash-only", "liquidate"]
 
 SMALLEST_FRACTION = 1e-4
 BasisPoints = Annotated[float, Field(ge=0, le=1000)]
+BorrowingFee = Annotated[float, Field(ge=0, le=100_000), BeforeValidator(not_a_percentage)]
+USUAL_BORROW_BPS = 30.0
 
 
 class Tariff(NamedTuple):
@@ -45,6 +47,12 @@ def _costs(value: Any) -> Any:
     return value.to_dict() if isinstance(value, pd.Series) else value
 
 
+def _borrowing(value: Any) -> Any:
+    if isinstance(value, str | PathLike | pd.DataFrame):
+        value = read_costs(value, field="borrow_bps")
+    return value.to_dict() if isinstance(value, pd.Series) else value
+
+
 class Trading(Settings):
     """Lots, fees and minimums. Amounts are in the currency of the prices."""
 
@@ -57,6 +65,10 @@ class Trading(Settings):
     """η: an order for a day's usual volume moves the price by this many daily volatilities."""
     max_participation: Annotated[float, Field(gt=0, le=1), fraction()] | None = None
     """The largest order, as a share of the stock's usual volume."""
+    borrow_bps: Annotated[BorrowingFee | dict[str, BorrowingFee], BeforeValidator(_borrowing)] = (
+        USUAL_BORROW_BPS
+    )
+    """The yearly fee on a short position. A stock that a table omits pays the usual 30."""
     fee_per_share: Amount = 0.0
     min_fee: Amount = 0.0
     lot: Amount = 1.0
@@ -77,6 +89,12 @@ class Trading(Settings):
     def lot_of(self, ticker: str) -> float:
         """Give the step in which a stock is traded."""
         return self.lots.get(ticker, self.lot) or SMALLEST_FRACTION
+
+    def borrowing_rates(self, history: History, stocks: Ints) -> Floats:
+        """Return the yearly fee on a short position in each of some stocks, as a fraction."""
+        if not isinstance(table := self.borrow_bps, dict):
+            return np.full(len(stocks), table / 1e4)
+        return np.array([table.get(name, USUAL_BORROW_BPS) for name in history.names[stocks]]) / 1e4
 
     def tariff(self, history: History, stocks: Ints, day: int) -> Tariff:
         """Give the costs of some stocks, from what is known at a day's close."""

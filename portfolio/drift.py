@@ -33,6 +33,12 @@ class Drift:
         margins[self._stocks] = np.sqrt(self._squares)
         return _narrowed(floors, ceilings, margins, self._held, ceilings - np.maximum(floors, 0))
 
+    def narrowed_shorts(self, floors: Floats) -> Floats:
+        """Return the floor under each short position, with its margin."""
+        margins = np.zeros(len(self._held))
+        margins[self._stocks] = np.sqrt(self._squares)
+        return _narrowed(floors, np.inf, margins, self._held, -floors)[0]
+
     def narrowed_band(self, exposures: Floats, least: float, most: float) -> tuple[float, float]:
         """Return the bounds on a weighted sum, with their margin."""
         margin = np.linalg.norm(exposures[self._stocks] @ self._moves)

@@ -11,6 +11,7 @@ from hilotrack.portfolio.rules import (
     PositionCount,
     RealisedGain,
     Rule,
+    Shorted,
     Sold,
     WeightedSum,
 )
@@ -21,17 +22,17 @@ def feasible_set(constraints: Constraints, count: int, preference: Floats) -> In
 
     At most `count` of them are stocks that count as positions.
     """
-    held, upper = constraints.held, constraints.upper
-    lower = np.minimum(constraints.lower, 0)
-    lower[constraints.required] = constraints.lower[constraints.required]
-    if not upper[constraints.required].all():
+    held, lower, upper = constraints.held, constraints.without_floors().lower, constraints.upper
+    if not constraints.is_allowed[constraints.required].all():
         raise Infeasible
     rules: list[Rule] = [
         Invested(least=constraints.budget, most=constraints.budget),
         PositionCount(constraints.is_counted, most=count),
     ]
-    if (constraints.lower > 0).any():
-        rules.append(FloorIfHeld(np.maximum(constraints.lower, 0)))
+    if constraints.floors.any():
+        rules.append(FloorIfHeld(constraints.floors))
+    if constraints.most_short < np.inf:
+        rules.append(Shorted(most=constraints.most_short))
     for row, least, most in zip(constraints.rows, *constraints.bands, strict=True):
         rules.append(WeightedSum(row, least=least, most=most))
     if constraints.most_traded < np.inf:

@@ -51,7 +51,9 @@ def _nearest(wanted: Floats, held: Floats, combination: Combination) -> Floats:
         weights = projection(targets[chosen], chosen, constraints, prices[chosen])
         return combination.weights(chosen, weights)
 
-    is_chosen = (targets < 0) | (constraints.upper < 0) | ((targets > 0) & (constraints.upper > 0))
+    is_chosen = ((targets < 0) & (constraints.lower < 0)) | (
+        (targets > 0) & (constraints.upper > 0)
+    )
     is_chosen[constraints.required] = is_chosen[constraints.cash] = True
     if np.count_nonzero(is_chosen & constraints.is_counted) <= combination.max_positions:
         with suppress(Infeasible):
@@ -60,5 +62,4 @@ def _nearest(wanted: Floats, held: Floats, combination: Combination) -> Floats:
         raise Infeasible
     # Keep the wanted holdings, then the largest newcomers, and no other unless it is needed.
     preference = np.where(targets != 0, 1 + np.abs(targets) + (constraints.held != 0), -0.01)
-    chosen = feasible_set(constraints, combination.max_positions, preference)
-    return on(np.union1d(chosen, np.flatnonzero(targets < 0)))
+    return on(feasible_set(constraints, combination.max_positions, preference))

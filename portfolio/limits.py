@@ -18,6 +18,7 @@ from hilotrack.portfolio.conditions import (
     Bounds,
     CashAllowance,
     Limit,
+    ShortAllowance,
     TradeBounds,
     TurnoverCap,
     Universe,
@@ -27,7 +28,7 @@ from hilotrack.portfolio.exposures import BETA, ExposureBand, ExposureBands
 
 ByName = Fraction | dict[str, Fraction]
 DEFAULT = "default"
-_TINY = 1e-12  # a ceiling of zero would be an exclusion
+_TINY = 1e-12  # a ceiling of zero would be an exclusion, and a floor of zero no bound
 _FILE_ENDINGS = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods", ".parquet", ".gz", ".zip")
 
 
@@ -208,7 +209,7 @@ class MaxActiveWeight(_Setting):
         funds = [universe.tickers[each] for each in universe.index_funds.nonzero()[0]]
         in_stocks = max(1 - sum(universe.holdings[fund] for fund in funds), 0)
         index, most = in_stocks * universe.index_weights.to_numpy(), self.by_stock(universe, 1.0)
-        least = (index - most).clip(0) * universe.allowed
+        least = np.where(index > most, (index - most) * universe.allowed, index - most - _TINY)
         yield Bounds(least, np.maximum(index + most, _TINY), required=least > 0)
 
 
@@ -257,6 +258,22 @@ class MaxCash(_Setting):
         yield CashAllowance(self.value)
 
 
+class MaxShort(_Setting):
+    """The sum of the short weights: 0.3 allows a 130/30 portfolio."""
+
+    def conditions(self, universe: Universe) -> Iterator[ShortAllowance]:
+        yield ShortAllowance(self.value)
+
+
+class MaxShortWeight(_Setting):
+    """The greatest short position in a stock."""
+
+    keys = ("ticker", "sector", DEFAULT)
+
+    def conditions(self, universe: Universe) -> Iterator[Bounds]:
+        yield Bounds(least=-self.by_stock(universe, np.inf) - _TINY)
+
+
 class Limits(Settings):
     """Limits on target weights, as fractions of the portfolio.
 
@@ -274,6 +291,9 @@ class Limits(Settings):
     sector_deviation: Annotated[ByName | None, SectorDeviation] = None
     max_turnover: Annotated[Annotated[float, Field(ge=0), fraction()] | None, MaxTurnover] = None
     max_cash: Annotated[Fraction, Field(lt=1), MaxCash] = 0.0
+    max_short: Annotated[Fraction | None, MaxShort] = None
+    """Without it a tracker sells nothing short, and OLS or a user's function any amount."""
+    max_short_weight: Annotated[ByName | None, MaxShortWeight] = None
     exposures: Annotated[Traits | None, BeforeValidator(_traits)] = None
     exposure_bands: dict[str, Annotated[ExposureBand, BeforeValidator(ExposureBand.of)]] = Field(
         default={}

@@ -2,7 +2,6 @@
 
 squared         mean e²                   huber           mean huber(e)
 downside        mean max(−e, 0)²          huber-downside  mean huber(max(−e, 0))
-enhanced        maximise μ′w, such that w′Sw is within a budget
 
 The interval objective is the squared one on stacked interval rows. Each shape of problem is
 compiled once. The data are scaled by the least-squares error, so that the optimum is near 1: on raw
@@ -55,32 +54,21 @@ def minimum_loss(
     matrix += _RIDGE * (matrix.trace() / len(matrix) or 1.0) * np.eye(len(matrix))
     if loss == "squared":
         weights = minimum_variance(matrix, chosen, constraints, price)
-        return weights if weights.min() > DUST else nearest(weights, chosen, constraints)
+        return weights if np.abs(weights).min() > DUST else nearest(weights, chosen, constraints)
     variance = max(np.mean((_free_optimum(active) @ active) ** 2), 1e-4 * np.mean(active**2)) or 1.0
     values = {"rows": active.T / np.sqrt(variance)}
     # A one-sided loss counts half of the days, and the prices are halved to match.
     unit = (0.5 if "downside" in loss else 1.0) / variance
     if (prices := price.on_set(matrix, chosen, constraints)) is not None:
         values["prices"] = unit * prices
+    if price.borrowing is not None:
+        values["fees"] = unit * price.borrowing[chosen]
     if price.sales is not None:
         squared = minimum_variance(matrix, chosen, constraints, price)
         constraints = _with_sides_of(squared, chosen, constraints, price.sales)
         values |= _lots(price.sales, chosen, constraints)
         values["taxes"] = unit * price.sales.among(chosen, len(constraints.held)).prices
     return _solve(loss, values, chosen, constraints)
-
-
-def maximum_return(
-    expected: Floats, matrix: Floats, most_variance: float, chosen: Ints, constraints: Constraints
-) -> Floats:
-    """Maximise the expected return, within a budget for w′Sw that the caller knows can be met."""
-    spread = expected - expected.mean()
-    values = {"rows": _root(matrix / most_variance), "gain": spread / np.abs(spread).max()}
-    if (lots := constraints.gains) is not None:
-        safest = minimum_variance(matrix, chosen, constraints)
-        constraints = _with_sides_of(safest, chosen, constraints, lots)
-        values |= _lots(lots, chosen, constraints)
-    return _solve("enhanced", values, chosen, constraints)
 
 
 def _with_sides_of(
@@ -123,15 +111,16 @@ def _free_optimum(active: Floats) -> Floats:
     return weights
 
 
-def _root(matrix: Floats) -> Floats:
-    sizes, axes = np.linalg.eigh(matrix)
-    return (axes * np.sqrt(np.maximum(sizes, 0))).T
-
-
 def _solve(loss: str, values: dict[str, Floats], chosen: Ints, constraints: Constraints) -> Floats:
     rows, least, most = constraints.totals
     values |= {"lower": constraints.lower[chosen], "upper": constraints.upper[chosen]}
-    values |= {"sums": rows[:, chosen], "bands": np.clip([least, most], -2, 2)}
+    reach = 2 - 2 * np.minimum(values["lower"], 0).sum()  # of any sum, in place of infinity
+    if constraints.may_short and constraints.most_short < np.inf:
+        values["most_short"], reach = (
+            np.array(constraints.most_short),
+            2 + 2 * constraints.most_short,
+        )
+    values |= {"sums": rows[:, chosen], "bands": np.clip([least, most], -reach, reach)}
     if constraints.most_traded < np.inf:
         values["room"] = np.array(max(constraints.trade_room(chosen), 0.0))
     if values.keys() & {"room", "prices", "owners"}:
@@ -175,12 +164,14 @@ def _problem(
     if "room" in given:
         rules.append(cp.sum(traded) <= given["room"])
 
-    errors = given["rows"] @ weights
-    if loss == "enhanced":
-        rules.append(cp.norm2(errors) <= 1)
-        cost = -given["gain"] @ weights
-    else:
-        cost = _LOSSES[loss](errors) / days
+    if "most_short" in given:
+        rules.append(cp.sum(cp.neg(weights)) <= given["most_short"])
+
+    cost = _LOSSES[loss](given["rows"] @ weights) / days
+    if "fees" in given:
+        short = cp.Variable(count, nonneg=True)
+        rules.append(short >= -weights)
+        cost += given["fees"] @ short
     if "prices" in given:
         cost += given["prices"] @ traded
     if "owners" in given:

@@ -31,7 +31,7 @@ class Priority(IntEnum):
     FORBIDDEN = 20
     """What the client forbids, and the mode."""
     STRATEGY = 21
-    """What the strategy itself never does, such as selling short."""
+    """What the strategy itself never does, such as selling short beyond its allowance."""
     PAYMENT = 30
     """Paying the withdrawal, and restoring the cash buffer."""
     EXCLUSION = 31
@@ -119,8 +119,10 @@ def relax(requirements: Sequence[Requirement], held: Floats) -> Relaxation:
     """
     fixed = [each for each in requirements if each.priority.is_fixed]
     lower, upper = allowed_range(fixed, len(held))
-    # No higher priority ever needs a purchase, so no bound on one has to be relaxed.
-    upper = np.minimum(upper, np.maximum(allowed_range(requirements, len(held))[1], held))
+    # No higher priority ever needs a purchase or a short sale, so no bound on one is relaxed.
+    lowest, highest = allowed_range(requirements, len(held))
+    upper = np.minimum(upper, np.maximum(highest, held))
+    lower = np.maximum(lower, np.minimum(np.minimum(lowest, held), 0))
     stocks = contenders([each.rule for each in requirements], held, lower, upper)
     programme = Programme(stocks, held, lower, upper)
 
@@ -154,8 +156,8 @@ def shortfalls(requirements: Sequence[Requirement], weights: Floats) -> dict[Pri
 
 def no_opening(count: PositionCount, held: Floats) -> WeightRange:
     """Return the rule for an account above its number of stocks: it opens no position."""
-    upper = np.where(count.counted & (held == 0), 0.0, np.inf)
-    return WeightRange(np.full(len(held), -np.inf), upper)
+    reach = np.where(count.counted & (held == 0), 0.0, np.inf)
+    return WeightRange(-reach, reach)
 
 
 def _openings(requirements: Sequence[Requirement], held: Floats) -> Ints:
@@ -170,7 +172,7 @@ def _within(rule: Rule, lower: Floats, upper: Floats) -> Rule:
     if isinstance(rule, WeightRange):
         return WeightRange(np.minimum(rule.lower, upper), np.maximum(rule.upper, lower), rule.harm)
     if isinstance(rule, PositionCount):
-        return rule.relaxed_for(np.where(lower > TOLERANCE, lower, 0), 0.0)
+        return rule.relaxed_for(1.0 * ((lower > TOLERANCE) | (upper < -TOLERANCE)), 0.0)
     return rule
 
 
@@ -231,4 +233,5 @@ def blocking(
 
 def small_moves(directions: Floats, weights: Floats) -> Floats:
     """Return a small purchase where `directions` is positive, and a small sale where negative."""
-    return np.maximum(_PROBE * np.sign(directions), -np.maximum(weights, 0))
+    most_sold = np.where(weights < 0, _PROBE, weights)
+    return np.maximum(_PROBE * np.sign(directions), -most_sold)

@@ -21,6 +21,7 @@ from hilotrack.portfolio.rules import (
     PositionCount,
     RealisedGain,
     Rule,
+    Shorted,
     Sold,
     WeightedSum,
     WeightRange,
@@ -61,6 +62,8 @@ def contenders(
             count, special = min(count, rule.most), special | ~rule.counted
         elif isinstance(rule, WeightRange):
             special = special | (rule.lower > 0)
+            if lower.min(initial=0) < 0:
+                traits.append(rule.lower)
         elif isinstance(rule, FloorIfHeld):
             traits.append(rule.floors)
         elif isinstance(rule, WeightedSum):
@@ -107,7 +110,8 @@ class Programme:
 
     def forbid(self, stocks: Ints) -> None:
         """Keep some stocks out of the portfolio from now on."""
-        self._most[self._weights[np.isin(self._stocks, stocks)]] = 0
+        weights = self._weights[np.isin(self._stocks, stocks)]
+        self._least[weights], self._most[weights] = np.maximum(self._least[weights], 0), 0
 
     def include(self, stocks: Ints) -> None:
         """Count some stocks as positions, whatever their weights."""
@@ -139,7 +143,7 @@ class Programme:
         """Return the last solution, with a weight for every stock of the market."""
         found = self._solution[self._weights]
         if "_used" in vars(self):
-            found = np.where(self._solution[self._used] > 0.5, found, np.minimum(found, 0))
+            found = np.where(self._solution[self._used] > 0.5, found, 0)
         found = np.where(np.abs(found - self._held) < _SOLVER_TOLERANCE / 100, self._held, found)
         found = np.where(np.abs(found) < _SOLVER_TOLERANCE / 100, 0, found)
         weights = np.zeros(self._count)
@@ -149,9 +153,23 @@ class Programme:
     @cached_property
     def _used(self) -> Ints:
         """Variables that are 1 for each stock that is held."""
-        used = self._variables(len(self._stocks), self._lower > 0, self._upper > 0, whole=True)
-        self._add([(self._weights, 1.0), (used, -np.maximum(self._upper, 0))], most=0)
+        lower, upper = self._lower, self._upper
+        is_needed, is_allowed = (lower > 0) | (upper < 0), (upper > 0) | (lower < 0)
+        used = self._variables(len(self._stocks), is_needed, is_allowed, whole=True)
+        self._add([(self._weights, 1.0), (used, -np.maximum(upper, 0))], most=0)
+        if len(shorts := np.flatnonzero(lower < 0)):
+            self._add([(self._weights[shorts], 1.0), (used[shorts], -lower[shorts])], least=0)
         return used
+
+    @cached_property
+    def _long(self) -> Ints:
+        """Variables that are 1 for each stock that is held long."""
+        long = self._used.copy()
+        if len(shorts := np.flatnonzero(self._lower < 0)):
+            long[shorts] = self._variables(len(shorts), 0, 1, whole=True)
+            upper = np.maximum(self._upper[shorts], 0)
+            self._add([(self._weights[shorts], 1.0), (long[shorts], -upper)], most=0)
+        return long
 
     @cached_property
     def _sold(self) -> Ints:
@@ -168,8 +186,8 @@ class Programme:
                 return self._state_range(rule)
             case FloorIfHeld():
                 slack = self._variables(len(stocks), 0, 0)
-                floors = _PERCENT * rule.floors[stocks]
-                self._add([(weights, 1.0), (slack, 1.0), (self._used, -floors)], least=0)
+                floors, lowest = _PERCENT * rule.floors[stocks], np.minimum(self._lower, 0)
+                self._add([(weights, 1.0), (slack, 1.0), (self._long, lowest - floors)], lowest)
                 return Slack(slack, np.ones(len(slack)))
             case WeightedSum():
                 exposures = rule.exposures[stocks]
@@ -178,6 +196,10 @@ class Programme:
                 return self._state_sum([(weights, exposures[None] / size)], rule, size)
             case Invested():
                 return self._state_sum([(weights, everything)], rule)
+            case Shorted():
+                short = self._variables(len(stocks), 0, np.maximum(-self._lower, 0))
+                self._add([(weights, 1.0), (short, 1.0)], least=0)
+                return self._state_sum([(short, everything)], rule)
             case PositionCount():
                 return self._state_sum(
                     [(self._used, everything * rule.counted[stocks])], rule, _PERCENT

@@ -1,15 +1,18 @@
-"""Minimise w′Sw + 2f′w + Σ price_j · |w_j − held_j| over a set of assets, under the constraints.
+"""Minimise w′Sw + 2f′w + Σ price_j · |w_j − held_j| + Σ fee_j · max(−w_j, 0), within constraints.
 
-Where trading has a price or a cap, a weight's rise and its fall are separate variables, and under
-tax so is the sale of each lot. A cap on the net gain is one more row, over those sales.
+Each weight's cost is piecewise linear, and each piece is a variable. Where trading has a price or a
+cap, these are its rise and its fall. Under tax the sale of each lot is one, and with shorts so is
+the part beyond zero. A cap on the turnover, the net gain or the shorts is one more bounded sum.
 """
 
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.portfolio.constraints import TOLERANCE, Constraints, Infeasible
+from hilotrack.portfolio.newton import newton_steps
 from hilotrack.portfolio.sales import Sales
 from hilotrack.portfolio.working_set import FIRST_VARIABLES, Moves, best_steps
 
@@ -26,6 +29,17 @@ class Solution(NamedTuple):
     """What the turnover cap adds to the price of trading."""
     gain_price: float = 0.0
     """What the cap on the net gain adds to the price of each unit of gain."""
+    short_price: float = 0.0
+    """What the cap on the shorts adds to the borrowing fee."""
+
+
+@dataclass
+class WarmStart:
+    """The last solution among problems that differ little. It changes no answer, only its speed."""
+
+    weights: Floats
+    """Of every asset."""
+    multipliers: Floats = field(default_factory=lambda: np.zeros(0))
 
 
 def minimise(
@@ -35,75 +49,165 @@ def minimise(
     linear: Floats | float = 0.0,
     prices: Floats | None = None,
     sales: Sales | None = None,
+    fees: Floats | None = None,
+    start: WarmStart | None = None,
 ) -> Solution:
     """Solve, where `matrix` is S for the chosen assets; or raise `Infeasible`."""
-    count = len(chosen)
-    if not count or not (constraints.plain or constraints.could_hold(chosen)):
-        raise Infeasible
-    scale = matrix.trace() / count or 1.0
-    matrix, linear = matrix / scale, linear / scale
-    lower, upper = constraints.lower[chosen], constraints.upper[chosen]
-    rows, least, most = constraints.totals
-    rows = rows.take(chosen, axis=1)
-    capped, gains = constraints.most_traded < np.inf, constraints.gains
-    if gains is not None:
-        gains = gains.among(chosen, len(constraints.upper))
-    lots = gains if sales is None else sales
-
-    # Each variable moves one asset's weight from `rest`, within `low` and `high`.
-    if prices is None and not capped and lots is None:
-        rest, assets, sides = lower, np.arange(count), np.zeros(count)
-        low, high = sides, upper - lower
-    else:
-        held = constraints.held[chosen]
-        rest, assets = np.minimum(np.maximum(held, lower), upper), np.arange(2 * count) % count
-        sides, zeros = _RISE_AND_FALL.repeat(count), np.zeros(count)
-        low, high = np.concatenate([zeros, lower - rest]), np.concatenate([upper - rest, zeros])
-    if lots is not None:  # an asset with lots has a fall for each
-        of, low[count + lots.assets], ends = lots.assets, 0, lots.starts + lots.sizes
-        room = np.minimum(ends, (held - lower)[of]) - np.maximum(lots.starts, (held - rest)[of])
-        assets, sides = np.append(assets, of), np.append(sides, -np.ones(len(of)))
-        low, high = np.append(low, -room.clip(0)), np.append(high, np.zeros(len(of)))
-    slopes = (matrix @ rest + linear)[assets]
-    if sales is not None:
-        slopes[2 * count :] -= sales.prices / (2 * scale)
-    if prices is not None:
-        slopes += sides * prices[assets] / (2 * scale)
-    sums, totals = rows @ rest, len(rows)
-    rows, least, most = rows.take(assets, axis=1), least - sums, most - sums
-    if capped:
-        room = constraints.trade_room(chosen) - np.abs(rest - held).sum()
-        if room < abs(least[0]) - TOLERANCE:
+    while True:
+        if not len(chosen) or not (constraints.plain or constraints.could_hold(chosen)):
             raise Infeasible
-        rows, least, most = _with_row(rows, least, most, sides, -1.0, room)
-    if gains is not None:
-        room = constraints.gain_room(chosen) - gains.cost(held - rest).sum()
-        row = np.append(np.zeros(2 * count), -gains.prices)
-        rows, least, most = _with_row(rows, least, most, row, -np.inf, room)
+        pieces = _Pieces(chosen, constraints, prices is not None, sales, fees is not None)
+        found = pieces.solve(matrix, linear, prices, fees, start)
+        if constraints.long_floors is None:
+            return found
+        weights, floors = found.weights, constraints.long_floors[chosen]
+        if not (is_below := (weights > 0) & (weights < floors - TOLERANCE)).any():
+            return found
+        # A long position under its floor goes to the nearer of that floor and zero.
+        lower, upper = constraints.lower.copy(), constraints.upper.copy()
+        is_raised = is_below & (weights >= floors / 2)
+        lower[chosen[is_raised]], upper[chosen[is_below & ~is_raised]] = floors[is_raised], 0
+        constraints = replace(constraints, lower=lower, upper=upper)
 
-    order = (high > low).nonzero()[0]
-    if len(assets) > max(count, FIRST_VARIABLES):
+
+class _Pieces:
+    """The variables. Each moves one asset's weight from `_rest`, within `_low` and `_high`."""
+
+    def __init__(
+        self,
+        chosen: Ints,
+        constraints: Constraints,
+        has_prices: bool,
+        taxes: Sales | None,
+        has_fees: bool,
+    ) -> None:
+        self._chosen, self._constraints, self._taxes = chosen, constraints, taxes
+        self._lower, self._upper = lower, upper = (
+            constraints.lower[chosen],
+            constraints.upper[chosen],
+        )
+        self._held, count, gains = constraints.held[chosen], len(chosen), constraints.gains
+        self._gains = None if gains is None else gains.among(chosen, len(constraints.upper))
+        self._is_capped = constraints.most_traded < np.inf
+        self._has_shorts = (has_fees or constraints.most_short < np.inf) and lower.min() < 0
+        lots = self._gains if taxes is None else taxes
+
+        if has_prices or self._is_capped or self._has_shorts or lots is not None:
+            self._rest = rest = np.minimum(np.maximum(self._held, lower), upper)
+            self._assets, zeros = np.arange(2 * count) % count, np.zeros(count)
+            self._sides = _RISE_AND_FALL.repeat(count)
+            self._low = np.concatenate([zeros, lower - rest])
+            self._high = np.concatenate([upper - rest, zeros])
+        else:
+            self._rest, self._assets, self._sides = lower, np.arange(count), np.zeros(count)
+            self._low, self._high = self._sides, upper - lower
+        self._starts = np.zeros(len(self._assets))
+        """How far its asset has moved when each variable begins to."""
+        if lots is not None:
+            self._split_by_lot(lots)
+        self._lots = slice(2 * count, len(self._assets))
+        if self._has_shorts:
+            self._split_at_zero()
+
+    def _append(self, assets: Ints, sides: Floats, sizes: Floats, starts: Floats) -> None:
+        self._assets = np.concatenate([self._assets, assets])
+        self._sides = np.concatenate([self._sides, sides])
+        self._low = np.concatenate([self._low, np.minimum(sides * sizes, 0)])
+        self._high = np.concatenate([self._high, np.maximum(sides * sizes, 0)])
+        self._starts = np.concatenate([self._starts, starts])
+
+    def _split_by_lot(self, lots: Sales) -> None:
+        """Give an asset with lots a fall for each, in place of its one."""
+        of, held = lots.assets, self._held
+        self._low[len(held) + of], sold = 0, (held - self._rest)[of]
+        first = np.maximum(lots.starts, sold)
+        room = np.minimum(lots.starts + lots.sizes, (held - self._lower)[of]) - first
+        self._append(of, -np.ones(len(of)), room.clip(0), sold - first)
+
+    def _split_at_zero(self) -> None:
+        """End each move toward zero there, and add a variable for what lies beyond."""
+        rest, count = self._rest, len(self._rest)
+        is_short = rest < 0
+        np.minimum(self._high[:count], -rest, out=self._high[:count], where=is_short)
+        falls = self._low[count : 2 * count]
+        np.maximum(falls, -rest, out=falls, where=~is_short)
+        beyond = np.maximum(np.where(is_short, self._upper, -self._lower), 0)
+        in_lots = np.zeros(len(self._assets) - 2 * count)
+        below_zero = np.concatenate([is_short, is_short, in_lots, ~is_short], dtype=float)
+        self._shorting: Floats = -below_zero
+        """What each variable adds to the sum of the short weights."""
+        self._append(np.arange(count), np.where(is_short, 1.0, -1.0), beyond, -rest)
+
+    def solve(
+        self,
+        matrix: Floats,
+        linear: Floats | float,
+        prices: Floats | None,
+        fees: Floats | None,
+        start: WarmStart | None,
+    ) -> Solution:
+        assets, sides, count = self._assets, self._sides, len(matrix)
+        scale = matrix.trace() / count or 1.0
+        matrix, linear = matrix / scale, linear / scale
+        slopes = (matrix @ self._rest + linear)[assets]
+        if self._taxes is not None:
+            slopes[self._lots] -= self._taxes.prices / (2 * scale)
+        if prices is not None:
+            slopes += sides * prices[assets] / (2 * scale)
+        if fees is not None and self._has_shorts:
+            slopes += self._shorting * fees[assets] / (2 * scale)
+        rows, least, most, caps = self._bounded_sums()
+        moves = Moves(assets, slopes, self._low, self._high, rows)
+
+        found = None
+        if start is not None:
+            guess = start.weights[self._chosen] - self._rest, start.multipliers / scale
+            found = newton_steps(matrix, moves, self._starts, least, most, *guess)
+        steps, multipliers = found or best_steps(matrix, moves, self._order(slopes), least, most)
+        weights, multipliers = self._rest + steps, scale * multipliers
+        if self._has_shorts:
+            weights[np.abs(weights) < TOLERANCE] = 0
+        weights = np.where(weights < self._lower + TOLERANCE, self._lower, weights)
+        weights = np.minimum(weights, self._upper)
+        if start is not None:
+            start.weights[self._chosen], start.multipliers = weights, multipliers
+        totals = len(rows) - len(caps)
+        of_caps = dict(zip(caps, (2 * multipliers[totals:]).tolist(), strict=True))
+        return Solution(weights, multipliers[:totals], **of_caps)
+
+    def _order(self, slopes: Floats) -> Ints:
+        """Return the variables that can move, the most promising first."""
+        order, sides = (self._high > self._low).nonzero()[0], self._sides
+        if len(sides) <= max(len(self._rest), FIRST_VARIABLES):
+            return order
         promise = np.where(sides == 0, -np.inf, sides * (slopes - np.median(slopes)))
-        order = order[promise[order].argsort(kind="stable")]
-    moves = Moves(assets, slopes, low, high, rows)
-    steps, multipliers = best_steps(matrix, moves, order, least, most)
-    weights = rest + steps
-    weights = np.minimum(np.where(weights < lower + TOLERANCE, lower, weights), upper)
-    multipliers = scale * multipliers
-    cap_price = 2 * float(multipliers[totals]) if capped else 0.0
-    gain_price = 0.0 if gains is None else 2 * float(multipliers[-1])
-    return Solution(weights, multipliers[:totals], cap_price, gain_price)
+        return order[promise[order].argsort(kind="stable")]
 
-
-def _with_row(
-    rows: Floats, least: Floats, most: Floats, row: Floats, floor: float, ceiling: float
-) -> tuple[Floats, Floats, Floats]:
-    """Add one bounded sum to the others."""
-    return (
-        np.concatenate([rows, row[None]]),
-        np.concatenate([least, [floor]]),
-        np.concatenate([most, [ceiling]]),
-    )
+    def _bounded_sums(self) -> tuple[Floats, Floats, Floats, list[str]]:
+        """Return a row for each sum, its least and its most, and the names of the caps' prices."""
+        constraints, chosen, rest = self._constraints, self._chosen, self._rest
+        rows, least, most = constraints.totals
+        rows = rows.take(chosen, axis=1)
+        sums = rows @ rest
+        rows, least, most = rows.take(self._assets, axis=1), least - sums, most - sums
+        caps: dict[str, tuple[Floats, float, float]] = {}
+        if self._is_capped:
+            room = constraints.trade_room(chosen) - np.abs(rest - self._held).sum()
+            if room < abs(least[0]) - TOLERANCE:
+                raise Infeasible
+            caps["cap_price"] = self._sides, -1.0, room
+        if self._gains is not None:
+            room = constraints.gain_room(chosen) - self._gains.cost(self._held - rest).sum()
+            gains = np.zeros(len(self._assets))
+            gains[self._lots] = -self._gains.prices
+            caps["gain_price"] = gains, -np.inf, room
+        if self._has_shorts and constraints.most_short < np.inf:
+            room = constraints.most_short + np.minimum(rest, 0).sum()
+            caps["short_price"] = self._shorting, -np.inf, room
+        for row, floor, ceiling in caps.values():
+            rows = np.concatenate([rows, row[None]])
+            least, most = np.concatenate([least, [floor]]), np.concatenate([most, [ceiling]])
+        return rows, least, most, list(caps)
 
 
 def trials_for(count: int) -> int:

@@ -139,8 +139,8 @@ class Repair(NamedTuple):
         options = np.round(counts * positions.lots, 8) + 0.0
         options = np.where(allowed_trades(positions, options, self.trading), options, trades)
         values = positions.shares * positions.prices
-        may_close = (values > 0) & (values <= positions.most_sold)
-        may_close &= (positions.targets == 0) | must_pay
+        may_close = (values <= positions.most_sold) & (-values <= positions.most_bought)
+        may_close &= (positions.targets == 0) | must_pay | (values < 0)
         return np.vstack([options, np.where(may_close, -positions.shares, trades)])
 
     def _steps(self, trades: Floats, tiers: Sequence[Tier], left: float, excess: float) -> _Steps:

@@ -82,18 +82,22 @@ def fewest_lots(stocks: Positions, trading: Trading) -> Floats:
 
 
 def _rounded_down(stocks: Positions, scale: float, trading: Trading) -> Floats:
-    """Give the trades that leave each long position at or just below `scale` times its target."""
+    """Give the trades that leave each long position at or just below `scale` times its target.
+
+    A short position is rounded toward zero too, and is not scaled.
+    """
     wanted = np.where(
         stocks.targets > 0, np.minimum(scale * stocks.targets, stocks.ceilings), stocks.targets
     )
-    lots = np.floor((wanted / stocks.prices - stocks.shares) / stocks.lots + 1e-9)
+    exact = (wanted / stocks.prices - stocks.shares) / stocks.lots
+    lots = np.where(wanted < 0, np.ceil(exact - 1e-9), np.floor(exact + 1e-9))
     least = fewest_lots(stocks, trading)
     # A sale that is too small is dropped, unless cash is short: then it is made large enough.
     small = np.abs(wanted - stocks.shares * stocks.prices) < _small_gaps(stocks)
-    enlarged = np.where((lots < 0) & (scale < 0.99), np.minimum(lots, -least), 0)
+    enlarged = np.where((lots < 0) & (wanted >= 0) & (scale < 0.99), np.minimum(lots, -least), 0)
     lots = np.where(small | (np.abs(lots) < least), enlarged, lots)
     trades = np.round(lots * stocks.lots, 8)
-    closed = (wanted == 0) | ((wanted > 0) & (stocks.shares + trades < 0))
+    closed = (wanted == 0) | (wanted * (stocks.shares + trades) < 0)
     trades = np.where(closed, -stocks.shares, trades)
     lowest, highest = _extreme_trades(stocks)
     bounded = trades.clip(lowest, highest)

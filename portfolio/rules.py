@@ -111,6 +111,14 @@ class Invested(Rule):
 
 
 @dataclass(frozen=True, eq=False)
+class Shorted(Rule):
+    """The sum of the short weights, as a positive number."""
+
+    def parts(self, weights: Floats, stocks: Stocks = _EVERY_STOCK) -> Floats:
+        return np.maximum(-weights, 0)
+
+
+@dataclass(frozen=True, eq=False)
 class PositionCount(Rule):
     """The number of positions among the `counted` stocks."""
 

@@ -39,7 +39,7 @@ class Search:
         self._held = np.maximum(constraints.held, 0) * (constraints.upper > 0)
         self._is_fixed = np.zeros(len(self._held) + 1, dtype=bool)  # the last is an empty slot's
         self._is_fixed[self._fixed] = True
-        self._cap_price = 0.0
+        self._cap_price, self._no_fees = 0.0, np.zeros(len(self._held))
         self._taxes = (
             np.zeros(len(self._held)) if price.sales is None else price.sales.cost(self._held)
         )
@@ -220,9 +220,8 @@ class Search:
             room = self._capped.most_sold - constraints.held.sum() + held[tableau.chosen].sum()
             leaving[self._is_fixed[members] | (sold > max(room, 0) + TOLERANCE)] = np.inf
         leaving[-1] = 0 if np.count_nonzero(members != NONE) < self._room else np.inf
-        return tableau.scores(
-            (constraints.lower, constraints.upper), held, prices, leaving, self._taxes
-        )
+        bounds = constraints.lower, constraints.upper
+        return tableau.scores(bounds, held, prices, leaving, self._taxes, self._no_fees)
 
     def _leaving(self, tableau: Tableau, prices: Floats) -> Floats:
         return tableau.leaving(self._held, prices, 2 * self._cap_price)

@@ -14,6 +14,7 @@ from hilotrack.portfolio.conditions import (
     CashAllowance,
     Condition,
     Limit,
+    ShortAllowance,
     TradeBounds,
     TurnoverCap,
     Universe,
@@ -29,6 +30,7 @@ from hilotrack.portfolio.rules import (
     Invested,
     PositionCount,
     Rule,
+    Shorted,
     Sold,
     WeightedSum,
     WeightRange,
@@ -37,6 +39,8 @@ from hilotrack.portfolio.rules import (
 
 Kind = TypeVar("Kind")
 LEAST_REQUIRED_WEIGHT = 0.01
+_ROUNDING_ROOM = 5e-6
+"""Of the account: more than the repair of rounded orders leaves, and less than any limit shows."""
 
 
 class Stated(NamedTuple):
@@ -84,6 +88,11 @@ class StatedLimits(NamedTuple):
     def cash_allowance(self) -> float:
         """The share of the exposure that may be left in cash."""
         return min((each.most for _, each in self.of(CashAllowance)), default=0.0)
+
+    @property
+    def short_allowance(self) -> float | None:
+        """The share of the exposure that may be held short, if a limit states one."""
+        return min((each.most for _, each in self.of(ShortAllowance)), default=None)
 
     def requirements(
         self, held: Floats, invested: float, drift: Drift | None = None
@@ -133,13 +142,17 @@ class StatedLimits(NamedTuple):
         rules += [each.rule for each in some.requirements(nothing, 1.0)]
         # An allowance loosens the other limits, so it stays when they are left out.
         rules += [Invested(least=1 - self.cash_allowance, most=1)]
-        upper, needed = eligible * 1.0, np.zeros(len(eligible), dtype=bool)
+        short = self.short_allowance or 0.0
+        if short:
+            rules.append(Shorted(most=short))
+        lower, upper = -short * eligible, (1 + short) * eligible
+        needed = np.zeros(len(eligible), dtype=bool)
         for rule in rules:
             if isinstance(rule, WeightRange):
                 upper, needed = np.minimum(upper, rule.upper), needed | (rule.lower > 0)
         if (needed & (upper <= 0)).any():
             return False
-        programme = Programme(contenders(rules, nothing, nothing, upper), nothing, nothing, upper)
+        programme = Programme(contenders(rules, nothing, lower, upper), nothing, lower, upper)
         programme.require(rules)
         try:
             programme.favourites(nothing)
@@ -165,33 +178,54 @@ class _Translation:
 
     def _rules(self, condition: Condition) -> Iterator[tuple[Priority, Rule]]:
         if isinstance(condition, TradeBounds):
-            yield Priority.FORBIDDEN, trade_range(self._held, *condition)
+            # What may not be bought is not sold short either, since it could never be covered.
+            sale, purchase = condition
+            sale = np.where(purchase <= 0, np.minimum(sale, np.maximum(self._held, 0)), sale)
+            yield Priority.FORBIDDEN, trade_range(self._held, sale, purchase)
         elif isinstance(condition, Bounds):
             yield from self._bounds(condition)
         elif isinstance(condition, Band):
             yield from self._band(condition)
         elif isinstance(condition, TurnoverCap):
             yield from self._turnover(condition.most * self._scale)
+        elif isinstance(condition, ShortAllowance):
+            yield from self._shorts(condition.most * self._scale)
 
     def _bounds(self, bounds: Bounds) -> Iterator[tuple[Priority, Rule]]:
         held, excluded = self._held, bounds.most <= 0
         if np.count_nonzero(excluded):
-            unbought = np.where(excluded, np.maximum(held, 0), np.inf)
-            yield Priority.FORBIDDEN, WeightRange(self._no_floor, unbought)
-            yield Priority.EXCLUSION, WeightRange(self._no_floor, np.where(excluded, 0, np.inf))
+            reach = np.where(excluded, 0, np.inf)
+            yield Priority.FORBIDDEN, WeightRange(np.minimum(-reach, held), np.maximum(reach, held))
+            yield Priority.EXCLUSION, WeightRange(-reach, reach)
         capped = np.isfinite(bounds.most) & ~excluded
         ceilings = np.multiply(bounds.most, self._scale, out=-self._no_floor, where=capped)
         floors, has_floors = self._no_floor, np.count_nonzero(bounds.required)
         if has_floors:
             floors = np.where(bounds.required, self._required_weights, floors)
+        shortest, has_shorts = self._no_floor, np.count_nonzero(bounds.least < 0)
+        if has_shorts:
+            is_bounded = np.isfinite(bounds.least) & (bounds.least < 0)
+            shortest = np.multiply(bounds.least, self._scale, out=shortest.copy(), where=is_bounded)
+            shortest = shortest.round(10)
         if self._drift is not None:
             floors, ceilings = self._drift.narrowed_weights(floors, ceilings)
-        if has_ceilings := np.count_nonzero(capped):
-            yield Priority.PURCHASES, WeightRange(self._no_floor, np.maximum(ceilings, held))
-        if has_floors or has_ceilings:
-            yield Priority.POSITIONS, WeightRange(floors, ceilings)
-        if np.count_nonzero(optional := bounds.least * (bounds.required == 0)):
+            shortest = self._drift.narrowed_shorts(shortest) if has_shorts else shortest
+        if is_bounded_each := has_shorts or np.count_nonzero(capped):
+            no_further = WeightRange(np.minimum(shortest, held), np.maximum(ceilings, held))
+            yield Priority.PURCHASES, no_further
+        if has_floors or is_bounded_each:
+            yield Priority.POSITIONS, WeightRange(np.maximum(floors, shortest), ceilings)
+        if np.count_nonzero(optional := np.maximum(bounds.least, 0) * (bounds.required == 0)):
             yield Priority.POSITIONS, FloorIfHeld(optional * self._scale)
+
+    def _shorts(self, cap: float) -> Iterator[tuple[Priority, Rule]]:
+        """No short sale passes the cap, even to pay a withdrawal."""
+        if self._drift is not None:
+            cap = self._drift.narrowed_band(-1.0 * (self._held < 0), 0.0, cap)[1]
+        no_more = max(cap, Shorted().value(self._held))
+        yield Priority.STRATEGY, Shorted(most=no_more + _ROUNDING_ROOM)
+        yield Priority.PURCHASES, Shorted(most=no_more)
+        yield Priority.POSITIONS, Shorted(most=cap)
 
     @cached_property
     def _required_weights(self) -> Floats:

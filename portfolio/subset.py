@@ -2,29 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import lapack
 
-from hilotrack.core.arrays import Floats, Ints
+from hilotrack.core.covariance import DenseCovariance
 from hilotrack.core.errors import InputError
 from hilotrack.portfolio.constraints import Constraints
 from hilotrack.portfolio.search import Search
 from hilotrack.portfolio.weights import minimum_variance
-
-
-class DenseCovariance:
-    """A whole matrix, in the form that the search takes."""
-
-    def __init__(self, matrix: Floats) -> None:
-        size = np.abs(matrix.diagonal()).mean() or 1.0
-        self._matrix = (matrix + matrix.T) / 2 + 1e-7 * size * np.eye(len(matrix))  # if singular
-        self.diagonal: Floats = self._matrix.diagonal()
-        symmetric = np.allclose(matrix, matrix.T, atol=1e-5 * size)  # single precision passes
-        if not symmetric or lapack.dpotrf(self._matrix)[1]:
-            raise InputError("A covariance matrix must be symmetric and positive semidefinite.")
-
-    def rows(self, stocks: Ints) -> Floats:
-        """Give the rows for some stocks."""
-        return self._matrix[stocks]
 
 
 def best_subset(covariance: pd.DataFrame, stocks: int, restarts: int = 30) -> pd.Series:

@@ -34,6 +34,11 @@ def block(risk: Covariance, chosen: Ints) -> Floats:
     return risk.rows(chosen).take(chosen, axis=1)
 
 
+def product(risk: Covariance, chosen: Ints, weights: Floats) -> Floats:
+    """Return Sw for every asset, where only the chosen ones have weights."""
+    return weights @ risk.rows(chosen)
+
+
 class Tableau:
     """Each member has a slot, and the budget has the last. An empty slot is all zeros."""
 
@@ -88,17 +93,19 @@ class Tableau:
         buying: Floats,
         leaving: Floats,
         taxes: Floats,
+        borrowing: Floats,
     ) -> Floats:
         """Give each move's change in variance, plus the price of its trades.
 
         A row gives up a slot's member, at the price `leaving`; the last row gives up none. A column
         takes in an asset, at the price `buying` for each unit; one more column takes in none. An
-        asset costs its `taxes` for as long as it is out of the set.
+        asset costs its `taxes` for as long as it is out of the set, and `borrowing` for each unit
+        that it enters short.
         """
         scores = np.empty((len(self.members), len(held) + 1))
         unhedged = np.maximum(self._unhedged, _LEAST_UNHEDGED * self._unit)
         state = self.members, self.weights, self._slope, self._hedges, self._inverse, unhedged
-        _score(scores, *state, *bounds, held, buying, leaving, taxes)
+        _score(scores, *state, *bounds, held, buying, leaving, taxes, borrowing)
         return scores
 
     def leaving(self, held: Floats, prices: Floats, surcharge: float) -> Floats:
@@ -165,11 +172,12 @@ def _score(
     buying: Floats,
     leaving: Floats,
     taxes: Floats,
+    borrowing: Floats,
 ) -> None:
     count, last, size = len(slope), len(members) - 1, 0
     entry = np.zeros(count)
     for asset in range(count):
-        entry[asset] = -taxes[asset] if upper[asset] > 0 else np.inf
+        entry[asset] = -taxes[asset] if upper[asset] > 0 or lower[asset] < 0 else np.inf
     for member in members:
         if member >= 0:
             entry[member], size = np.inf, size + 1
@@ -188,10 +196,10 @@ def _score(
             hedge = hedges[slot, asset]
             gradient = slope[asset] - hedge * weight * stiffness
             curvature = unhedged[asset] + hedge * hedge * stiffness
-            amount = (
-                weight if alone else min(max(-gradient / curvature, lower[asset]), upper[asset])
-            )
+            best = max(-gradient, 0.0) + min(borrowing[asset] / 2 - gradient, 0.0)
+            amount = weight if alone else min(max(best / curvature, lower[asset]), upper[asset])
             change = amount * (2 * gradient + amount * curvature)
+            change -= borrowing[asset] * min(amount, 0.0)
             price = max(leaving[slot] + buying[asset] * abs(amount - held[asset]), 0.0)
-            row[asset] = removal + change + price + (entry[asset] if amount > 0 else np.inf)
+            row[asset] = removal + change + price + (entry[asset] if amount != 0 else np.inf)
         row[count] = np.inf if member < 0 or alone else removal + max(leaving[slot], 0.0)

@@ -9,7 +9,7 @@ from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.linear import solver
 from hilotrack.portfolio.constraints import Constraints, Infeasible
 from hilotrack.portfolio.harvesting import TaxedSet
-from hilotrack.portfolio.quadratic import Solution, minimise, trials_for
+from hilotrack.portfolio.quadratic import Solution, WarmStart, minimise, trials_for
 from hilotrack.portfolio.sales import Sales
 
 DUST = 1e-6
@@ -30,6 +30,11 @@ class TradingPrice(NamedTuple):
     usual_size: float = 0.0
     sales: Sales | None = None
     """The tax on selling each lot, in units of variance."""
+    carry: Floats | None = None
+    """What holding a unit of each asset costs, in units of variance: minus its expected return."""
+    borrowing: Floats | None = None
+    """The fee on a unit of each asset that is held short, in units of variance."""
+    start: WarmStart | None = None
 
     def of(self, own_variance: float) -> Floats:
         """Give κ for each asset."""
@@ -55,12 +60,18 @@ class TradingPrice(NamedTuple):
         return costs[chosen] if costs.any() else None
 
     def paid(self, weights: Floats, held: Floats) -> Floats:
-        """Return what trading each asset from `held` to `weights` costs, once κ is fixed."""
+        """Return each asset's costs, tax and borrowing fee for a move from `held`, at a fixed κ."""
         sizes = np.abs(weights - held)
         rates = self.costs
         if self.curvature is not None:
             rates = (rates - self.curvature * self.usual_size).clip(0) + self.curvature * sizes
-        return rates * sizes + (0.0 if self.sales is None else self.sales.cost(held - weights))
+        paid = rates * sizes + (0.0 if self.sales is None else self.sales.cost(held - weights))
+        return paid if self.borrowing is None else paid + self.borrowing * np.maximum(-weights, 0)
+
+    def total(self, weights: Floats, held: Floats) -> float:
+        """Return all of the objective but the risk, at a fixed κ."""
+        carried = 0.0 if self.carry is None else self.carry @ weights
+        return float(self.paid(weights, held).sum() + carried)
 
 
 FREE = TradingPrice(0.0, np.zeros(1))
@@ -76,7 +87,7 @@ def least_squares(returns: Floats, index_returns: Floats) -> Floats:
 def minimum_variance(
     matrix: Floats, chosen: Ints, constraints: Constraints, price: TradingPrice = FREE
 ) -> Floats:
-    """Minimise w′Sw + Σ κ_j |w_j − held_j|, where `matrix` is S for the chosen assets."""
+    """Minimise w′Sw plus all that `price` counts, where `matrix` is S for the chosen assets."""
     return optimum(matrix, chosen, constraints, price, trials_for(len(chosen)) - 4).weights
 
 
@@ -95,9 +106,12 @@ def optimum(
         curvature = price.curvature[chosen]
         prices = (prices - curvature * price.usual_size).clip(0)
         matrix, linear = matrix + np.diag(curvature), -curvature * constraints.held[chosen]
+    if price.carry is not None:
+        linear = linear + price.carry[chosen] / 2
     taxed = _taxed_set(matrix, chosen, constraints, linear, prices, price.sales)
     if taxed is None:
-        return minimise(matrix, chosen, constraints, linear, prices)
+        fees = None if price.borrowing is None else price.borrowing[chosen]
+        return minimise(matrix, chosen, constraints, linear, prices, None, fees, price.start)
     return taxed.solve(trials, near)
 
 
@@ -113,8 +127,10 @@ def projection(
 
 
 def nearest(weights: Floats, chosen: Ints, constraints: Constraints) -> Floats:
-    """Return the closest long weights that meet every limit exactly, with dust swept to zero."""
-    kept = (weights > DUST) | (constraints.lower[chosen] > 0)
+    """Return the closest weights that meet every limit exactly, with dust swept to zero."""
+    is_short = (weights < -DUST) & (constraints.lower[chosen] < 0)
+    is_needed = (constraints.lower[chosen] > 0) | (constraints.upper[chosen] < 0)
+    kept = (weights > DUST) | is_short | is_needed
     cleaned = np.zeros(len(chosen))
     try:
         cleaned[kept] = projection(weights[kept], chosen[kept], constraints)

@@ -19,6 +19,7 @@ from scipy.special import exprel
 
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.tables import Table
+from hilotrack.reports.factor_path import FactorPath
 from hilotrack.reports.index_path import IndexPath
 from hilotrack.reports.snapshot import sector_members
 from hilotrack.reports.weight_history import WeightHistory
@@ -30,17 +31,21 @@ _LEAST_GROWTH = 1e-12  # a wipe-out has no logarithm
 
 
 class Parts(NamedTuple):
-    """Contributions: a row for each stock, each of `OTHER_SOURCES`, or each sector."""
+    """Contributions: a row for each stock, each of `OTHER_SOURCES`, each sector, or each factor."""
 
     stocks: Floats
     others: Floats
     allocation: Floats
+    factors: Floats
 
 
 class Attribution:
     """Splits the returns of a portfolio. Periods are given as rows of those returns."""
 
-    def __init__(self, holdings: WeightHistory, index: IndexPath, price_index: bool) -> None:
+    def __init__(
+        self, holdings: WeightHistory, index: IndexPath, price_index: bool, models: FactorPath
+    ) -> None:
+        self._models = models
         self._holdings, self._index, self._price_index = holdings, index, price_index
         self._sectors, self._members = sector_members(holdings.history)
         self._index_returns = holdings.history.index_returns[holdings.days]
@@ -51,12 +56,14 @@ class Attribution:
         factors = linking_factors(self._holdings.returns[rows], self._index_returns[rows])
         blocks = (slice(at, at + _DAYS_AT_ONCE) for at in range(0, len(rows), _DAYS_AT_ONCE))
         linked = [[part @ factors[at] for part in self._daily(rows[at])] for at in blocks]
-        stocks, others, allocation = (np.sum(part, axis=0) for part in zip(*linked, strict=True))
+        stocks, others, allocation, by_factor = (
+            np.sum(part, axis=0) for part in zip(*linked, strict=True)
+        )
         sources = pd.Index(
             [*self._holdings.history.names[stocks != 0], *OTHER_SOURCES], name="source"
         )
         by_sector = {"allocation": allocation, "selection": self._members @ stocks - allocation}
-        return {
+        tables = {
             "attribution": pd.DataFrame(
                 {"contribution": np.append(stocks[stocks != 0], others)}, sources
             ),
@@ -64,6 +71,12 @@ class Attribution:
                 by_sector, pd.Index(self._sectors, str, name="sector")
             ),
         }
+        if names := self._models.names:
+            tables["factor_attribution"] = pd.DataFrame(
+                {"contribution": np.append(by_factor, stocks.sum() - by_factor.sum())},
+                pd.Index([*names, "(specific)"], str, name="factor"),
+            )
+        return tables
 
     def tables(self) -> dict[str, Table]:
         """Give each year's parts, and the stocks behind the largest daily gaps."""
@@ -73,7 +86,7 @@ class Attribution:
             name: pd.concat({y: each[name] for y, each in parts.items()}, names=["year"])
             .reset_index()
             .astype({"year": int})
-            for name in ("attribution", "sector_attribution")
+            for name in parts[years[0]]
         }
         return tables | {"worst_days": self._largest_gaps()}
 
@@ -98,7 +111,8 @@ class Attribution:
         earned = np.where(usual != 0, *(self._members @ (w * excess) for w in (theirs, held)))
         weight = np.where(usual != 0, usual, ours)
         allocation = (ours - usual) * earned / np.where(weight != 0, weight, np.inf)
-        return Parts(stocks, np.array([cash, costs, dividends, missed - dividends]), allocation)
+        others = np.array([cash, costs, dividends, missed - dividends])
+        return Parts(stocks, others, allocation, self._models.contributions(held - theirs, days))
 
     def _largest_gaps(self) -> Table:
         returns, names = self._holdings.returns, self._holdings.history.names

@@ -16,6 +16,7 @@ from hilotrack.market.market import Market
 from hilotrack.market.window import Window
 from hilotrack.reports.attribution import Attribution
 from hilotrack.reports.bad_times import bad_times
+from hilotrack.reports.factor_path import FactorPath
 from hilotrack.reports.index_path import IndexPath
 from hilotrack.reports.snapshot import Snapshots, active_share
 from hilotrack.reports.weight_history import WeightHistory
@@ -73,24 +74,26 @@ class Explainer:
         market, history, holdings = self.market, self.market.history, self._holdings
         index, snapshots = IndexPath(history), Snapshots(history, self.strategy)
         last = holdings.days.stop - 1
-        exposures, shares = [], []
+        exposures, shares, models = [], [], FactorPath(history)
         with one_thread():
             for day, end in [*self._about_monthly(last), ReviewDay(last, last)]:
                 window = Window(market, end, min(self.train, end))
                 index.learn(window)
                 ours, theirs = holdings.held(day), np.nan_to_num(index.on([day])[:, 0])
+                models.learn(end, snapshots.factors(window, ours))
                 exposures.append(snapshots.exposures(window, day, ours, theirs))
                 share = active_share(history.by_position(ours), theirs)
                 shares.append((history.dates[day], len(ours), share))
             tables = {
                 "positions": snapshots.positions(window, ours, theirs),
                 "risk": snapshots.risk(window, ours),
+                **snapshots.factor_tables(window, ours),
             }
         tables["exposures"] = {
             name: np.concatenate([each[name] for each in exposures]) for name in exposures[0]
         }
         tables["active_share"] = pd.DataFrame(shares, columns=["date", "stocks", "active_share"])
-        return _Studied(tables, Attribution(holdings, index, market.index_kind == "price"))
+        return _Studied(tables, Attribution(holdings, index, market.index_kind == "price", models))
 
     def _about_monthly(self, last: int) -> Sequence[ReviewDay]:
         """Thin out frequent decisions, since each review fits the index's weights anew."""

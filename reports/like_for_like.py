@@ -13,6 +13,7 @@ from hilotrack.core.arrays import Floats
 from hilotrack.core.tables import Table
 from hilotrack.market.market import Market
 from hilotrack.reports import metrics
+from hilotrack.reports.skill import information_ratio
 
 BASIS = (
     *("periods_per_year", "index_weights"),
@@ -32,13 +33,17 @@ class Returns:
     def figures(self) -> dict[str, Any]:
         """Give the tracking figures, and what dividends add to the compound return, if anything."""
         per_year = self._market.history.periods_per_year
-        figures: dict[str, Any] = metrics.overall(self._whole, self._index, per_year)
+        figures: dict[str, Any] = metrics.overall(
+            self._whole, self._index, per_year, self.comparable
+        )
+        figures["information_ratio"] = information_ratio(
+            self.comparable - self._index, figures["tracking_error"], per_year
+        )
         figures["dividend_part"] = None
         if self._dividends.any():
             rest = self._whole - self._dividends
             part = metrics.overall(self._whole, rest, per_year)["tracking_difference"]
             figures["dividend_part"] = part
-            figures["tracking_difference"] -= part * (self._market.index_kind == "price")
         return figures
 
     def span(self) -> dict[str, Any]:

@@ -66,7 +66,7 @@ def measured(
         events.append(Event(history.dates[earliest], "", "no index weights", detail))
 
     returns = Returns(market, holdings.days, holdings.returns, dividends)
-    tables = _trading_tables(holdings, trading) | returns.tables()
+    tables = _trading_tables(holdings, trading, returns.comparable) | returns.tables()
     tables |= {"events": event_columns(events), "limits": limits_table(history, [])}
     windows, years = tables["windows"], len(holdings.returns) / per_year
     figures = {
@@ -87,7 +87,9 @@ def measured(
     return Measured(figures, tables, explainer)
 
 
-def _trading_tables(holdings: WeightHistory, trading: DailyTrading) -> dict[str, Table]:
+def _trading_tables(
+    holdings: WeightHistory, trading: DailyTrading, comparable: Floats
+) -> dict[str, Table]:
     """Start a holding period at each trade. One on the last day joins the period before."""
     history = holdings.history
     starts = np.append(0, trading.is_traded[1:-1].nonzero()[0] + 1)
@@ -108,7 +110,7 @@ def _trading_tables(holdings: WeightHistory, trading: DailyTrading) -> dict[str,
             "days": ends - starts,
             "stocks": np.count_nonzero(weights, axis=1),
             "invested": weights.sum(axis=1),
-            **metrics.by_period(holdings.returns, index, starts, per_year),
+            **metrics.by_period(holdings.returns, index, starts, per_year, comparable),
             "turnover": np.add.reduceat(trading.turnover, starts),
             "costs": np.add.reduceat(trading.costs, starts),
         },

@@ -4,6 +4,8 @@ tracking_error       sample standard deviation of e, a year
 mad, centred_mad     mean |e| and mean |e − ē|, a period
 rms                  √mean e², a period
 tracking_difference  the portfolio's compound return a year, minus the index's
+
+Against a price index, the tracking difference is of the `comparable` returns, without dividends.
 """
 
 import numpy as np
@@ -28,23 +30,27 @@ def tracking_figures(
     return pd.Series(overall(ours, theirs, periods_per_year(both.index)))
 
 
-def overall(returns: Floats, index: Floats, per_year: int) -> dict[str, float]:
+def overall(
+    returns: Floats, index: Floats, per_year: int, comparable: Floats | None = None
+) -> dict[str, float]:
     """Give the figures of a whole series."""
-    figures = by_period(returns, index, np.zeros(1, dtype=int), per_year)
+    figures = by_period(returns, index, np.zeros(1, dtype=int), per_year, comparable)
     return {name: float(values[0]) for name, values in figures.items()}
 
 
-def by_period(returns: Floats, index: Floats, starts: Ints, per_year: int) -> dict[str, Floats]:
+def by_period(
+    returns: Floats, index: Floats, starts: Ints, per_year: int, comparable: Floats | None = None
+) -> dict[str, Floats]:
     """Give the figures of consecutive stretches, each from one of `starts` to the next."""
     counts = np.diff(starts, append=len(returns))
 
     def mean(values: Floats) -> Floats:
         return np.add.reduceat(values, starts) / counts
 
-    errors = returns - index
+    errors, comparable = returns - index, returns if comparable is None else comparable
     centred = errors - np.repeat(mean(errors), counts)
     with np.errstate(divide="ignore", invalid="ignore"):  # a single day, or a wipe-out
-        yearly = [np.expm1(per_year * mean(np.log1p(each))) for each in (returns, index)]
+        yearly = [np.expm1(per_year * mean(np.log1p(each))) for each in (comparable, index)]
         variance = mean(centred**2) * counts / (counts - 1)
     return {
         "tracking_error": np.sqrt(per_year * variance),
@@ -52,6 +58,33 @@ def by_period(returns: Floats, index: Floats, starts: Ints, per_year: int) -> di
         "centred_mad": mean(np.abs(centred)),
         "rms": np.sqrt(mean(errors**2)),
         "tracking_difference": yearly[0] - yearly[1],
+    }
+
+
+def so_far(
+    returns: Floats, index: Floats, counts: Ints, per_year: int, comparable: Floats
+) -> dict[str, Floats]:
+    """Return the figures of the first so many returns, for each of some counts."""
+
+    def mean(values: Floats) -> Floats:
+        return values.cumsum()[counts - 1] / counts
+
+    errors = returns - index
+    average, squares = mean(errors), mean(errors**2)
+    deviations = [
+        np.abs(errors[:n] - centre).mean() for n, centre in zip(counts, average, strict=True)
+    ]
+    with np.errstate(divide="ignore", invalid="ignore"):  # a single day, or a wipe-out
+        yearly = [np.expm1(per_year * mean(np.log1p(each))) for each in (comparable, index)]
+        error = np.sqrt(per_year * (squares - average**2).clip(0) * counts / (counts - 1))
+        ratio = per_year * mean(comparable - index) / error
+    return {
+        "tracking_error": error,
+        "mad": mean(np.abs(errors)),
+        "centred_mad": np.array(deviations),
+        "rms": np.sqrt(squares),
+        "tracking_difference": yearly[0] - yearly[1],
+        "information_ratio": ratio,
     }
 
 

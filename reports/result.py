@@ -38,6 +38,11 @@ class ExplainedResult(Result):
         return self._tables.copy_of("risk").set_index("source")
 
     @property
+    def factor_risk(self) -> pd.DataFrame:
+        """With a `FactorModel`: the final exposures, and each factor's part of the error."""
+        return self._tables.copy_of("factor_risk").set_index("factor")
+
+    @property
     def exposures(self) -> pd.DataFrame:
         """Sector weights, beta and traits, beside the index's; in a backtest, about monthly."""
         return self._tables.copy_of("exposures")
@@ -78,6 +83,11 @@ class MeasuredResult(ExplainedResult):
     def sector_attribution(self, start: Day = None, end: Day = None) -> pd.DataFrame:
         """Split the stocks' part of a period's gap into each sector's allocation and selection."""
         return self._attributed("sector_attribution", start, end)
+
+    def factor_attribution(self, start: Day = None, end: Day = None) -> pd.Series:
+        """Split the stocks' part of a period's gap by the factors of a `FactorModel`."""
+        self._tables.copy_of("factor_attribution")  # refuses a result without factors
+        return self._attributed("factor_attribution", start, end)["contribution"]
 
     def _attributed(self, name: str, start: Day, end: Day) -> pd.DataFrame:
         returns, first, last = self.returns, span(start), span(end)

@@ -13,6 +13,9 @@ from hilotrack.core.arrays import Floats
 from hilotrack.core.tables import Table
 from hilotrack.market.history import History
 from hilotrack.market.window import Window
+from hilotrack.signals.risk.interface import Factors
+from hilotrack.signals.risk.supplied import SuppliedRisk
+from hilotrack.signals.risk.windowed import index_weights
 from hilotrack.strategies.strategy import Strategy
 
 BETA, NO_SECTOR = "beta", "(no sector)"
@@ -93,6 +96,27 @@ class Snapshots:
             "contribution": np.append(total[rows], unexplained) / error,
         }
 
+    def factors(self, window: Window, weights: Mapping[str, float]) -> Factors | None:
+        """Return the factors of the user's risk model, if it has any."""
+        model = self._strategy.risk
+        if not window.names or not isinstance(model, SuppliedRisk):
+            return None
+        return model.factors(window, weights)
+
+    def factor_tables(self, window: Window, weights: Mapping[str, float]) -> dict[str, Table]:
+        """Return `factor_risk`, if there are factors: their exposures and parts of the error."""
+        if (factors := self.factors(window, weights)) is None:
+            return {}
+        mix = index_weights(window)
+        ours = self._history.by_position(weights)[factors.stocks] @ factors.exposures
+        theirs = mix.invested * mix.weights @ factors.exposures[: len(mix.weights)]
+        active, error = ours - theirs, self._strategy.predicted_error(window, weights) or np.inf
+        parts = window.periods_per_year * active * (factors.covariance @ active) / error
+        columns = {"factor": np.array(factors.names, object), "portfolio": ours, "index": theirs}
+        columns |= {"active": active, "contribution": parts}
+        order = np.argsort(-parts, kind="stable")
+        return {"factor_risk": {name: values[order] for name, values in columns.items()}}
+
     def risk_in_brief(self, window: Window, weights: Mapping[str, float]) -> Table:
         """Give `risk` with all stocks in one row."""
         risk = self.risk(window, weights)
@@ -105,7 +129,7 @@ class Snapshots:
         variances = np.zeros((2, len(window.eligible) + 1))
         if not window.names:
             return variances, self._strategy.predicted_error(window, weights) ** 2
-        forecast = self._strategy.risk_forecast(window, weights)
+        forecast = self._strategy.risk.forecast(window, weights)
         variances[:, forecast.assets] = forecast.common, forecast.specific
         return variances, forecast.unexplained
 

@@ -42,6 +42,12 @@ def counted(count: int, noun: str, ending: str = "s") -> str:
     return f"{count:,} {noun}{ending * (count != 1)}"
 
 
+def skill_figure(data: Mapping[str, Any], name: str) -> dict[str, str]:
+    """Label one of the figures that judge views, if it is known."""
+    value = data.get(name)
+    return {} if value is None else {name.replace("_", " ").capitalize(): f"{value:z.2f}"}
+
+
 def backtest_summary(data: dict[str, Any]) -> Summary:
     """Word the content of `summary.json`. Older folders, and users' portfolios, have less of it."""
     verdict = (
@@ -49,6 +55,8 @@ def backtest_summary(data: dict[str, Any]) -> Summary:
         f"{data['tracking_error']:.2%} a year, trading {data['turnover']:.0%} of the portfolio "
         "a year."
     )
+    if data.get("information_coefficient") is not None and data["information_ratio"] is not None:
+        verdict += f" The views gave an information ratio of {data['information_ratio']:z.2f}."
     table = None
     if timing := data.get("timing"):
         ours, theirs = timing["portfolio"], timing["index"]
@@ -78,7 +86,8 @@ def backtest_summary(data: dict[str, Any]) -> Summary:
         answers.append(limits := limits_answer(counts, "after each trade"))
         if counts["checks"]:
             figures[WITHIN_LIMITS] = f"{limits.answer}, {limits.detail}"
-    title = f"{data['settings']['strategy']} on {data['market']}, {data['start']} to {data['end']}"
+    name = "walk forward" if "walk_forward" in data else data["settings"]["strategy"]
+    title = f"{name} on {data['market']}, {data['start']} to {data['end']}"
     return Summary(title, verdict, data, figures, table, _notes(data), answers)
 
 
@@ -96,9 +105,21 @@ def _figures(data: dict[str, Any]) -> dict[str, str]:
         label = "Dividends, on top" if leaves_out_dividends(data) else "Dividends, included"
         figures[label] = f"{data['dividend_part']:+z.2%} a year"
     short = f", with {data['short']:.1%} short" if data["short"] else ""
+    if "information_coefficient" in data:
+        for name in ("information_ratio", "information_coefficient", "transfer_coefficient"):
+            figures |= skill_figure(data, name)
+    financing = {
+        label: f"{1e4 * data[name]:z.1f} bp a year"
+        for name, label in (
+            ("borrowing_fees", "Borrowing fees"),
+            ("debit_interest", "Interest on debt"),
+        )
+        if abs(data.get(name, 0)) >= 5e-6
+    }
     return figures | {
         "Turnover": f"{data['turnover']:.0%} a year, one way",
         "Costs": f"{1e4 * data['costs']:z.1f} bp a year",
+        **financing,
         "Invested": f"{data['invested']:z.1%}{short}",
         **tax_figures(data),
     }
@@ -106,7 +127,13 @@ def _figures(data: dict[str, Any]) -> dict[str, str]:
 
 def _notes(data: dict[str, Any]) -> list[str]:
     settings, period, notes = data["settings"], period_name(data["periods_per_year"]), []
-    if hold := settings.get("hold"):
+    if walk := data.get("walk_forward"):
+        notes.append(
+            f"Each of {counted(data['windows'], 'decision')} followed the best so far of "
+            f"{counted(walk['settings'], 'setting')}, by {walk['by']}, with "
+            f"{counted(walk['changes'], 'change')}. The last was {walk['last']}."
+        )
+    elif hold := settings.get("hold"):
         notes.append(
             f"{counted(data['windows'], 'window')}: fit on {counted(settings['train'], period)}, "
             f"hold {counted(hold, period) if isinstance(hold, int) else f'a {hold}'}, "

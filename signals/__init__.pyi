@@ -24,6 +24,7 @@ from .regression.shrinkage import averaging_psi as averaging_psi
 from .regression.shrinkage import bagging_psi as bagging_psi
 from .regression.trees import BoostedTrees as BoostedTrees
 from .risk.estimator import RangeRiskModel as RangeRiskModel
+from .risk.factor_model import FactorModel as FactorModel
 from .scores import certainty_equivalent_gain as certainty_equivalent_gain
 from .scores import clark_west as clark_west
 from .scores import diebold_mariano as diebold_mariano

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 from hilotrack.core.errors import InputError, listed, unknown
 from hilotrack.core.settings import Settings, settings_in
 from hilotrack.strategies.files import read_strategy_file
-from hilotrack.strategies.strategy import IndexFund, OwnStrategy, Strategy, Weights
+from hilotrack.strategies.own_strategy import OwnStrategy
+from hilotrack.strategies.strategy import IndexFund, Strategy, Weights
 from hilotrack.strategies.timing import Timing
 from hilotrack.strategies.tracker import PRESETS, TRACKER_SETTINGS, Tracker
 

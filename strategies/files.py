@@ -9,7 +9,7 @@ from hilotrack.core.text import read_toml
 from hilotrack.portfolio.limits import names_a_file
 
 FORMAT_VERSION = 1
-_FILES = ("expected_returns", "premium", "exposures")
+_FILES = ("expected_returns", "premium", "exposures", "risk_model")
 
 
 def read_strategy_file(path: Path, presets: Collection[str]) -> tuple[str, dict[str, Any]]:
@@ -26,7 +26,9 @@ def read_strategy_file(path: Path, presets: Collection[str]) -> tuple[str, dict[
     for name in ("limits", "timing"):
         if not isinstance(settings.get(name, {}), dict):
             raise InputError(f"{path}: {name} must be a table, under the heading [{name}].")
-    for table in (settings, settings.get("timing", {}), settings.get("limits", {})):
+    for table in (settings, *(settings.get(name) for name in ("timing", "limits", "risk_model"))):
+        if not isinstance(table, dict):
+            continue
         for key, value in table.items():
             if isinstance(value, list):
                 table[key] = [path.parent / each if names_a_file(each) else each for each in value]

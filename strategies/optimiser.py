@@ -5,7 +5,7 @@ chosen passes them on.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
@@ -25,10 +25,12 @@ from hilotrack.portfolio.priorities import (
     shortfalls,
 )
 from hilotrack.portfolio.rules import WeightRange
+from hilotrack.strategies.budget import Budget
 from hilotrack.strategies.problem import RELUCTANCE_UNIT, Problem
 from hilotrack.strategies.restrictions import Policy, requirements
 from hilotrack.strategies.situation import Situation
 from hilotrack.strategies.sizing import stocks_for
+from hilotrack.strategies.views import Views
 
 if TYPE_CHECKING:
     from hilotrack.strategies.tracker import Tracker
@@ -62,16 +64,34 @@ class Optimiser:
     """Finds a tracker's weights for one account on one date."""
 
     def __init__(
-        self, tracker: "Tracker", window: Window, situation: Situation, policy: Policy
+        self,
+        tracker: "Tracker",
+        window: Window,
+        situation: Situation,
+        policy: Policy,
+        views: Views | None = None,
+        wanted: Floats | None = None,
     ) -> None:
+        """`wanted` are weights to follow in place of the index."""
+        self._views, self._wanted = views if views and views.differ else None, wanted
         self._tracker, self._window = tracker, window
         self._situation, self._policy = situation, policy
         self._is_limited = situation.is_restricted or tracker.has_limits
         self._start, self._drift = self._starting_weights(), self._drift_before_trade()
+        self._sides = self._allowed_sides()
+
+    def _allowed_sides(self) -> Requirement:
+        """Bound every weight: long only, unless the limits or the wanted weights have shorts."""
+        policy, held = self._policy, self._situation.held
+        short, allowance = np.zeros(len(held)), policy.limits.short_allowance
+        if allowance:
+            short = np.maximum(allowance * policy.limits.exposure, -held) * policy.eligible
+        elif allowance is None and self._wanted is not None:
+            short = np.maximum(-self._wanted, -held).clip(0) * policy.eligible
+        most = max(policy.invested, 1.0) + (short.max() if allowance else short.sum())
         # Before a large withdrawal is raised, one holding can be more than all that will be left.
-        upper = np.maximum(max(policy.invested, 1.0) * policy.eligible, situation.held)
-        long_only = WeightRange(np.zeros(len(upper)), upper)
-        self._long_only = Requirement("long only", Priority.STRATEGY, long_only)
+        sides = WeightRange(0.0 - short, np.maximum(most * policy.eligible, held))
+        return Requirement("long only", Priority.STRATEGY, sides)
 
     def best(self) -> Trial:
         """Solve for the setting `stocks`."""
@@ -126,8 +146,12 @@ class Optimiser:
         return bool(most.sum() >= trial.weights[stocks].sum() - _MOST_IDLE)
 
     def _error(self, trial: Trial) -> float:
-        weights = self._situation.history.by_ticker(trial.weights / (self._policy.invested or 1.0))
-        return self._tracker.predicted_error(self._window, weights)
+        return self._predicted(trial.weights)
+
+    def _predicted(self, weights: Floats) -> float:
+        """Predict the error of the invested part."""
+        invested = self._situation.history.by_ticker(weights / (self._policy.invested or 1.0))
+        return self._tracker.predicted_error(self._window, invested)
 
     def _with_count(self, policy: Policy, count: float, may_relax: bool) -> Trial:
         """A count forces no taxable gain, and no cash-only trade.
@@ -185,7 +209,7 @@ class Optimiser:
             if not may_relax:
                 raise
         required = requirements(situation, policy)
-        relaxed, feasible = relax([*required, self._long_only], situation.held)
+        relaxed, feasible = relax([*required, self._sides], situation.held)
         return self._optimum(policy, required, relaxed, feasible)
 
     def _starting_weights(self) -> Floats:
@@ -216,7 +240,7 @@ class Optimiser:
     ) -> Trial:
         situation, tracker = self._situation, self._tracker
         combination = combine(
-            [*solved_for, self._long_only],
+            [*solved_for, self._sides],
             self._start,
             policy.eligible,
             situation.priced,
@@ -226,11 +250,13 @@ class Optimiser:
             window=self._window.without_events(),
             situation=situation,
             combination=combination,
-            exposure=policy.invested,
+            exposure=policy.limits.exposure,
             limited=self._is_limited,
             risk_model=tracker.risk_model,
             tracking_aversion=tracker.tracking_aversion,
             reluctance=tracker.weighter.reluctance,
+            views=self._views,
+            wanted=self._wanted,
         )
         try:
             weights = self._weights(problem)
@@ -243,19 +269,29 @@ class Optimiser:
     def _weights(self, problem: Problem) -> Floats:
         constraints, tracker = problem.constraints, self._tracker
         nothing = constraints.required[:0]
-        if constraints.budget <= TOLERANCE:
+        if constraints.budget <= TOLERANCE and not constraints.may_short:
             if (
                 len(constraints.required)
                 or min(constraints.gain_room(nothing), constraints.trade_room(nothing)) < -TOLERANCE
             ):
                 raise Infeasible
             return problem.combination.fixed
-        chosen = (
-            tracker.selector.choose(problem) if problem.max_positions else constraints.uncounted
-        )
-        if not len(chosen):
-            raise Infeasible
-        return problem.combination.weights(chosen, tracker.weighter.weigh(problem, chosen))
+        if (budget := tracker.tracking_budget) is None:
+            return self._chosen_and_weighed(problem)
+        if problem.views is not None:
+            search = Budget(problem, budget, self._predicted)
+            if fit := search.spent(tracker.selector, tracker.weighter):
+                if not search.is_used_by(fit):
+                    problem.window.notify(notices.BUDGET_UNUSED, error=fit.error)
+                return fit.weights
+        weights = self._chosen_and_weighed(replace(problem, views=None))
+        if self._predicted(weights) > budget:
+            problem.window.notify(notices.BUDGET_UNREACHABLE)
+        return weights
+
+    def _chosen_and_weighed(self, problem: Problem) -> Floats:
+        chosen = problem.chosen_by(self._tracker.selector)
+        return problem.combination.weights(chosen, self._tracker.weighter.weigh(problem, chosen))
 
     def _weights_near(self, problem: Problem, feasible: Floats) -> Floats:
         """Relaxed requirements can leave so little room that only the known stocks meet them."""

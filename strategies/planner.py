@@ -35,6 +35,7 @@ from hilotrack.strategies.restrictions import Policy, requirements
 from hilotrack.strategies.review import Review
 from hilotrack.strategies.situation import Request, Situation
 from hilotrack.strategies.strategy import Strategy, Targets
+from hilotrack.strategies.views import Views
 
 _UNCHANGED = 1e-9
 _FREE = AccountTerms(cost_bps=0)
@@ -58,6 +59,7 @@ class Decision(NamedTuple):
     left_alone: Bools | None = None
     """Holdings that get no order, however their prices move before the trade."""
     notices: tuple[Event | Notice, ...] = ()
+    views: Views | None = None
 
 
 class Plan(NamedTuple):
@@ -96,6 +98,10 @@ def plan(state: AccountState, window: Window, mandate: Mandate, request: Request
 def decide(state: AccountState, window: Window, mandate: Mandate, request: Request) -> Decision:
     """Set the target weights, within every requirement or as near as its priority allows."""
     situation, strategy = Situation(state, mandate.terms, request), mandate.strategy
+    if strategy.may_short and mandate.terms.tax is not None:
+        raise InputError(
+            "Tax on short positions is not supported yet. Leave out max_short, or set tax to none."
+        )
     if situation.mode == "liquidate":
         return _liquidation(situation)
     window = window.without_events()
@@ -125,7 +131,8 @@ def decide(state: AccountState, window: Window, mandate: Mandate, request: Reque
     left_alone = None
     if is_restricted or targets.holds_still:
         left_alone = _unchanged(weights, situation)
-    return Decision(state.day, weights, policy, is_restricted, left_alone, tuple(window.events))
+    events = tuple(window.events)
+    return Decision(state.day, weights, policy, is_restricted, left_alone, events, targets.views)
 
 
 def targets_alone(
@@ -208,9 +215,9 @@ def _at_todays_prices(decision: Decision, situation: Situation) -> Floats:
     stays = unpriced if decision.left_alone is None else unpriced | decision.left_alone
     drift = (held - targets)[stays & ~unpriced].sum()
     unsold = max((held - targets)[unpriced].sum(), 0)
-    traded = targets[~stays].sum()
-    scale = max(1 - (drift + unsold) / traded, 0) if traded > 0 else 1.0
-    return np.where(stays, held, scale * targets)
+    traded = np.abs(targets[~stays]).sum()
+    cut = min((drift + unsold) / traded, 1) if traded > 0 else 0.0
+    return np.where(stays, held, targets * (1 - cut * np.sign(targets)))
 
 
 def _unchanged(weights: Floats, situation: Situation) -> Bools:

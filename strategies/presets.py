@@ -8,7 +8,8 @@ from hilotrack.core.settings import Settings, settings_in
 from hilotrack.portfolio.conditions import Limit
 from hilotrack.portfolio.limits import Limits
 from hilotrack.signals.risk.windowed import RangeRisk
-from hilotrack.strategies.problem import OwnRiskModel, Selector, Weighter
+from hilotrack.strategies.problem import Selector, Weighter
+from hilotrack.strategies.risk_models import risk_model_of
 from hilotrack.strategies.selectors import LassoPath, OwnSelector, SubsetSearch
 from hilotrack.strategies.weighters import (
     OBJECTIVES,
@@ -51,25 +52,29 @@ def composed(old: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]
     before: dict[str, Any] = usual | dict(old)
     fields: dict[str, Any] = before | ({"stocks": None} if "target_error" in given else {}) | given
 
+    has_own_weighter = "weighter" in given or isinstance(before["weighter"], Enhanced)
+    if "expected_returns" in flat["weighter"] and not has_own_weighter:
+        fields["objective"] = given.setdefault("objective", old.get("objective") or "enhanced")
     if "objective" in given:
         if "weighter" in given:
             raise InputError("Give a weighter or an objective, not both.")
         if given["objective"] not in OBJECTIVES:
             raise unknown("objective", str(given["objective"]), OBJECTIVES)
         inherited = {"reluctance": before["weighter"].reluctance}
-        fields["weighter"] = OBJECTIVES[given["objective"]](**inherited | flat["weighter"])
+        known = {} if given["objective"] != "enhanced" else flat["weighter"]
+        fields["weighter"] = OBJECTIVES[given["objective"]](**inherited | known)
     elif not isinstance(fields["weighter"], Weighter):
         fields["weighter"] = OwnWeighter(weighter=fields["weighter"])
     if "weighter" in given:
         fields["objective"] = None
     if flat["weighter"].keys() - type(fields["weighter"]).model_fields.keys():
-        raise InputError("expected_returns and tracking_budget need objective = 'enhanced'.")
+        raise InputError(
+            "expected_returns need objective = 'enhanced', and tracking_budget and view_horizon "
+            "need expected_returns."
+        )
     if not isinstance(fields["selector"], Selector):
         fields["selector"] = OwnSelector(selector=fields["selector"])
-    if not hasattr(fields["risk_model"], "on_window"):
-        if not hasattr(fields["risk_model"], "fit"):
-            raise InputError("risk_model must be an estimator whose fit sets covariance_.")
-        fields["risk_model"] = OwnRiskModel(risk_model=fields["risk_model"])
+    fields["risk_model"] = risk_model_of(fields["risk_model"])
     if flat["risk_model"] and not isinstance(fields["risk_model"], RangeRisk):
         raise InputError(f"Set {next(iter(flat['risk_model']))} on your risk_model itself.")
     if isinstance(limits := given.get("limits"), Limit | list | tuple):

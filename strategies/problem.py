@@ -1,78 +1,31 @@
-"""One date's tracking problem, and the three kinds of part that a tracker solves it with."""
+"""One date's tracking problem, and the kinds of part that a tracker solves it with."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Protocol
+from typing import Annotated, ClassVar
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 
-from hilotrack.core.arrays import Bools, Floats, Ints
+from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.settings import Settings
 from hilotrack.market.window import Window
 from hilotrack.portfolio.combination import Combination
-from hilotrack.portfolio.constraints import CASH, Constraints
-from hilotrack.portfolio.subset import DenseCovariance
-from hilotrack.portfolio.swaps import Covariance, block
+from hilotrack.portfolio.constraints import Constraints, Infeasible
+from hilotrack.portfolio.quadratic import WarmStart
+from hilotrack.portfolio.swaps import Covariance, block, product
 from hilotrack.portfolio.weights import TradingPrice, minimum_variance
 from hilotrack.signals.interval.distance import Kernel
-from hilotrack.signals.risk.model import YOUNG_RISK
-from hilotrack.signals.risk.windowed import index_weights, with_cash
+from hilotrack.signals.risk.interface import RiskModel
+from hilotrack.signals.risk.windowed import index_weights
 from hilotrack.strategies.situation import Situation
+from hilotrack.strategies.views import Views
 
 RELUCTANCE_UNIT, SWAP_UNIT = 0.05, 0.15
 """θ for each unit of the settings `reluctance` and `swap_threshold`."""
 _PLAIN = Kernel()
-
-
-class RiskModel(Protocol):
-    """Gives S, such that w′Sw is the tracking variance of weights w that sum to 1."""
-
-    def on_window(self, window: Window, cash: bool, outside: Ints) -> Covariance:
-        """Return S for the window's stocks, the holdings `outside` them, and cash if allowed."""
-
-
-class OwnRiskModel(Settings):
-    """Any estimator whose `fit` sets `covariance_`. It is fitted on stock-minus-index returns."""
-
-    risk_model: Any
-
-    def on_window(self, window: Window, cash: bool, outside: Ints) -> Covariance:
-        """Fit a copy of the estimator."""
-
-        def compute() -> Covariance:
-            dividends, others = window.index_includes_dividends, window.outside(outside)
-            returns = np.vstack([a.comparable_returns(dividends) for a in (window.arrays, others)])
-            active = with_cash(returns, cash) - window.arrays.index_returns
-            tickers = np.array(list(window.market_places), object)[outside].tolist()
-            assets = [*window.names, *tickers, *([CASH] if cash else [])]
-            estimator = deepcopy(self.risk_model)
-            estimator.fit(pd.DataFrame(active.T, window.dates, assets))
-            matrix = pd.DataFrame(estimator.covariance_, assets, assets).to_numpy(float)
-            if len(outside):
-                matrix = _with_own_variances(matrix, active, len(window.names), others.is_young)
-            return DenseCovariance(matrix)
-
-        return window.shared(("risk", id(self.risk_model), cash, outside.tobytes()), compute)
-
-
-def _with_own_variances(matrix: Floats, active: Floats, stocks: int, is_young: Bools) -> Floats:
-    """Scale the rows of the holdings that follow the first `stocks` to their sample variances.
-
-    An estimator that shrinks would give a fund on the index the risk of a stock.
-    """
-    sample, modelled = active.var(axis=1), matrix.diagonal()
-    unit = modelled[:stocks].sum() / (sample[:stocks].sum() or 1.0)
-    others = slice(stocks, stocks + len(is_young))
-    scales, floors = np.ones(len(matrix)), np.zeros(len(matrix))
-    scales[others] = np.sqrt(unit * sample[others] / np.maximum(modelled[others], 1e-300))
-    floors[others] = is_young * YOUNG_RISK * np.median(modelled[:stocks])
-    matrix = matrix * np.outer(scales, scales)
-    return matrix + np.diag(np.maximum(floors - matrix.diagonal(), 0))
 
 
 class KeptRows:
@@ -84,16 +37,19 @@ class KeptRows:
 
     def __init__(self, risk: Covariance) -> None:
         self._risk, self.diagonal = risk, risk.diagonal
-        self._rows: dict[int, Floats] = {}
+        self._places = np.full(len(risk.diagonal), -1)
+        self._rows, self._count = np.empty((0, len(risk.diagonal))), 0
 
     def rows(self, stocks: Ints) -> Floats:
-        """Give the rows of S for some assets."""
-        wanted = stocks.tolist()
-        if new := [stock for stock in wanted if stock not in self._rows]:
-            self._rows.update(zip(new, rows := self._risk.rows(np.array(new)), strict=True))
-            if len(new) == len(wanted):
-                return rows
-        return np.array([self._rows[stock] for stock in wanted])
+        """Return the rows of S for some assets."""
+        if len(new := stocks[self._places[stocks] < 0]):
+            end = self._count + len(new)
+            if end > len(self._rows):
+                grown = np.empty((min(2 * end + 8, len(self.diagonal)), len(self.diagonal)))
+                grown[: self._count], self._rows = self._rows[: self._count], grown
+            self._rows[self._count : end] = self._risk.rows(new)
+            self._places[new], self._count = np.arange(self._count, end), end
+        return self._rows[self._places[stocks]]
 
 
 @dataclass
@@ -115,6 +71,11 @@ class Problem:
     tracking_aversion: float
     reluctance: float
     """That of the weighter."""
+    views: Views | None = None
+    view_aversion: float | None = None
+    """The γ that a `tracking_budget` has found, in place of `tracking_aversion`."""
+    wanted: Floats | None = None
+    """A weight for every stock of the market, if these are to be tracked in place of the index."""
 
     def __post_init__(self) -> None:
         self.constraints: Constraints = self.combination.constraints
@@ -126,8 +87,19 @@ class Problem:
         """The present weights, as fractions of the part that is to be invested."""
         return {t: w / (self.exposure or 1.0) for t, w in self.situation.holdings.items()}
 
+    def at(self, view_aversion: float) -> "Problem":
+        """Return the problem at another γ. The two share their risk model and their warm start."""
+        other = replace(self, view_aversion=view_aversion)
+        vars(other).update(risk=self.risk, _start=self._start, _real_costs=self._real_costs)
+        return other
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is long only, and has no term for a stock but its risk, costs and tax."""
+        return self.views is None and self.wanted is None and not self.constraints.may_short
+
     def price(self, theta: float) -> TradingPrice:
-        """Return the price of trading: costs and tax, and `theta` against trading on noise."""
+        """Return all terms but the risk, with `theta` against trading on noise."""
         if not self.constraints.held.any():
             return self.costs_and_tax
         # Variance grows with the square of the exposure, and the size of a trade only in step.
@@ -148,25 +120,62 @@ class Problem:
 
     @cached_property
     def costs_and_tax(self) -> TradingPrice:
-        """What trading really costs. This is the one place in which a cost enters the objective."""
-        situation, stocks = self.situation, self.combination.stocks
-        is_stock, first = self.constraints.is_stock, not self.constraints.held.any()
-        costs, impacts = np.zeros((2, len(is_stock)))
+        """Views, costs, fees and tax in units of variance. They are weighed only here."""
+        # The aversion is that of the invested part, so timing does not change what a cost is worth.
+        per_period = self.window.periods_per_year / (self.exposure or 1.0)
+        aversion = self.view_aversion or self.tracking_aversion
+        horizon = 1.0 if self.views is None else self.views.horizon
+        # A tight budget makes the views count for less, and must not make trading seem free.
+        to_costs = min(horizon * aversion, self.tracking_aversion) * per_period
+        real = self._real_costs
+        price = real._replace(costs=real.costs / to_costs)
+        if real.curvature is not None:
+            price = price._replace(curvature=real.curvature / to_costs)
+        if real.sales is not None:
+            price = price._replace(sales=real.sales._replace(prices=real.sales.prices / to_costs))
+        if real.borrowing is not None:
+            price = price._replace(borrowing=horizon * real.borrowing / to_costs)
+        if self.views is not None:
+            views = np.pad(self.views.active, (0, len(real.costs) - len(self.window.names)))
+            price = price._replace(carry=-views / (aversion * per_period))
+        if self.wanted is not None:
+            wanted = self.wanted_assets
+            price = price._replace(
+                carry=-2 * product(self.risk, wanted.nonzero()[0], wanted[wanted != 0])
+            )
+        return price if self.is_plain else price._replace(start=self._start)
+
+    @cached_property
+    def _real_costs(self) -> TradingPrice:
+        """What trading and borrowing cost, as shares of the value traded or borrowed."""
+        situation, stocks, constraints = self.situation, self.combination.stocks, self.constraints
+        is_stock, first = constraints.is_stock, not constraints.held.any()
+        costs, impacts, fees = np.zeros((3, len(is_stock)))
         size = (1 if first else 0.5) / max(self.max_positions, 1)
         tariff = situation.terms.tariff(situation.history, stocks, situation.day)
-        # The aversion is that of the invested part, so timing does not change what a cost is worth.
-        aversion = self.tracking_aversion * self.window.periods_per_year / (self.exposure or 1.0)
-        impacts[is_stock] = (
-            tariff.impacts * (size * max(situation.state.worth, 0)) ** 0.5 / aversion
-        )
+        impacts[is_stock] = tariff.impacts * (size * max(situation.state.worth, 0)) ** 0.5
         # A first purchase must be made anyway, so only the differences between stocks count.
-        costs[is_stock] = (tariff.rates - first * tariff.rates.min()) / aversion
+        is_unavoidable = first and not constraints.may_short
+        costs[is_stock] = tariff.rates - is_unavoidable * tariff.rates.min()
         curvature = impacts / (2 * size) if impacts.any() else None
-        taxes = None
+        price = TradingPrice(0.0, costs + impacts, curvature, size)
         if situation.state.tax is not None and not first:
             taxes = situation.state.tax.taxes(situation.base).among(stocks, len(situation.held))
-            taxes = taxes._replace(prices=taxes.prices / aversion)
-        return TradingPrice(0.0, costs + impacts, curvature, size, taxes)
+            price = price._replace(sales=taxes)
+        if constraints.may_short:
+            fees[is_stock] = situation.terms.borrowing_rates(situation.history, stocks)
+            price = price._replace(borrowing=fees)
+        return price
+
+    @cached_property
+    def _start(self) -> WarmStart:
+        return WarmStart(self.constraints.held.copy())
+
+    @cached_property
+    def wanted_assets(self) -> Floats:
+        """The `wanted` weight of each asset."""
+        assert self.wanted is not None
+        return np.pad(self.wanted[self.combination.stocks], (0, len(self.constraints.cash)))
 
     @cached_property
     def risk(self) -> Covariance:
@@ -220,7 +229,7 @@ class Problem:
         return replace(constraints, lower=lower, upper=upper)
 
     def objectives(self, portfolios: Sequence[Floats], theta: float) -> list[float]:
-        """Return risk, costs and tax for some portfolios, each with a weight for every stock."""
+        """Return the objective for some portfolios, each with a weight for every stock."""
         held, stocks = self.constraints.held, self.combination.stocks
         weights = np.zeros((len(portfolios), len(held)))
         weights[:, : len(stocks)] = np.array(portfolios)[:, stocks]
@@ -234,11 +243,16 @@ class Problem:
         )
         idle = np.maximum(self.exposure - self.combination.fixed.sum() - weights.sum(axis=1), 0)
         return [
-            float(
-                w[used] @ matrix @ w[used] + cash**2 * market_variance + price.paid(w, held).sum()
-            )
+            float(w[used] @ matrix @ w[used] + cash**2 * market_variance + price.total(w, held))
             for w, cash in zip(weights, idle, strict=True)
         ]
+
+    def chosen_by(self, selector: "Selector") -> Ints:
+        """Return the assets to hold, or raise `Infeasible`."""
+        chosen = selector.choose(self) if self.max_positions else self.constraints.uncounted
+        if not len(chosen):
+            raise Infeasible
+        return chosen
 
     def stocks_among(self, chosen: Ints) -> Ints:
         """Leave cash out."""

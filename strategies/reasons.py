@@ -27,7 +27,11 @@ def order_reasons(
             last = history.dates[day - history.staleness(stock, day)]
             return f"no price since {last:%Y-%m-%d}"
         if not trades[stock]:
-            return "" if before[stock] else "target too small to buy"
+            return (
+                ""
+                if before[stock]
+                else "target too small to " + ("buy" if targets[stock] > 0 else "sell")
+            )
         if situation.mode == "liquidate":
             return "closing the account"
         if not targets[stock]:
@@ -35,12 +39,18 @@ def order_reasons(
                 return "not in the index"
             if not policy.eligible[stock]:
                 return "too little history"
-            return "excluded" if excluded[stock] else "no longer chosen"
+            if excluded[stock]:
+                return "excluded"
+            return "no longer chosen" if before[stock] > 0 else "covering the short"
         ticker = history.names[stock]
         if limit := _mended(broken, ticker, history.sectors.get(ticker), trades[stock]):
             return f"breach of {limit}"
         if not before[stock]:
-            return "newly chosen"
+            return "newly chosen" if trades[stock] > 0 else "newly sold short"
+        if before[stock] * targets[stock] < 0:
+            return "from long to short" if trades[stock] < 0 else "from short to long"
+        if before[stock] < 0:
+            return "selling more short" if trades[stock] < 0 else "covering in part"
         if trades[stock] < 0:
             return "raising cash" if before[stock] <= targets[stock] else "above target"
         return "investing cash" if before[stock] >= targets[stock] else "below target"

@@ -87,7 +87,7 @@ def _mode(situation: Situation, _: Policy) -> Iterator[Requirement]:
         return
     name, held = "the mode cash-only", situation.held
     if situation.is_short_of_cash:
-        yield Requirement(name, Priority.FORBIDDEN, trade_range(held, np.inf, 0))
+        yield Requirement(name, Priority.FORBIDDEN, trade_range(held, np.maximum(held, 0), 0))
         yield Requirement(name, Priority.FORBIDDEN, Invested(least=min(1.0, float(held.sum()))))
     else:
         yield Requirement(name, Priority.FORBIDDEN, trade_range(held, 0, np.inf))
@@ -171,8 +171,9 @@ _SOURCES = (
 
 
 def _unbought(situation: Situation, stocks: Bools) -> WeightRange:
-    upper = np.where(stocks, np.maximum(situation.held, 0), np.inf)
-    return WeightRange(np.full(len(upper), -np.inf), upper)
+    """Keep some stocks from being opened or added to, long or short."""
+    reach = np.where(stocks, 0, np.inf)
+    return WeightRange(np.minimum(situation.held, -reach), np.maximum(situation.held, reach))
 
 
 def _largest_fee_rates(situation: Situation) -> Floats:

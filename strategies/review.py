@@ -12,10 +12,10 @@ from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.events import Event
 from hilotrack.core.notices import Cause, Kind, Notice
 from hilotrack.portfolio.compliance import VISIBLE, Reading
-from hilotrack.portfolio.conditions import Band, CashAllowance, TurnoverCap
+from hilotrack.portfolio.conditions import Band, CashAllowance, ShortAllowance, TurnoverCap
 from hilotrack.portfolio.liquidity import traded_values
 from hilotrack.portfolio.priorities import Priority, Requirement, blocking, forcing, small_moves
-from hilotrack.portfolio.rules import Bought, PositionCount, Sold
+from hilotrack.portfolio.rules import Bought, PositionCount, Shorted, Sold
 from hilotrack.strategies.order_check import weights_after
 from hilotrack.strategies.restrictions import OUTSIDE_THE_INDEX, Policy
 from hilotrack.strategies.situation import Situation
@@ -111,6 +111,11 @@ class Review:
         elif isinstance(condition, CashAllowance):
             is_planned = 1 - planned.sum() / limits.exposure > reading.bound + VISIBLE / 10
             causes = self._blocking(Priority.INVESTED, small_moves(np.ones(len(held)), planned))
+        elif isinstance(condition, ShortAllowance):
+            before, wanted, after = (Shorted().value(w) for w in (held, planned, self._after))
+            is_planned = wanted / limits.exposure > reading.bound + VISIBLE / 10
+            passive = before / limits.exposure > reading.bound and after <= before + 1e-12
+            causes = self._blocking(Priority.POSITIONS, small_moves(1.0 * (planned < 0), planned))
         else:
             priority = Priority.POSITIONS
             exposures = 1.0 * (self._situation.history.names == reading.ticker)
@@ -151,6 +156,10 @@ class Review:
         planned, after = self._planned[stocks], self._after[stocks]
         for place in np.flatnonzero((planned != 0) & (after == 0)):
             yield self._notice(notices.ROUNDED_TO_ZERO, stocks[place], target=planned[place])
+        before = situation.state.shares[stocks]
+        for place in np.flatnonzero(before * after < 0):
+            shares = {"closed": abs(before[place]), "opened": abs(before + orders.shares)[place]}
+            yield self._notice(notices.CHANGES_SIDE, stocks[place], **shares)
         idle = (planned.sum() - after.sum()) * situation.base / (situation.state.worth or np.inf)
         if idle > MOST_WEIGHT_LOST:
             yield self._notice(notices.UNDERBOUGHT, share=idle)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -14,19 +15,23 @@ from hilotrack.core.errors import RunError, listed
 from hilotrack.market.window import Window
 from hilotrack.portfolio.constraints import Infeasible
 from hilotrack.portfolio.feasibility import feasible_set
+from hilotrack.portfolio.pools import PoolSearch
 from hilotrack.portfolio.refinement import TaxedSearch
 from hilotrack.portfolio.sales import Sales
 from hilotrack.portfolio.search import Search
-from hilotrack.portfolio.weights import projection
+from hilotrack.portfolio.weights import minimum_variance, projection
 from hilotrack.signals.interval.distance import centre_rows
 from hilotrack.signals.risk.windowed import index_weights
 from hilotrack.signals.selection import SelectionPath
 from hilotrack.strategies.problem import RELUCTANCE_UNIT, SWAP_UNIT, Problem, Selector
 from hilotrack.strategies.strategy import as_series
 
+_REMNANT = 0.1
+"""Of a holding that is no longer wanted."""
+
 
 class SubsetSearch(Selector):
-    """Starts from the holdings, and swaps stocks to lower the risk model's tracking variance."""
+    """Starts from the holdings, and swaps stocks for as long as that lowers the objective."""
 
     uses_risk = True
     swap_threshold: Annotated[float, Field(ge=0)] = 1.0
@@ -41,6 +46,8 @@ class SubsetSearch(Selector):
                 sales=self._favouring_harvests(price.sales, price.theta, problem)
             )
         arguments = problem.risk, problem.constraints, problem.max_positions, price
+        if not problem.is_plain:
+            return PoolSearch(*arguments).improve()
         if not problem.constraints.held.any():
             return np.sort(Search(*arguments).best(self.restarts))
         search = Search(*arguments) if price.sales is None else TaxedSearch(*arguments)
@@ -121,6 +128,36 @@ class OwnSelector(Selector):
             raise RunError(f"the selector chose {len(tickers)} stocks, and may choose 1 to {count}")
         stocks = np.sort([window.places[ticker] for ticker in tickers])
         return _made_feasible(stocks[problem.constraints.upper[stocks] > 0], problem)
+
+
+class WantedStocks(Selector):
+    """Takes the stocks that are wanted or held, and others only where the limits need them."""
+
+    uses_risk = True
+
+    def choose(self, problem: Problem) -> Ints:
+        constraints, count = problem.constraints, problem.max_positions
+        price = problem.price(RELUCTANCE_UNIT * problem.reluctance)
+        is_wanted = (problem.wanted_assets != 0) & constraints.is_allowed
+        is_wanted[constraints.in_every_set] = True
+        is_known = is_wanted | (constraints.held != 0)
+        known = replace(
+            constraints, lower=constraints.lower * is_known, upper=constraints.upper * is_known
+        )
+        try:
+            chosen = PoolSearch(problem.risk, known, count, price).improve()
+        except Infeasible:
+            fewest = feasible_set(constraints, count, np.where(is_known, 1.0, -0.01))
+            count = int(np.count_nonzero(constraints.is_counted[fewest]))
+            return PoolSearch(problem.risk, constraints, count, price).improve(fewest)
+        # The last part of a sale never pays its cost, but what it leaves is no position to keep.
+        weights = minimum_variance(problem.risk_among(chosen), chosen, constraints, price)
+        is_remnant = np.abs(weights) < _REMNANT * np.abs(constraints.held[chosen])
+        kept = chosen[is_wanted[chosen] | ~is_remnant]
+        with suppress(Infeasible):
+            projection(np.ones(len(kept)), kept, constraints)
+            return kept
+        return chosen
 
 
 def _made_feasible(stocks: Ints, problem: Problem) -> Ints:

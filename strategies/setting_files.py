@@ -16,6 +16,8 @@ from hilotrack.market.loading import (
     read_traits,
 )
 from hilotrack.portfolio.limits import names_a_file
+from hilotrack.strategies.risk_models import risk_model_of
+from hilotrack.strategies.views import opened as opened_views
 
 NAME_LISTS = ("must_hold", "never_hold", "never_sell", "never_buy")
 _READERS: dict[str, Callable[..., Any]] = {
@@ -23,6 +25,10 @@ _READERS: dict[str, Callable[..., Any]] = {
     "lots": partial(loading.read_by_ticker, field="lot"),
     "delisting_return": partial(loading.read_by_ticker, field="return"),
     "costs": read_costs,
+    "borrow_bps": partial(read_costs, field="borrow_bps"),
+    "debit_rate": loading.read_rates,
+    "expected_returns": opened_views,
+    "risk_model": risk_model_of,
     "exposures": read_traits,
     "flows": read_flows,
     **{name: partial(read_series, setting=name) for name in ("premium", "variance", "exposure")},

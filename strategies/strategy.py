@@ -1,26 +1,26 @@
 """What a strategy is: a source of target weights for the planner."""
 
-import inspect
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from hilotrack.accounts.view import AccountView
 from hilotrack.core.arrays import Floats
 from hilotrack.core.errors import InputError, RunError, unknown
-from hilotrack.core.settings import Settings, describe
+from hilotrack.core.settings import Settings
 from hilotrack.core.threads import one_thread
 from hilotrack.market.market import Market
 from hilotrack.market.window import Window
-from hilotrack.signals.risk.windowed import RangeRisk, RiskForecast
+from hilotrack.signals.risk.interface import RiskModel
+from hilotrack.signals.risk.windowed import RangeRisk
 from hilotrack.strategies.restrictions import Policy
 from hilotrack.strategies.situation import Situation
 from hilotrack.strategies.timing import Timing
+from hilotrack.strategies.views import Views
 
 Weights: TypeAlias = pd.Series | Mapping[str, float]
 INDEX_TICKER = "INDEX"
@@ -37,6 +37,7 @@ class Targets(NamedTuple):
     """Whether the strategy has limits."""
     holds_still: bool = False
     """Whether a holding that they do not change is to get no order, even without limits."""
+    views: Views | None = None
 
     @classmethod
     def around_halts(
@@ -102,14 +103,25 @@ class Strategy(Settings):
         """Give the user's traits that are known on a window's date: a column each, by ticker."""
         return pd.DataFrame(index=window.tickers[:0])
 
-    def risk_forecast(self, window: Window, weights: Mapping[str, float]) -> RiskForecast:
-        """Predict the tracking variance of any weights, in parts."""
-        return RangeRisk().forecast(window, weights)
+    @property
+    def heeds_aversion(self) -> bool:
+        """Whether `tracking_aversion` weighs its error against costs and tax."""
+        return False
+
+    @property
+    def may_short(self) -> bool:
+        """Whether its limits allow short positions."""
+        return False
+
+    @property
+    def risk(self) -> RiskModel:
+        """The risk model by which its errors are predicted and reported."""
+        return RangeRisk()
 
     def predicted_error(self, window: Window, weights: Mapping[str, float]) -> float:
         """Predict the tracking error of any weights, a year."""
         if window.names:
-            return self.risk_forecast(window, weights).error
+            return self.risk.forecast(window, weights).error
         return float(window.arrays.index_returns.std() * window.periods_per_year**0.5)
 
     def accepts(self, setting: str) -> bool:
@@ -129,28 +141,6 @@ class Strategy(Settings):
 
     def _record(self) -> dict[str, Any]:
         return {}
-
-
-class OwnStrategy(Strategy):
-    """A user's function of (window, holdings), which may also have a parameter `account`."""
-
-    function: Callable[..., Weights]
-
-    @property
-    def label(self) -> str:
-        return str(describe(self.function))
-
-    def targets(self, window: Window, situation: Situation, policy: Policy) -> Targets:
-        holdings = situation.holdings
-        if self.timing:  # the function sees only the invested part
-            invested = abs(sum(holdings.values())) or 1.0
-            holdings = {ticker: weight / invested for ticker, weight in holdings.items()}
-        asked = inspect.signature(self.function).parameters.get("account")
-        # With a default of another kind, it is a parameter of the user's own.
-        is_asked = asked is not None and (asked.default is None or asked.default is asked.empty)
-        more = {"account": AccountView(situation.state)} if is_asked else {}
-        weights = checked(self.function(window, as_series(holdings), **more), window, holdings)
-        return Targets.around_halts(weights, situation, policy)
 
 
 class IndexFund(Strategy):

@@ -1,6 +1,5 @@
 """The built-in strategy: choose at most k stocks, then weight them, both within the limits."""
 
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -19,15 +18,17 @@ from hilotrack.portfolio.exposures import traits_on
 from hilotrack.portfolio.limits import Limits
 from hilotrack.portfolio.priorities import Priority
 from hilotrack.portfolio.stated_limits import StatedLimits
-from hilotrack.signals.risk.windowed import RangeRisk, RiskForecast, index_weights
+from hilotrack.signals.risk.interface import RiskModel
+from hilotrack.signals.risk.windowed import index_weights
 from hilotrack.strategies.optimiser import Optimiser, Trial
 from hilotrack.strategies.presets import FLAT_SETTINGS, PRESETS, composed
 from hilotrack.strategies.problem import Selector, Weighter
 from hilotrack.strategies.restrictions import Policy
-from hilotrack.strategies.selectors import SubsetSearch
+from hilotrack.strategies.selectors import SubsetSearch, WantedStocks
 from hilotrack.strategies.situation import Situation
 from hilotrack.strategies.strategy import Strategy, Targets
-from hilotrack.strategies.weighters import MinimumVariance
+from hilotrack.strategies.views import Views, views_on
+from hilotrack.strategies.weighters import Enhanced, MinimumVariance
 
 # At such prices, only what must be traded is.
 _NO_SWAPS, _NO_TRADES = SubsetSearch(swap_threshold=1000), MinimumVariance(reluctance=1000)
@@ -86,11 +87,27 @@ class Tracker(Strategy):
 
     @cached_property
     def _in_force(self) -> list[Limit]:
+        if self.limits.max_short == 0 and self.weighter.invests_all:  # it is long only anyway
+            return self.limits.changed(max_short=None).in_force()
         return self.limits.in_force()
 
-    def risk_forecast(self, window: Window, weights: Mapping[str, float]) -> RiskForecast:
-        model = self.risk_model if isinstance(self.risk_model, RangeRisk) else RangeRisk()
-        return model.forecast(window, weights)
+    @property
+    def heeds_aversion(self) -> bool:
+        return self.tracking_budget is None
+
+    @property
+    def may_short(self) -> bool:
+        return bool(self.limits.max_short)
+
+    @property
+    def tracking_budget(self) -> float | None:
+        """The predicted error that the views may spend, if one is set."""
+        return self.weighter.tracking_budget if isinstance(self.weighter, Enhanced) else None
+
+    @property
+    def risk(self) -> RiskModel:
+        model: RiskModel = self.risk_model
+        return model
 
     def prepared(self, market: Market) -> Market:
         if market.is_index_alone:
@@ -109,6 +126,9 @@ class Tracker(Strategy):
             limit.check(tickers, sectors)
         if self.limits.exposures is not None:
             self.limits.exposures.among(tickers)
+        is_unusable = self.limits.max_short is None and not isinstance(self.selector, WantedStocks)
+        if self.limits.max_short_weight is not None and is_unusable:
+            raise InputError("max_short_weight needs max_short, the sum of the short weights.")
         if self.trade_above and not self.weighter.invests_all:
             raise InputError("trade_above needs fully invested weights. Choose another objective.")
         return super().prepared(market)
@@ -119,7 +139,10 @@ class Tracker(Strategy):
     def traits(self, window: Window) -> pd.DataFrame:
         return traits_on(self.limits.exposures, window)
 
-    def targets(self, window: Window, situation: Situation, policy: Policy) -> Targets:
+    def targets(
+        self, window: Window, situation: Situation, policy: Policy, wanted: Targets | None = None
+    ) -> Targets:
+        """Track the index or, if they are given, the `wanted` weights of another strategy."""
         stocks = self.stocks or np.inf
         halted = np.count_nonzero(situation.held[~situation.priced])
         if len(window.names) < stocks - halted < np.inf:
@@ -133,7 +156,13 @@ class Tracker(Strategy):
                 limits = StatedLimits.on(universe, self._in_force, policy.invested)
             holds_still = self._meets(self.trade_above, window, situation)
             policy = policy._replace(limits=limits, stocks=stocks)
-            found = self._optimised(window, situation, policy, holds_still)
+            views = self._views(window)
+            if wanted is None:
+                found = self._optimised(window, situation, policy, views, holds_still)
+            else:
+                invested = situation.invested_share(wanted.policy.invested, policy.is_signal)
+                policy = policy._replace(invested=invested)
+                found = Optimiser(self, window, situation, policy, wanted=wanted.weights).best()
             if self.has_limits:
                 self._refuse_conflict(window, found)
         except Infeasible:
@@ -143,7 +172,17 @@ class Tracker(Strategy):
         window.events += found.problem.window.events
         for limit in self._in_force:
             limit.review(universe, situation.history.by_ticker(found.weights))
-        return Targets(found.weights, found.policy, True, self.has_limits, holds_still)
+        if views is not None and not np.isnan(views.given).all():
+            is_missing = np.isnan(views.given) & (found.weights[window.eligible] != 0)
+            if is_missing.any():
+                tickers = window.tickers[is_missing].tolist()
+                window.notify(notices.NO_EXPECTED_RETURN, tickers=tickers)
+        return Targets(found.weights, found.policy, True, self.has_limits, holds_still, views)
+
+    def _views(self, window: Window) -> Views | None:
+        if not isinstance(weighter := self.weighter, Enhanced):
+            return None
+        return views_on(window, weighter.expected_returns, weighter.view_horizon)
 
     def _universe(self, window: Window, situation: Situation) -> Universe:
         def in_index() -> np.ndarray:
@@ -156,12 +195,17 @@ class Tracker(Strategy):
         return universe.without(situation.marked(not_ours)) if not_ours else universe
 
     def _optimised(
-        self, window: Window, situation: Situation, policy: Policy, holds_still: bool
+        self,
+        window: Window,
+        situation: Situation,
+        policy: Policy,
+        views: Views | None,
+        holds_still: bool,
     ) -> Trial:
         if holds_still:
             tracker = self.changed(selector=_NO_SWAPS, weighter=_NO_TRADES)
             return Optimiser(tracker, window, situation, policy).best()
-        optimiser = Optimiser(self, window, situation, policy)
+        optimiser = Optimiser(self, window, situation, policy, views)
         if self.target_error is None:
             return optimiser.best()
         is_met = situation.state.tax is not None and self._meets(
@@ -204,8 +248,10 @@ class Tracker(Strategy):
             record["selector"] = type(self.selector).__name__
         if type(self.weighter) is not type(weighter) and not self.objective:
             record["weighter"] = type(self.weighter).__name__
-        for part in map(describe, (self.selector, self.weighter, self.risk_model)):
-            record |= part if isinstance(part, dict) else {"risk_model": part}
+        record |= describe(self.selector) | describe(self.weighter)
+        model = describe(self.risk_model)
+        is_flat = isinstance(model, dict) and model.keys() <= record.keys()
+        record |= model if is_flat else {"risk_model": model}
         own = {name: value for name, value in self if name not in (*FLAT_SETTINGS, "timing")}
         return record | own | {"limits": self.limits.described()}
 

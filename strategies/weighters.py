@@ -2,24 +2,20 @@
 
 from collections.abc import Callable
 from functools import partial
-from os import PathLike
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field
 
-from hilotrack.core import notices
 from hilotrack.core.arrays import Floats, Ints
-from hilotrack.core.errors import InputError, RunError, listed
+from hilotrack.core.errors import RunError, listed
 from hilotrack.core.settings import fraction
-from hilotrack.market import loading
 from hilotrack.market.window import Window
 from hilotrack.portfolio.weights import least_squares, minimum_variance, nearest
 from hilotrack.strategies.problem import RELUCTANCE_UNIT, Problem, Weighter
 from hilotrack.strategies.strategy import Weights, as_series, checked
-
-_BUDGET_MARGIN = 1.4  # a tilt spends its budget where the risk model errs on the low side
+from hilotrack.strategies.views import ExpectedReturns, opened
 
 
 class MinimumVariance(Weighter):
@@ -65,52 +61,15 @@ class LeastSquares(MinimumLoss):
         return budget * least_squares(arrays.returns_of(chosen), arrays.index_returns)
 
 
-def _opened(views: Any) -> Any:
-    return loading.read_dated_table(views) if isinstance(views, str | PathLike) else views
+class Enhanced(MinimumVariance):
+    """Expected returns, traded against the risk model's tracking variance, costs and tax."""
 
-
-class Enhanced(Weighter):
-    """The greatest expected return within a budget for the yearly tracking error."""
-
-    uses_risk = True
-    expected_returns: Annotated[
-        pd.Series | pd.DataFrame | Callable[[Window], pd.Series], BeforeValidator(_opened)
-    ]
-    """By ticker; or by the date they became known, and ticker; or from a function."""
-    tracking_budget: Annotated[float, Field(gt=0, lt=1), fraction(0.2)]
-
-    def weigh(self, problem: Problem, chosen: Ints) -> Floats:
-        from hilotrack.portfolio.objectives import maximum_return  # loads cvxpy
-
-        window, constraints = problem.window, problem.with_outside_settled(chosen)
-        matrix = problem.risk_among(chosen)
-        budget = self.tracking_budget * problem.exposure
-        most_variance = (budget / _BUDGET_MARGIN) ** 2 / window.periods_per_year
-        safest = minimum_variance(matrix, chosen, constraints)
-        if safest @ matrix @ safest >= most_variance * 0.999:
-            window.notify(notices.BUDGET_UNREACHABLE)
-            return safest
-        views = np.pad(self._views(window), (0, len(constraints.upper) - len(window.names)))
-        expected = views[chosen]
-        if missing := window.tickers[chosen[np.isnan(expected)]].tolist():
-            window.notify(notices.NO_EXPECTED_RETURN, tickers=missing)
-            known = expected[~np.isnan(expected)]
-            expected = np.nan_to_num(expected, nan=known.mean() if len(known) else 0.0)
-        if np.ptp(expected) <= 1e-12 * np.abs(expected).max():
-            return safest
-        return maximum_return(expected, matrix, most_variance, chosen, constraints)
-
-    def _views(self, window: Window) -> Floats:
-        views = self.expected_returns
-        if isinstance(views, pd.DataFrame):
-            known = views[pd.DatetimeIndex(views.index) <= window.date].sort_index()
-            views = known.iloc[-1] if len(known) else {}
-        elif callable(views):
-            views = views(window)
-        labelled = pd.Series(views, dtype=float)
-        if len(labelled) and not labelled.index.isin(window.names).any():
-            raise InputError("expected_returns must be by ticker, and names no eligible stock.")
-        return np.asarray(labelled.reindex(window.tickers))
+    expected_returns: Annotated[ExpectedReturns, BeforeValidator(lambda views: opened(views))]
+    """A year: by ticker; or by the date they became known, and ticker; or from a function."""
+    tracking_budget: Annotated[float, Field(gt=0, lt=1), fraction(0.2)] | None = None
+    """The predicted tracking error to spend on them. Without it, `tracking_aversion` decides."""
+    view_horizon: Annotated[float, Field(gt=0, le=120)] = 1.0
+    """The months for which a view is expected to hold, in which it must earn a trade's costs."""
 
 
 class OwnWeighter(Weighter):

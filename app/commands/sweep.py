@@ -21,6 +21,14 @@ from hilotrack.core.stopping import Terminated
 @settings.setting_options(*settings.STRATEGY, *settings.RUN, *settings.TRADING, lists=True)
 @click.option("--jobs", default=1, metavar="N", help="Processes; -1 for all cores.  [default: 1]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+@click.option(
+    "--walk-forward",
+    is_flag=True,
+    help="Also backtest following the best setting so far, into OUT/walk_forward.",
+)
+@click.option(
+    "--by", metavar="FIGURE", help="What --walk-forward ranks by.  [default: tracking_error]"
+)
 @out_option(required=True)
 @json_option
 def command(
@@ -29,6 +37,8 @@ def command(
     strategy: list[str],
     jobs: int,
     scheduler: str | None,
+    walk_forward: bool,
+    by: str | None,
     out: Path,
     as_json: bool,
     **arguments: Any,
@@ -38,6 +48,8 @@ def command(
     Any setting takes a list, as in --stocks 5..24 --train 125,250. If a sweep is interrupted, the
     same command resumes it.
     """
+    if by and not walk_forward:
+        raise click.UsageError("--by needs --walk-forward.")
     lists = settings.given(arguments, reading)
     if strategy:
         lists["strategy"] = strategy
@@ -59,5 +71,10 @@ def command(
     except (KeyboardInterrupt, Terminated):
         note("Stopped. The same command resumes the sweep.")
         raise
-    deliver(result, out, as_json)
+    if not walk_forward:
+        deliver(result, out, as_json)
+    else:
+        hilotrack.save(result, out)
+        note(f"{result.summary()}\n\nWrote {out}")
+        deliver(result.walk_forward(by or "tracking_error"), out / "walk_forward", as_json)
     checkpoint.unlink(missing_ok=True)

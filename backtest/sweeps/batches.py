@@ -10,6 +10,7 @@ import numpy as np
 from hilotrack.backtest.rules import Rules
 from hilotrack.backtest.scoring import Score
 from hilotrack.backtest.simulator import Run, simulate
+from hilotrack.core.arrays import Ints
 from hilotrack.core.errors import error_text
 from hilotrack.market.frequency import periods_per_month
 from hilotrack.market.market import Market
@@ -27,7 +28,8 @@ class SweepJob(NamedTuple):
 
 
 SweepOutcome = dict[str, Any]
-"""A setting's `figures`, and the `sums` and `squares` of its monthly errors; or its `error`."""
+"""A setting's `error`; or its `figures`, those `so_far` at each month's decision, and the `sums`
+and `squares` of its monthly errors."""
 
 
 def batched(jobs: Sequence[SweepJob], workers: int) -> list[list[SweepJob]]:
@@ -73,11 +75,19 @@ def month_starts(days: int, per_year: int) -> range:
     return range(0, days, periods_per_month(per_year))
 
 
+def reviews(days: int, per_year: int, lag: int) -> Ints:
+    """Count the returns that are known when each later month's trade is decided."""
+    counts = np.array(month_starts(days, per_year)[1:], int) - lag
+    return counts[counts > 1]
+
+
 def _measured(run: Run) -> SweepOutcome:
     score = Score(run)
-    starts = month_starts(len(score.active), run.market.history.periods_per_year)
+    span = len(score.active), run.market.history.periods_per_year
+    starts = month_starts(*span)
     return {
         "figures": score.headline(),
+        "so_far": score.so_far(reviews(*span, run.rules.lag)),
         "sums": np.add.reduceat(score.active, starts),
         "squares": np.add.reduceat(score.active**2, starts),
     }

@@ -19,6 +19,7 @@ from hilotrack.market.market import Market
 from hilotrack.portfolio.conditions import Limit
 
 _START = b'\n["'
+_PARTS = ("figures", "sums", "squares", "so_far")
 
 
 def key_of(market: Market, job: SweepJob) -> str:
@@ -52,16 +53,17 @@ def read_checkpoint(path: Path) -> dict[str, SweepOutcome]:
             lines.seek(0)
             for line in lines:
                 with suppress(ValueError, TypeError):
-                    key, figures, sums, squares = json.loads(line)
+                    key, figures, sums, squares, so_far = json.loads(line)
+                    so_far = {name: np.array(values) for name, values in so_far.items()}
                     arrays = {"sums": np.array(sums), "squares": np.array(squares)}
-                    outcomes[key] = {"figures": figures, **arrays}
+                    outcomes[key] = {"figures": figures, "so_far": so_far, **arrays}
     return outcomes
 
 
 def extend_checkpoint(path: Path, outcomes: Mapping[str, SweepOutcome]) -> None:
     """Add outcomes. Failures are left out, so that they are tried again."""
     lines = [
-        "\n" + json.dumps([key, each["figures"], each["sums"].tolist(), each["squares"].tolist()])
+        "\n" + json.dumps([key, *(each[part] for part in _PARTS)], default=np.ndarray.tolist)
         for key, each in outcomes.items()
         if "error" not in each
     ]

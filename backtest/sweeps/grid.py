@@ -93,7 +93,8 @@ def sweep(
         **provenance("sweep", {"grid": recorded} | fixed | describe(settings), market.fingerprint),
     }
     figures["best"]["start"] = f"{figures['best']['start']:%Y-%m-%d}"
-    return Sweep(figures, {"results": table})
+    ran = [(job, outcomes[job.row]["so_far"]) for job in work if "error" not in outcomes[job.row]]
+    return Sweep(figures, {"results": table}, market, ran)
 
 
 def _points(grid: Mapping[str, Collection[Any]], fixed: Collection[str]) -> list[dict[str, Any]]:

@@ -1,17 +1,24 @@
 """The result of a sweep."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hilotrack.backtest.result import Backtest
+from hilotrack.backtest.sweeps.batches import SweepJob
+from hilotrack.backtest.sweeps.walking import Candidate, walk_forward
 from hilotrack.core import charts
+from hilotrack.core.arrays import Floats
+from hilotrack.core.errors import InputError
 from hilotrack.core.results import Panel, Result, Summary, shown
 from hilotrack.market.frequency import period_name
+from hilotrack.market.market import Market
 from hilotrack.reports.like_for_like import BASIS, estimate_note, kind_note, leaves_out_dividends
 
 _ON_SCREEN, _IN_REPORT, _MOST_LINES, _MOST_LABELS = 10, 200, 8, 12
+_MAY_BE_NONE = ("dividend_part", "information_ratio")
 _LABEL_SIZE = 0.2, 0.07
 """Roughly, as shares of a chart's width and height."""
 
@@ -19,13 +26,51 @@ _LABEL_SIZE = 0.2, 0.07
 class Sweep(Result):
     """What `hilotrack.sweep` gives."""
 
-    def __init__(self, figures: dict[str, Any], tables: Mapping[str, pd.DataFrame]) -> None:
+    def __init__(
+        self,
+        figures: dict[str, Any],
+        tables: Mapping[str, pd.DataFrame],
+        market: Market | None = None,
+        candidates: Sequence[tuple[SweepJob, Mapping[str, Floats]]] = (),
+    ) -> None:
         """What each setting reports of the index is the same for all, so it is kept once."""
         best, results = dict(figures["best"]), tables["results"]
         shared = {name: best.pop(name) for name in BASIS if name in best}
         if shared:
-            results = results.drop(columns=list(shared)).astype({"dividend_part": float})
+            results = results.drop(columns=list(shared)).astype(dict.fromkeys(_MAY_BE_NONE, float))
         super().__init__(figures | shared | {"best": best}, {"results": results})
+        self._market, self._candidates = market, candidates
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_market": None, "_candidates": ()}
+
+    def walk_forward(self, by: str = "tracking_error", learn: int = 12) -> Backtest:
+        """Backtest one account that follows, at each decision, the best setting so far.
+
+        A switch is traded from the account's own holdings, at its real costs.
+
+        Parameters
+        ----------
+        by : str, default "tracking_error"
+            The figure that ranks the settings, over all months up to the decision. The lowest
+            `tracking_error`, `mad`, `centred_mad`, `rms`, `turnover` or `costs` is the best, or
+            the highest `tracking_difference` or `information_ratio`.
+        learn : int, default 12
+            The months that pass before the first choice.
+
+        Returns
+        -------
+        Backtest
+            Its `windows` say which `setting` made each decision.
+        """
+        if self._market is None:
+            raise InputError(
+                "Only a result straight from hilotrack.sweep can walk forward. A saved one holds "
+                "no prices."
+            )
+        labels = self._labels(self.table, self._swept)
+        candidates = [Candidate(job, labels[job.row], past) for job, past in self._candidates]
+        return walk_forward(self._market, candidates, by, learn)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -53,7 +98,7 @@ class Sweep(Result):
             }
             notes.append(
                 "The three figures leave out the first year, from which the first choice is made, "
-                "and the cost of changing setting."
+                "and the cost of changing setting. A walk forward counts that cost."
             )
         notes.append("Error, difference, turnover (one way) and costs are for a year.")
         notes += kind_note(data) + estimate_note(data, "any limit around the index rests")

@@ -20,7 +20,10 @@ from hilotrack.importers.tables.records import one_each, placed_records
 from hilotrack.importers.tables.rows import Rows
 from hilotrack.importers.tables.sheets import Sheet, is_path, open_sheet
 
-_IN_BASIS_POINTS = {"costbps", "costbp", "costsbps", "bps", "bp"}
+_IN_BASIS_POINTS = {
+    "cost_bps": {"costbps", "costbp", "costsbps", "bps", "bp"},
+    "borrow_bps": {"borrowbps", "borrowbp", "borrowfeebps", "feebps", "bps", "bp"},
+}
 _YEAR = re.compile(r"\D*(19|20)\d\d(\.0*)?")
 _WHEN = re.compile(r"date|asof|updated|time|period|month|quarter")
 _PERIOD = re.compile(r"(fiscal|report(ing)?|data|f)?(year|quarter|month|period)|fy")
@@ -142,12 +145,14 @@ def read_traits(source: Source, options: ReadOptions = DEFAULTS) -> Traits:
     return Traits(source, rows.reset_index(drop=True))
 
 
-def read_costs(source: Source, options: ReadOptions = DEFAULTS) -> pd.Series:
-    """Read each ticker's cost of trading, in basis points."""
-    costs = read_traits(source, options)
-    if len(names := [name for name in costs.names if key(name) in _IN_BASIS_POINTS]) != 1:
+def read_costs(
+    source: Source, options: ReadOptions = DEFAULTS, field: str = "cost_bps"
+) -> pd.Series:
+    """Read each ticker's cost of trading, or its borrowing fee, in basis points."""
+    costs, titles = read_traits(source, options), _IN_BASIS_POINTS[field]
+    if len(names := [name for name in costs.names if key(name) in titles]) != 1:
         raise InputError(
-            f"{costs.name} needs one column named cost_bps, in basis points. It has "
+            f"{costs.name} needs one column named {field}, in basis points. It has "
             f"{listed(costs.names)}."
         )
     sheet = open_sheet(source, ["ticker", "date"], options)

@@ -45,7 +45,6 @@ from hilotrack.live.book.replaying import (
 from hilotrack.live.book.rows import select
 from hilotrack.live.book.snapshots import Stated, snapshots_in
 from hilotrack.live.book.valuation import Subject
-from hilotrack.live.instructions import Instructions
 from hilotrack.live.order_files import as_order_table
 from hilotrack.market.market import Market, checked_market
 
@@ -323,15 +322,14 @@ class Book:
             household = mandates.household_of(database, name)
             settings = {each.account: each.tax for each in household}
             own = owners_transactions(database, settings, priced=places)
-            cells = mandates.mandate_of(database, name).cells
+            mandate = mandates.mandate_of(database, name)
         own = in_order(own, respelled(owners_history(household), places))
         tax = owner_tax(settings, places)
-        allows_short = Instructions(allow_short=cells.get("allow_short", False)).allow_short
         last = _day(end)
         ledger = Ledger(tax, [each for each in own if last is None or each.date <= last])
-        if fault := next(mismatch_faults(ledger, name, allows_short), None):
+        if fault := next(mismatch_faults(ledger, name, mandate.allows_short), None):
             raise InputError(f"{name} has no statement yet. {fault}")
-        not_ours = set(match_tickers(cells.get("not_ours", ()), tickers_in(own)).values())
+        not_ours = set(match_tickers(mandate.cells.get("not_ours", ()), tickers_in(own)).values())
         for each in own:
             if each.type == "rename" and each.ticker in not_ours:
                 not_ours.add(each.new_ticker)

@@ -25,8 +25,9 @@ from hilotrack.importers.brokers.trades import read_trades
 from hilotrack.importers.tables.sheets import is_path
 from hilotrack.live.book.storage import now
 from hilotrack.live.holdings import Export
+from hilotrack.live.instructions import Instructions
 from hilotrack.live.roster import COLUMNS, LISTS, TEXTS, JobBuilder, list_parts
-from hilotrack.portfolio.limits import names_a_file
+from hilotrack.portfolio.limits import Limits, names_a_file
 from hilotrack.strategies.building import NAMED, make_strategy
 from hilotrack.strategies.files import read_strategy_file
 from hilotrack.strategies.strategy import Strategy
@@ -50,6 +51,15 @@ class StoredMandate(NamedTuple):
         """Its settings on tax."""
         names = TaxSettings.model_fields.keys() - {"recent_trades"}
         return TaxSettings(**{name: cell for name, cell in self.cells.items() if name in names})
+
+    @property
+    def allows_short(self) -> bool:
+        """Whether it has `allow_short`, or a `max_short` of its own or of its strategy file."""
+        strategy = self.cells.get("strategy")
+        settings = strategy["settings"] if isinstance(strategy, dict) else {}
+        cells = settings.get("limits", {}) | settings | self.cells
+        given = Instructions(allow_short=cells.get("allow_short", False))
+        return given.allow_short or bool(Limits(max_short=cells.get("max_short")).max_short)
 
     @property
     def history(self) -> list[Transaction]:
@@ -120,6 +130,8 @@ def _stored_cells(
             trades = reported_trades([table], (), _last_year_of(table))
             trades = [each._replace(ticker=usual_spelling(each.ticker)) for each in trades]
             cells[name] = renamed(trades, {"": account})
+        elif name == "risk_model":  # it may be a folder
+            cells[name] = str(builder.located(str(cell)).absolute())
         elif name in LISTS:
             cells[name] = [located(part) for part in list_parts(cell)]
         else:

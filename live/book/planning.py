@@ -133,7 +133,7 @@ class BookPlan:
         if (job := entry.job) is None:
             return entry
         account = Standing(database, owner, entry.name)
-        if fault := next(account.faults(request, job.given), None):
+        if fault := next(account.faults(request, job), None):
             return entry._replace(job=None, error=fault)
         booked_orders.close(database, expired := account.expired_orders(), "expired")
         still_open = [e for e in account.orders if e.status == "open" and e not in expired]

@@ -90,17 +90,17 @@ class Standing:
         self._reconciliation = last_reconciliation(database, name)
         self._confirmed = self._reconciliation.as_of if self._reconciliation else 0
 
-    def faults(self, request: Mapping[str, Any], given: Instructions) -> Iterator[str]:
+    def faults(self, request: Mapping[str, Any], job: AccountJob) -> Iterator[str]:
         """Yield each reason for which it may get no orders."""
         for each in self._reconciliation.differences if self._reconciliation else ():
             what = f"{each.kind} {each.ticker}".strip()
             yield f"It differs from the broker in its {what}. {each.explanation} Reconcile it."
         yield from self._restated_closes()
         yield from self._outdated_shares()
-        yield from mismatch_faults(self._owner.ledger, self._name, given.allow_short)
+        yield from mismatch_faults(self._owner.ledger, self._name, job.allows_short)
         yield from self._later_trades()
         yield from self._doubtful_flows(request)
-        yield from self._unpaid_withdrawal(request, given)
+        yield from self._unpaid_withdrawal(request, job.given)
 
     def expired_orders(self) -> list[BookedOrder]:
         """Return the open orders whose time is over."""

@@ -13,12 +13,15 @@ from hilotrack.reports.panels.tax import tax_panels
 # Each chapter's title, the table without which it is left out, and its panels.
 CHAPTERS = [
     ("Tracking", "returns", performance.tracking),
+    ("Views", "windows", performance.views),
     ("Costs", "windows", performance.trading),
     ("Limits", "limits", limits.compliance),
     ("Holdings", "positions", holdings.against_index),
     ("Holdings", "weights", holdings.over_time),
     ("Risk", "risk", risk.parts),
+    ("Risk", "factor_risk", risk.by_factor),
     ("Attribution", "attribution", attribution.parts),
+    ("Attribution", "factor_attribution", attribution.by_factor),
     ("Bad times", "shortfalls", bad_times.spells),
     ("Bad times", "worst_days", bad_times.largest_gaps),
     ("Positions", "positions", holdings.in_full),

@@ -46,3 +46,17 @@ def parts(figures: Figures, tables: Frames) -> Iterator[Panel]:
             "selection from the choice of stocks within it."
         )
         yield Panel("attribution_by_sector", "The stocks' part, by sector", table, note)
+
+
+def by_factor(figures: Figures, tables: Frames) -> Iterator[Panel]:
+    """Yield the stocks' part of the gap, by the factors of the user's risk model."""
+    returns = tables["returns"].set_index("date")
+    whole = over_years(tables["factor_attribution"], returns).sort_values("contribution")[::-1]
+    chart = charts.ranking(
+        whole.set_axis(["Contribution"], axis=1), "Part of the whole gap", "+.2%"
+    )
+    note = (
+        f"Compounded from {figures['start']} to {figures['end']}. A factor's part is the active "
+        "exposure times its return, which is estimated each day from the stocks' returns."
+    )
+    yield Panel("attribution_by_factor", "The stocks' part, by factor", chart, note)

@@ -31,8 +31,41 @@ def tracking(figures: Figures, tables: Frames) -> Iterator[Panel]:
         note = "Realised, beside what was predicted at each decision from earlier data alone."
     chart = charts.lines(errors, y="Error a year", y_format=".1%", yaxis={"rangemode": "tozero"})
     yield Panel("tracking_error", "Tracking error", chart, note)
+    if "next_period_error" in windows:
+        yield _outlook(windows.set_index("traded"))
     note = f"{terms(figures)} The first and the last year may be partial."
     yield Panel("years", "By year", _by_year(figures, returns, comparable, windows), note)
+
+
+def _outlook(windows: pd.DataFrame) -> Panel:
+    traces = [
+        charts.trace(windows["next_period_error"].rename("Predicted"), line={"width": 1.5}),
+        charts.trace(
+            windows["tracking_error"].rename("What followed"), mode="markers", marker={"size": 5}
+        ),
+    ]
+    chart = charts.chart(traces, y="Error a year", y_format=".1%", yaxis={"rangemode": "tozero"})
+    note = (
+        "Each decision's prediction, scaled by how wide the stocks' daily ranges had lately been."
+    )
+    return Panel("next_period_error", "Next period's error", chart, note)
+
+
+def views(figures: Figures, tables: Frames) -> Iterator[Panel]:
+    """Yield how well the views foresaw returns, and how far the weights followed them."""
+    windows = tables["windows"].set_index("traded")
+    if "information_coefficient" not in windows:
+        return
+    traces = [
+        charts.trace(windows["information_coefficient"].rename("Information"), type="bar"),
+        charts.trace(windows["transfer_coefficient"].rename("Transfer"), line={"width": 1.5}),
+    ]
+    note = (
+        "The information coefficient is the views' correlation with the returns that followed. The "
+        "transfer coefficient is their correlation with the active weights, both adjusted for risk."
+    )
+    chart = charts.chart(traces, y="Correlation", y_format=".1f")
+    yield Panel("views", "Information and transfer coefficients", chart, note)
 
 
 def trading(figures: Figures, tables: Frames) -> Iterator[Panel]:

@@ -73,5 +73,20 @@ def by_sector(risk: pd.DataFrame) -> Iterator[Panel]:
         yield Panel("risk_by_sector", "Risk by sector", table)
 
 
+def by_factor(figures: Figures, tables: Frames) -> Iterator[Panel]:
+    """Yield the exposure to each factor of the user's model, and its part of the error."""
+    factors = tables["factor_risk"].set_index("factor")
+    table = shown(
+        factors.assign(contribution=1e4 * factors["contribution"]),
+        "Factor",
+        contribution=("Error, bp a year", ",.1f"),
+        active=("Active exposure", "+.3f"),
+        portfolio=("Portfolio", ".3f"),
+        index=("Index", ".3f"),
+    )
+    note = with_estimate(figures, "The factors' parts add up to the common part of the error.")
+    yield Panel("risk_by_factor", "Risk by factor", table, note)
+
+
 def _in_basis_points(risk: pd.DataFrame) -> pd.DataFrame:
     return 1e4 * risk.set_index("source")[["common", "specific", "contribution"]]

@@ -28,6 +28,8 @@ def ticket_panels(figures: Figures, tables: Frames) -> Iterator[Panel]:
     if tables["positions"]["weight"].any():
         yield _largest_bets(figures, tables["positions"].set_index("ticker"))
         yield from risk.by_sector(tables["risk"])
+        if "factor_risk" in tables:
+            yield from risk.by_factor(figures, tables)
         yield from holdings.in_full(figures, tables)
 
 

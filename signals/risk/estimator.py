@@ -1,5 +1,6 @@
 """The risk model as a scikit-learn estimator."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from hilotrack.market.benchmark.implied_weights import IndexWeights, estimate_in
 from hilotrack.market.benchmark.nature import Block, changes_of_verdict
 from hilotrack.market.history import midpoint_growth
 from hilotrack.market.window import Window
+from hilotrack.signals.risk.interface import RiskForecast
 from hilotrack.signals.risk.model import ActiveRisk, ExtendedRisk
 from hilotrack.signals.risk.views import HALF_LIFE
 from hilotrack.signals.risk.windowed import RangeRisk, active_risk
@@ -70,6 +72,10 @@ class RangeRiskModel(BaseEstimator):
     ) -> ActiveRisk | ExtendedRisk:
         """Serve as a tracker's `risk_model`, with the window's ranges and index weights."""
         return RangeRisk(half_life=self.half_life).on_window(window, cash, outside)
+
+    def forecast(self, window: Window, weights: Mapping[str, float]) -> RiskForecast:
+        """Predict the tracking variance of any weights, as a tracker's `risk_model`."""
+        return RangeRisk(half_life=self.half_life).forecast(window, weights)
 
     @property
     def covariance_(self) -> pd.DataFrame:

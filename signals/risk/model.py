@@ -58,6 +58,11 @@ class ActiveRisk:
         _combine(rows, sample, stocks, self._shift[held], self.diagonal)
         return rows
 
+    def beyond_factors(self, active: Floats) -> Floats:
+        """Return each asset's part of the variance that S₀ has, and the factor model lacks."""
+        sample = self._days @ (active.astype(self._days.dtype) @ self._days)
+        return active * (sample - self.loadings @ (active @ self.loadings) - self.own * active)
+
     def outside(self, days: Floats, is_young: Bools) -> "OutsideRisk":
         """Model further holdings, whose `days` have this model's weighting."""
         basis, axes = self._components

@@ -1,7 +1,7 @@
 """The risk model on a window, fitted once however many ask, and the error that it predicts."""
 
 from collections.abc import Mapping
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -15,30 +15,18 @@ from hilotrack.market.benchmark.implied_weights import (
     estimate_index_weights,
 )
 from hilotrack.market.window import Window
+from hilotrack.signals.risk.interface import NEGLIGIBLE_CASH, RiskForecast, laid_out
 from hilotrack.signals.risk.model import ActiveRisk, ExtendedRisk, OutsideRisk
 from hilotrack.signals.risk.views import HALF_LIFE, active_days, at_own_size
 
 OPTIMISM = 1.15
 """Realised over modelled error: the model clips the tails, and fitted weights flatter it."""
-_NEGLIGIBLE_CASH, _NOTABLE_CASH = 1e-3, 0.08
+MISSING_FACTOR = 3.0
+"""The multiple at which variance counts that the window shows, and the factors miss. A tilt such as
+momentum is a factor of its own, and is most volatile after the stocks were sorted by it."""
+_NOTABLE_CASH = 0.08
 _CLOSE_FIT, _FAR_WORSE = 0.05, 4.0
 """Market values yield to the estimate above this misfit, at this multiple of its variance."""
-
-
-class RiskForecast(NamedTuple):
-    """A year's tracking variance, in parts. Arrays have an entry for each of `assets`."""
-
-    assets: Ints
-    """Places in the market, and -1 for cash."""
-    common: Floats
-    specific: Floats
-    unexplained: float
-    """What even the index weights would miss, dividends included."""
-
-    @property
-    def error(self) -> float:
-        """The tracking error, a year."""
-        return float(np.sqrt(max(self.common.sum() + self.specific.sum() + self.unexplained, 0)))
 
 
 class RangeRisk(Settings):
@@ -82,30 +70,31 @@ class RangeRisk(Settings):
     def forecast(self, window: Window, weights: Mapping[str, float]) -> RiskForecast:
         """Predict the tracking variance of any weights. What they leave is cash."""
         cash = 1 - sum(weights.values())
-        risk, index = self._fitted(window, abs(cash) > _NEGLIGIBLE_CASH), _tracked_mix(window)
-        halted, rows = window.halted(weights), window.places
-        others = {t: w for t, w in weights.items() if t not in rows and t not in halted}
+        risk, index = self._fitted(window, abs(cash) > NEGLIGIBLE_CASH), _tracked_mix(window)
+        places, ours = laid_out(window, weights)
+        count, is_priced = len(window.names), window.priced[places]
+        places, others, halted = places[is_priced], ours[count:][is_priced], ours[count:][~is_priced]
         # A holding outside the index is measured against the index itself, not against its mix.
-        inside = 1 - sum(others.values())
+        inside = 1 - others.sum()
         active = np.append(-index.invested * index.weights, index.invested - 1) * inside
-        active[-1] += cash
+        active += np.append(ours[:count], cash)
         assets = np.append(window.eligible.nonzero()[0], -1)[: len(risk.own)]
         active, loadings, own = active[: len(risk.own)], risk.loadings, risk.own
-        for ticker, weight in weights.items():
-            if ticker in rows:
-                active[rows[ticker]] += weight
-        if others:
-            places = np.array([window.market_places[ticker] for ticker in others])
+        missed = risk.beyond_factors(active)
+        if len(places):
             outside = self._outside(window, risk, places)
-            assets, active = np.append(assets, places), np.append(active, list(others.values()))
+            assets, active = np.append(assets, places), np.append(active, others)
             loadings, own = np.vstack([loadings, outside.loadings]), np.append(own, outside.own)
+        common = active * (loadings @ (active @ loadings))
+        if missed.sum() > 0:
+            common[: len(missed)] += MISSING_FACTOR * missed
         # A holding without a price has no present risk of its own, so it gets the usual one.
-        unpriced = sum(weights[ticker] ** 2 * risk.own.mean() for ticker in halted)
+        unpriced = halted @ halted * risk.own.mean()
         year = window.periods_per_year
         dividends = window.shared("dividend variance", lambda: _dividend_variance(window, index))
         return RiskForecast(
             assets=assets,
-            common=year * OPTIMISM**2 * active * (loadings @ (active @ loadings)),
+            common=year * OPTIMISM**2 * common,
             specific=year * OPTIMISM**2 * active**2 * own,
             unexplained=year
             * float(inside**2 * index.unexplained + dividends + OPTIMISM**2 * unpriced),

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import huber
 
 from hilotrack.portfolio.constraints import Constraints
-from hilotrack.portfolio.objectives import HUBER_THRESHOLD, maximum_return, minimum_loss
+from hilotrack.portfolio.objectives import HUBER_THRESHOLD, minimum_loss
 from hilotrack.portfolio.weights import TradingPrice, minimum_variance
 
 CHOSEN = np.arange(6)
@@ -67,12 +67,3 @@ def test_each_loss_trades_only_what_is_worth_its_price(loss, level):
     ours = minimum_loss(loss, ACTIVE, CHOSEN, replace(CAPPED, held=held), price)
     np.testing.assert_allclose(ours, best.value, atol=1e-4)
     assert 0 < np.count_nonzero(np.abs(ours - held) > 1e-5) < 6
-
-
-def test_enhanced_indexing_spends_its_budget_on_expected_return():
-    matrix, expected = ACTIVE @ ACTIVE.T / 150, np.array([0.0, 1, 0, 2, 5, 3])
-    safest = minimum_variance(matrix, CHOSEN, CAPPED)
-    budget = 1.3 * safest @ matrix @ safest
-    within = {"type": "ineq", "fun": lambda w: budget - w @ matrix @ w}
-    weights = maximum_return(1e-4 * expected, 1e-6 * matrix, 1e-6 * budget, CHOSEN, CAPPED)
-    np.testing.assert_allclose(weights, slsqp(lambda w: -w @ expected, within), atol=2e-4)

@@ -7,12 +7,13 @@ import pandas as pd
 import pytest
 from scipy.optimize import nnls
 
+from hilotrack.core.covariance import DenseCovariance
 from hilotrack.portfolio.constraints import Constraints, Infeasible
 from hilotrack.portfolio.feasibility import feasible_set
 from hilotrack.portfolio.quadratic import minimise
 from hilotrack.portfolio.sales import Sales
 from hilotrack.portfolio.search import Search
-from hilotrack.portfolio.subset import DenseCovariance, best_subset
+from hilotrack.portfolio.subset import best_subset
 from hilotrack.portfolio.swaps import Tableau
 from hilotrack.portfolio.weights import TradingPrice
 

@@ -1,0 +1,157 @@
+"""Tables with a row for each ticker or factor, perhaps on each of many dates."""
+
+from collections.abc import Mapping
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hilotrack.core.arrays import Floats
+from hilotrack.core.errors import InputError
+from hilotrack.core.names import key
+from hilotrack.importers.options import DEFAULTS, ReadOptions
+from hilotrack.importers.series import dated_table
+from hilotrack.importers.tables.columns import dated_rows, find_columns, further_dates, read_table
+from hilotrack.importers.tables.dates import is_plain_date
+from hilotrack.importers.tables.sheets import Sheet, is_path, open_sheet
+
+_ALWAYS = np.datetime64("0001-01-01", "D")
+_TITLES_OF_FACTORS = {"factor", "factors", "factorname", "name", ""}
+
+
+class Snapshot(NamedTuple):
+    """The rows of one date."""
+
+    labels: np.ndarray
+    values: Floats
+
+
+class DatedRows:
+    """Rows of numbers under `columns`. A date's rows replace all earlier ones from that date on."""
+
+    def __init__(
+        self, name: str, days: np.ndarray, labels: np.ndarray, columns: list[str], values: Floats
+    ) -> None:
+        kept = np.flatnonzero(~np.isnan(values).all(axis=1))
+        if not len(kept):
+            raise InputError(f"{name} has no numbers.")
+        order = kept[np.argsort(days[kept], kind="stable")]
+        self.name, self.columns = name, columns
+        self.labels, self._values = labels[order], values[order]
+        self.days, self._firsts = np.unique(days[order], return_index=True)
+        pairs = pd.DataFrame({"day": days[order].view(np.int64), "label": self.labels})
+        for label in pairs["label"][pairs.duplicated()][:1]:
+            raise InputError(f"{name} has two rows for {label} on one date. Keep one of them.")
+        digest = sha256(pd.util.hash_pandas_object(pairs).to_numpy().tobytes())
+        digest.update(repr(columns).encode() + self._values.tobytes())
+        self._digest = digest.hexdigest()[:16]
+
+    def on(self, date: pd.Timestamp) -> Snapshot:
+        """Return the latest rows that were known on a date."""
+        place = int(self.days.searchsorted(np.datetime64(date, "D"), side="right"))
+        if not place:
+            raise InputError(
+                f"{self.name} starts on {self.days[0]}, after the decision of {date:%Y-%m-%d}. Add "
+                "earlier rows, or start later."
+            )
+        end = self._firsts[place] if place < len(self.days) else None
+        rows = slice(self._firsts[place - 1], end)
+        return Snapshot(self.labels[rows], self._values[rows])
+
+    def as_pandas(self) -> pd.Series | pd.DataFrame:
+        """Return its one column of numbers by label and, if it has dates, with a row for each."""
+        if len(self.columns) != 1:
+            raise InputError(f"{self.name} needs one column of numbers, beside the tickers.")
+        values = pd.Series(self._values[:, 0], self.labels)
+        if self.days[0] == _ALWAYS:
+            return values
+        days = self.days.repeat(np.diff(self._firsts, append=len(values))).astype("M8[us]")
+        return values.set_axis(pd.MultiIndex.from_arrays([days, self.labels])).unstack()
+
+    def dated(self, date: pd.Timestamp) -> pd.Timestamp | None:
+        """Return the date of the rows that `on` gives; None if the table has no dates."""
+        day = self.days[self.days <= np.datetime64(date, "D")][-1]
+        return None if day == _ALWAYS else pd.Timestamp(day)
+
+    def __str__(self) -> str:
+        return f"table {self._digest}"
+
+
+def read_dated_rows(source: Any, name: str, options: ReadOptions = DEFAULTS) -> DatedRows:
+    """Read a file, a table, or a mapping of dates to tables.
+
+    Its rows are labelled by ticker or factor, and perhaps by date. A table with dates and no labels
+    has one number for each date and ticker. `name` is for messages about what is not a file.
+    """
+    if isinstance(source, DatedRows):
+        return source
+    if isinstance(source, Mapping):
+        are_tables = all(isinstance(each, pd.Series | pd.DataFrame) for each in source.values())
+        source = pd.concat(source, names=["date"]) if source and are_tables else pd.Series(source)
+    if not is_path(source) and not isinstance(source, pd.Series | pd.DataFrame):
+        raise InputError(
+            f"{name} must be a labelled table or a file, not a {type(source).__name__}."
+        )
+    if isinstance(source, pd.Series):
+        source = source.to_frame("value")
+    sheet = open_sheet(source, ["date", "ticker", "factor"], options, name)
+    name, date = Path(source).name if is_path(source) else name, _date_place(sheet)
+    if (label := _label_place(sheet, date)) is None:
+        wide = dated_table(sheet)
+        days = wide.index.to_numpy("M8[D]").repeat(wide.shape[1])
+        labels = np.tile(wide.columns.to_numpy(object), len(wide))
+        return DatedRows(name, days, labels, ["value"], wide.to_numpy().reshape(-1, 1))
+    return _labelled(sheet, name, date, label)
+
+
+def _date_place(sheet: Sheet) -> int | None:
+    if (named := find_columns(sheet, ["date"])).keys():
+        return named["date"]
+    firsts = range(min(2, len(sheet.header)))
+    filled = [[row[place] for row in sheet.sample if row[place]] for place in firsts]
+    return next((p for p in firsts if filled[p] and all(map(is_plain_date, filled[p]))), None)
+
+
+def _label_place(sheet: Sheet, date: int | None) -> int | None:
+    titles = {place: key(title) for place, title in enumerate(sheet.header) if place != date}
+    first = next(iter(titles), None)
+    if first is not None and titles[first] in _TITLES_OF_FACTORS - {"name"}:
+        return first
+    if "ticker" in (named := find_columns(sheet, ["ticker"])):
+        return named["ticker"]
+    if first is not None and sheet.header[first].startswith("column "):
+        return first
+    return next((place for place, title in titles.items() if title in _TITLES_OF_FACTORS), None)
+
+
+def _labelled(sheet: Sheet, name: str, date: int | None, label: int) -> DatedRows:
+    keys = [label] if date is None else [date, label]
+    places = [place for place in range(len(sheet.header)) if place not in keys]
+    for other in further_dates(sheet, label if date is None else date):
+        raise InputError(
+            f"{name} has dates under {sheet.header[other]!r}. Keep one column, named date, that "
+            "says when each row became known."
+        )
+    table = read_table(sheet, keys, places)
+    labels = np.array(table.labels[label].texts(), object)[table.labels[label].codes]
+    days, kept = np.full(len(labels), _ALWAYS), np.ones(len(labels), dtype=bool)
+    if date is not None:
+        known, kept = dated_rows(table, date, places)
+        days = known[table.labels[date].codes]
+    kept &= (labels != sheet.header[label]) | (labels == "")
+    # A column without any number is text, such as the companies' names.
+    places = [place for place in places if np.isfinite(table.numbers[place][kept]).any()]
+    for place in places:
+        for row in np.flatnonzero(kept & np.isinf(table.numbers[place]))[:1]:
+            raise table.not_a_number(row, place, labels[row])
+        if (kept & (labels == "") & ~np.isnan(table.numbers[place])).any():
+            raise InputError(f"{name} has a row of numbers without a ticker or a factor.")
+    columns = [sheet.header[place] for place in places]
+    if len(set(columns)) < len(columns):
+        raise InputError(f"{name} has two columns of the same name. Rename one of them.")
+    values = np.array([table.numbers[place][kept] for place in places], float).reshape(
+        -1, kept.sum()
+    )
+    return DatedRows(name, days[kept], labels[kept], columns, values.T)
