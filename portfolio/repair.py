@@ -13,7 +13,7 @@ import numpy as np
 from hilotrack.core.arrays import Bools, Floats, Ints
 from hilotrack.portfolio.costs import Tariff, Trading
 from hilotrack.portfolio.rounding import Positions, allowed_trades, fewest_lots, order_nuisance
-from hilotrack.portfolio.rules import Rule
+from hilotrack.portfolio.rules import Rule, Shorted
 
 _MULTIPLES = np.array([[0.3], [1.05], [4], [16]])
 """Of the excess: the sizes of step that are tried, beside one lot."""
@@ -145,7 +145,7 @@ class Repair(NamedTuple):
 
     def _steps(self, trades: Floats, tiers: Sequence[Tier], left: float, excess: float) -> _Steps:
         positions = self.positions
-        options = np.sort(self._options(trades, excess, must_pay=tiers[0] is CASH), axis=0)
+        options = np.sort(self._options(trades, excess, must_pay=_cash_comes_first(tiers)), axis=0)
         is_new = (np.diff(options, axis=0, prepend=-np.inf) != 0) & (options != trades)
         rows, owners = is_new.nonzero()
 
@@ -165,6 +165,12 @@ class Repair(NamedTuple):
         more_orders = 1.0 * (new != 0) - (trades[owners] != 0)
         errors += more_orders * order_nuisance(positions, self.covariance)[owners]
         return _Steps(owners, new, moves, errors, changes)
+
+
+def _cash_comes_first(tiers: Sequence[Tier]) -> bool:
+    """Tell whether nothing but a cap on shorts stands above the cash."""
+    others = (each for each in tiers if not any(isinstance(r, Shorted) for r in each.rules))
+    return next(others, None) is CASH
 
 
 def _best(after: Floats, errors: Floats, now: Floats) -> tuple[int | None, bool]:

@@ -12,7 +12,7 @@ from hilotrack.portfolio.costs import Tariff, cents
 from hilotrack.portfolio.priorities import Priority, Requirement, allowed_range, tiers
 from hilotrack.portfolio.repair import CASH, Repair, Tier
 from hilotrack.portfolio.rounding import Positions, round_trades
-from hilotrack.portfolio.rules import Invested, RealisedGain
+from hilotrack.portfolio.rules import Invested, RealisedGain, Shorted
 from hilotrack.strategies.situation import Situation
 
 _COVARIANCE_DAYS = 250
@@ -160,12 +160,15 @@ class _WholeLots:
         money = situation.held, situation.base, self._spendable
         repair = Repair(positions, stocks, *money, covariance, self._terms, self._tariff)
         on_tax, on_holdings = self._tiers(self._least_invested(trades, positions))
+        # No bound on a single order can cap the shorts, which must never pay for anything else.
+        shorts = [r for _, p, r in self._required if p.is_fixed and isinstance(r, Shorted)]
+        first = [Tier(shorts)] if shorts else []
         if on_tax or on_holdings:  # with cash left for later, most steps change one order
             trades = repair.mended(trades, [*on_tax, *on_holdings])
         # Smaller purchases can usually pay for smaller sales. Only if not does tax give way.
         for order in ([*on_tax, CASH, *on_holdings], [CASH, *on_tax, *on_holdings]):
             if not self._is_affordable(trades, positions):
-                trades = repair.mended(trades, order)
+                trades = repair.mended(trades, [*first, *order])
         return trades
 
     def _least_invested(self, trades: Floats, positions: Positions) -> Invested:

@@ -35,7 +35,15 @@ def find_header(rows: Rows, fields: Collection[str], mapped: Mapping[str, str]) 
     if scores[first]:
         return first
     has_data = any(re.fullmatch(r"[-+]?[\d.,:/]+%?", cell) or is_date(cell) for cell in rows[first])
+    if has_data and first and _titles_all_but_the_labels(rows[first - 1], width):
+        return first - 1
     return None if has_data or width == 1 else first
+
+
+def _titles_all_but_the_labels(row: Sequence[str], width: int) -> bool:
+    """Pandas and R leave the titles above a matrix's row labels empty."""
+    blanks = width - _filled(row)
+    return blanks <= 2 and not any(row[:blanks]) and all(row[blanks:width]) and len(row) >= width
 
 
 def stocks_across(columns: int, headers: Rows) -> int:

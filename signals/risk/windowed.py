@@ -73,7 +73,11 @@ class RangeRisk(Settings):
         risk, index = self._fitted(window, abs(cash) > NEGLIGIBLE_CASH), _tracked_mix(window)
         places, ours = laid_out(window, weights)
         count, is_priced = len(window.names), window.priced[places]
-        places, others, halted = places[is_priced], ours[count:][is_priced], ours[count:][~is_priced]
+        places, others, halted = (
+            places[is_priced],
+            ours[count:][is_priced],
+            ours[count:][~is_priced],
+        )
         # A holding outside the index is measured against the index itself, not against its mix.
         inside = 1 - others.sum()
         active = np.append(-index.invested * index.weights, index.invested - 1) * inside

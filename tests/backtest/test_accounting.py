@@ -10,14 +10,26 @@ import hilotrack as ht
 from hilotrack.market.market import Split
 
 
-def ledger(close, targets, lag, cost, rate, delist_after, delisting_return, constant=False):
+def ledger(
+    close,
+    targets,
+    lag,
+    cost,
+    rate,
+    delist_after,
+    delisting_return,
+    constant=False,
+    debit=0,
+    fee=0.003,
+):
     """Keep shares and cash day by day, in the plainest way."""
     shares, cash, values = pd.Series(0.0, close.columns), 1.0, []
     last, missing, wanted = close.ffill(), pd.Series(0, close.columns), None
     due = {close.index.get_loc(date) + lag: row for date, row in targets.iterrows()}
     for day in range(min(due), len(close)):
         price = last.iloc[day]
-        cash *= (1 + rate) ** (1 / 252) if values else 1
+        cash *= (1 + (debit if cash < 0 else rate)) ** (1 / 252) if values else 1
+        cash += fee / 252 * (shares * last.iloc[day - 1]).clip(upper=0).sum()
         missing = (missing + 1) * close.iloc[day].isna()
         gone = missing >= delist_after
         cash += (shares * price)[gone].sum() * (1 + delisting_return)
@@ -43,8 +55,11 @@ def ledger(close, targets, lag, cost, rate, delist_after, delisting_return, cons
     cost_bps=st.sampled_from([0, 5, 100]),
     rate=st.sampled_from([0, 0.05]),
     loss=st.sampled_from([0, -0.3, -1]),
+    financing=st.sampled_from([{}, {"debit_rate": 0.09, "borrow_bps": 400}]),
 )
-def test_returns_equal_a_share_ledger(market_of, random_prices, seed, lag, cost_bps, rate, loss):
+def test_returns_equal_a_share_ledger(
+    market_of, random_prices, seed, lag, cost_bps, rate, loss, financing
+):
     prices = random_prices(seed, days=90)
     prices[45:, 0] = np.nan  # delisted between two trades
     prices[66:68, 1] = np.nan  # halted
@@ -53,9 +68,15 @@ def test_returns_equal_a_share_ledger(market_of, random_prices, seed, lag, cost_
     def shorts_cash_and_leverage(window, holdings):
         return pd.Series(random.normal(0.15, 0.25, len(window.tickers)), window.tickers)
 
-    rules = {"lag": lag, "cost_bps": cost_bps, "cash_rate": rate, "delisting_return": loss}
+    rules = {
+        "lag": lag,
+        "cost_bps": cost_bps,
+        "cash_rate": rate,
+        "delisting_return": loss,
+    } | financing
     result = ht.track(market, shorts_cash_and_leverage, train=20, hold=20, delist_after=5, **rules)
-    expected = ledger(market.close, result.weights, lag, cost_bps / 1e4, rate, 5, loss)
+    paid = {"debit": rules.get("debit_rate", rate), "fee": rules.get("borrow_bps", 30) / 1e4}
+    expected = ledger(market.close, result.weights, lag, cost_bps / 1e4, rate, 5, loss, **paid)
     np.testing.assert_allclose(result.returns["portfolio"], expected, atol=1e-12)
     happened = result.events.query("kind in ('halt', 'delisting')")
     assert happened[["ticker", "kind"]].to_numpy().tolist() == [

@@ -99,7 +99,13 @@ def test_attribution_equals_a_plain_loop_with_true_weights(paying):
 )
 def test_the_parts_add_up(seed, strategy, capital, lag):
     market = ht.simulate_market(stocks=20, days=330, seed=seed)
-    rules = {"capital": capital, "lag": lag, "delisting_return": -0.3, "cost_bps": 0}
+    rules = {
+        "capital": capital,
+        "lag": lag,
+        "delisting_return": -0.3,
+        "cost_bps": 0,
+        "borrow_bps": 0,
+    }
     result = ht.track(market, strategy, stocks=8, train=40, hold=40, cash_rate=0.02, **rules)
     tables = result.tables()
     parts = tables["attribution"].set_index(["source", "year"])["contribution"]

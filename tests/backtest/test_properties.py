@@ -9,16 +9,24 @@ from hypothesis import strategies as st
 import hilotrack as ht
 
 PRESETS = ["sparse", "interval-lasso", "interval-te", "point-lasso", "point-adaptive"]
+VIEWS = {"expected_returns": lambda window: 25 * window.returns.mean(), "tracking_budget": 0.08}
+
+
+def with_volume(market, seed):
+    traded = np.random.default_rng(seed).lognormal(17, 1, market.close.shape)
+    return replace(market, volume=traded / market.close)
 
 
 @pytest.mark.parametrize(
     ("strategy", "extra"),
     [(name, {}) for name in PRESETS]
-    + [("sparse", {"volatility_target": 0.08, "capital": 1e5, "sector_deviation": 0.1})],
+    + [("sparse", {"volatility_target": 0.08, "capital": 1e5, "sector_deviation": 0.1})]
+    + [("sparse", VIEWS | {"max_short": 0.3, "capital": 1e7, "impact": 1})],
 )
 def test_later_data_changes_nothing_earlier(small, strategy, extra):
     other, date = ht.simulate_market(stocks=30, days=400, seed=2), small.dates[289]
-    names = ("close", "adjusted", "high", "low", "index", "members")
+    small, other = (with_volume(market, seed) for seed, market in enumerate((small, other)))
+    names = ("close", "adjusted", "high", "low", "index", "members", "volume")
     spliced = {n: pd.concat([getattr(small, n)[:290], getattr(other, n)[290:]]) for n in names}
     whole, changed, cut = (
         ht.track(market, strategy, train=100, **extra)
@@ -32,8 +40,8 @@ def test_later_data_changes_nothing_earlier(small, strategy, extra):
                 for each in (whole, result)
             )
             pd.testing.assert_frame_equal(ours, theirs, rtol=1e-10, atol=1e-14)
-        predicted = [each.windows["predicted_tracking_error"][:date] for each in (whole, result)]
-        pd.testing.assert_series_equal(*predicted)
+        predictions = ["predicted_tracking_error", "next_period_error"]
+        pd.testing.assert_frame_equal(*(e.windows[predictions][:date] for e in (whole, result)))
 
 
 @pytest.mark.parametrize("strategy", PRESETS)
@@ -126,6 +134,32 @@ def test_awkward_markets(
     if spoil is all_the_same and capital is None:
         assert summary["tracking_error"] < 1e-6
     assert result.panels() and str(summary)
+
+
+@pytest.mark.parametrize("spoil", AWKWARD)
+@settings(max_examples=6)
+@given(
+    seed=st.integers(0, 1000),
+    stocks=st.integers(2, 8),
+    capital=st.sampled_from([None, 1e6]),
+    max_short=st.sampled_from([0, 0.3]),
+    budget=st.sampled_from([None, 0.1]),
+)
+def test_awkward_markets_with_views_and_shorts(
+    market_of, random_prices, spoil, seed, stocks, capital, max_short, budget
+):
+    prices = random_prices(seed, days=130, stocks=14)
+    prices, index = prices[:, :10].copy(), prices.sum(axis=1)
+    spoil(prices, index)
+    market = market_of(prices, index)
+    views = pd.Series(np.random.default_rng(seed).normal(0, 0.3, 10), market.tickers)
+    settings = {"expected_returns": views, "tracking_budget": budget, "max_short": max_short}
+    result = ht.track(market, stocks=stocks, train=40, hold=15, lag=0, capital=capital, **settings)
+    assert np.isfinite(result.returns).all(axis=None) and result.summary()["most_stocks"] <= stocks
+    is_free = market.close.reindex_like(result.weights).gt(0) | (result.weights == 0)
+    weights = result.weights[is_free.all(axis=1)]
+    assert (weights.clip(upper=0).sum(axis=1) >= -max_short - 1e-9).all()
+    assert weights.sum(axis=1).max() <= 1 + 1e-9 and result.panels() and str(result)
 
 
 @pytest.mark.parametrize("strategy", ["sparse", "point-adaptive"])

@@ -8,7 +8,7 @@ from scipy.special import huber
 
 from hilotrack.portfolio.constraints import Constraints
 from hilotrack.portfolio.objectives import HUBER_THRESHOLD, minimum_loss
-from hilotrack.portfolio.weights import TradingPrice, minimum_variance
+from hilotrack.portfolio.weights import TradingPrice
 
 CHOSEN = np.arange(6)
 CAPPED = Constraints(np.zeros(6), np.full(6, 0.25), np.zeros(6))

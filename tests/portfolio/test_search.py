@@ -112,7 +112,7 @@ def test_scores_stay_exact_through_a_chain_of_moves(seed):
     risk, random = Dense(seed, 20), np.random.default_rng(seed)
     tableau, free = Tableau(risk, np.arange(5), 5, 1.0), (np.full(20, -np.inf), np.full(20, np.inf))
     for _ in range(30):
-        scores = tableau.scores(free, np.zeros(20), np.zeros(20), np.zeros(7), np.zeros(20))
+        scores = tableau.scores(free, np.zeros(20), np.zeros(20), np.zeros(7), *np.zeros((2, 20)))
         slot, asset = random.choice(np.argwhere(np.isfinite(scores[:-1, :-1])))
         expected = tableau.variance() + scores[slot, asset]
         tableau.move(slot, asset)

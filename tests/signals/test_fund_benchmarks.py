@@ -67,3 +67,23 @@ def test_market_values_that_the_index_does_not_follow_yield_to_the_estimate(mark
 def test_a_benchmark_that_no_stocks_follow_still_gets_weights(market, share):
     weights = ht.Tracker(max_cash=0.9)(scaled(market, share).window(), {})
     assert weights.sum() == pytest.approx(0.1, abs=0.01)
+
+
+def test_noise_in_a_benchmark_does_not_make_the_tracker_churn(market):
+    """An error in the level, as from exchange rates that are fixed before the close."""
+    noise = np.diff(np.random.default_rng(0).normal(0, 15e-4, len(market.dates) + 1))
+    noisy = against(market, market.history.index_returns + noise)
+    clean, found = (ht.track(each, stocks=30, lag=0).summary() for each in (market, noisy))
+    assert found["turnover"] < 3 * clean["turnover"]
+    floor = np.hypot(clean["tracking_error"], noise.std() * 252**0.5)
+    assert found["tracking_error"] < 1.1 * floor
+    assert not any(noisy.index_is_fund(day) for day in range(0, len(market.dates), 21))
+
+
+def test_a_fund_is_told_from_its_past_and_then_stays_one(market):
+    returns = market.returns()[market.tickers[:6]].mean(axis=1).fillna(0).to_numpy()
+    fund = against(replace(market, members=market.members & (np.arange(60) > 1)), returns)
+    verdicts = [fund.index_is_fund(day) for day in range(len(market.dates))]
+    assert verdicts[250] and verdicts == sorted(verdicts)
+    first = verdicts.index(True)
+    assert fund.until(fund.dates[first]).index_is_fund(first)

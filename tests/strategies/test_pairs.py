@@ -15,6 +15,12 @@ TRAIN, HOLD, DECISIONS, STOCKS = 60, 15, 4, 8
 FIRST = TRAIN + 5
 LAST = FIRST + HOLD * (DECISIONS - 1) + 5
 TICKERS = [f"T{number:02}" for number in range(24)]
+
+
+def reversal(window):
+    return -2 * window.returns.iloc[-15:].sum()
+
+
 FEATURES = {
     "tax": {"tax": "us"},
     "gain budget": {"tax": "us", "gain_budget": 5000},
@@ -31,8 +37,23 @@ FEATURES = {
     "lots": {"lot": 10, "min_trade": 1500, "min_fee": 2, "cash_buffer": 8000},
     "target": {"target_error": 0.06},
     "lasso": {"strategy": "interval-te"},
+    "views": {"expected_returns": reversal, "tracking_budget": 0.09},
+    "shorts": {"expected_returns": reversal, "tracking_aversion": 20, "max_short": 0.3},
+    "short ceilings": {
+        "expected_returns": reversal,
+        "max_short": 0.5,
+        "max_short_weight": 0.02,
+        "tracking_aversion": 20,
+    },
+    "own risk": {
+        "risk_model": lambda window: window.returns.cov() + 1e-5 * np.eye(len(window.names))
+    },
 }
-PAIRS = list(combinations(FEATURES, 2))
+PAIRS = [
+    (one, other)
+    for one, other in combinations(FEATURES, 2)
+    if not {"tax", "max_short"} <= {*FEATURES[one], *FEATURES[other]}
+]
 
 
 class Case:
@@ -67,7 +88,11 @@ class Case:
         self.flows = {}
         if "flows" in pair:
             self.flows = {market.dates[FIRST + HOLD]: 1.5e5, market.dates[FIRST + 2 * HOLD]: -1e5}
-        self.settings = {"stocks": STOCKS, "train": TRAIN} | FEATURES[pair[0]] | FEATURES[pair[1]]
+        self.settings = (
+            {"stocks": STOCKS, "train": TRAIN, "borrow_bps": 0}
+            | FEATURES[pair[0]]
+            | FEATURES[pair[1]]
+        )
 
     def backtest(self):
         rules = {"lag": 0, "hold": HOLD, "start": self.market.dates[FIRST], "capital": 2e4}
@@ -102,7 +127,7 @@ def check_the_rules(case, result):
             shares[order.ticker] += signed
             cash -= signed * prices[order.ticker] + order.fee
             assert not np.isnan(case.market.close.at[date, order.ticker])
-            assert shares[order.ticker] >= 0
+            assert shares[order.ticker] >= 0 or "max_short" in settings
             assert order.value <= 2e6 * settings.get("max_participation", np.inf) * (1 + 1e-5)
             if shares[order.ticker]:
                 assert order.shares % settings.get("lot", 1) == 0
@@ -112,10 +137,22 @@ def check_the_rules(case, result):
                 assert (order.ticker, order.side) not in forbidden
         assert cash >= settings.get("cash_buffer", 0) - 0.25
         value = cash + sum(count * prices[ticker] for ticker, count in shares.items())
-        for ticker in orders.query("side == 'buy'")["ticker"]:
+        deeper = [t for t in orders["ticker"] if shares[t] < min(before[t], 0)]
+        if deeper:
+            short, was = (
+                sum(-n * prices[t] for t, n in each.items() if n < 0) for each in (shares, before)
+            )
+            assert short <= max(settings["max_short"] * (value + orders["fee"].sum()), was) + 15
+        for ticker in deeper:
+            assert case.market.members.at[date, ticker]
+            assert "never_hold" not in settings or ticker not in TICKERS[:3]
+            assert (
+                -shares[ticker] * prices[ticker] <= settings.get("max_short_weight", 1) * value + 30
+            )
+        for ticker in (t for t in orders.query("side == 'buy'")["ticker"] if shares[t] > 0):
             assert case.market.members.at[date, ticker]
             assert shares[ticker] * prices[ticker] <= settings.get("max_weight", 1) * value + 1
-        members = [t for t in +shares if case.market.members.at[date, t]]
+        members = [t for t in shares if shares[t] and case.market.members.at[date, t]]
         if any(not before[ticker] for ticker in members) and "not traded" not in set(
             result.events["kind"]
         ):

@@ -84,8 +84,8 @@ def test_equal_bounds_fix_every_weight(small):
 
 
 def test_a_setting_that_no_strategy_takes_is_refused_in_a_comparison(small):
-    with pytest.raises(ht.InputError, match="max_weight cannot be set on index"):
-        ht.compare(small, ["index", lambda *_: {"S03": 1}], max_weight=0.1)
+    with pytest.raises(ht.InputError, match="stocks cannot be set on index"):
+        ht.compare(small, ["index", lambda *_: {"S03": 1}], stocks=5)
 
 
 @pytest.mark.parametrize(

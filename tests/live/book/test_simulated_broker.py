@@ -69,7 +69,7 @@ class Lot:
 class Broker:
     def __init__(self, world):
         self.world, self.history = world, []
-        self.cash = defaultdict(Decimal)
+        self.cash, self.filled = defaultdict(Decimal), Counter()
         self.lots = {account: defaultdict(list) for account in ACCOUNTS}
 
     def shares(self, account, ticker):
@@ -99,16 +99,18 @@ class Broker:
         if order.side == "buy":
             self.lots[account][ticker].append(Lot(f"{date:%F}", shares, float(value + fee)))
         else:
-            self.take(account, ticker, shares, order.lots)
+            self.take(account, ticker, shares, order.lots, self.filled[order[1]])
+            self.filled[order[1]] += shares
         self.cash[account] += (value if order.side == "sell" else -value) - fee
         self.record(date, account, order.side, ticker=ticker, shares=shares, price=price, fee=fee)
 
-    def take(self, account, ticker, shares, named=""):
+    def take(self, account, ticker, shares, named="", earlier=0):
         lots, wanted = self.lots[account][ticker], []
         for count, _, day, _, cost in map(str.split, filter(None, named.split("; "))):
             dated = [lot for lot in lots if lot.acquired == day]
             dated.sort(key=lambda lot: abs(lot.cost / lot.shares - float(cost)))
-            wanted += [(lot, float(count)) for lot in dated[:1]]
+            wanted += [(lot, float(count) - earlier) for lot in dated[:1]]
+            earlier = max(earlier - float(count), 0)  # an earlier fill took the first lots
         oldest_first = sorted(lots, key=lambda lot: lot.acquired)
         for lot, count in wanted + [(lot, np.inf) for lot in oldest_first]:
             if (part := min(count, shares, lot.shares)) > 0:

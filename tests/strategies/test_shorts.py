@@ -1,0 +1,155 @@
+"""Long-short portfolios in backtests, orders, the book and vectorbt."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hilotrack as ht
+
+LAST = pd.Timestamp("2024-12-31")
+
+
+def reversal(window):
+    return -2 * window.returns.iloc[-21:].sum()
+
+
+EXTENDED = {"expected_returns": reversal, "tracking_aversion": 3, "max_short": 0.3, "stocks": 16}
+
+
+@pytest.fixture(scope="module")
+def first(small):
+    return ht.rebalance(small, cash=1e6, as_of=small.dates[-22], **EXTENDED)
+
+
+@pytest.fixture(scope="module")
+def flat(market_of):
+    """T00 pays 1% on one day, and nothing else moves."""
+    market = market_of(np.full((280, 3), 100.0))
+    close = market.close.copy()
+    close.iloc[100:, 0] = 99
+    return replace(market, close=close)
+
+
+@pytest.mark.parametrize("capital", [None, 1e6])
+def test_a_short_pays_its_fee_and_its_dividend(flat, capital):
+    rules = {"train": 25, "hold": 999, "cost_bps": 0, "capital": capital}
+    fees = {"T00": 200, "T01": 9999}
+    result = ht.track(
+        flat, lambda *_: {"T00": -0.5, "T01": 1, "T02": -0.1}, borrow_bps=fees, **rules
+    )
+    yearly = 0.5 * 0.02 + 0.1 * 0.003
+    assert result.summary()["borrowing_fees"] == pytest.approx(yearly, rel=0.02)
+    assert result.portfolio.total_return() == pytest.approx(-yearly * 253 / 252, rel=0.02)
+    assert result.dividends.sum() == pytest.approx(-0.005, rel=0.02)
+    if capital:
+        paid = result.transactions.query("type == 'fee'").groupby("ticker")["amount"].sum()
+        assert paid.to_dict() == pytest.approx({"T00": 15_000, "T02": 300}, rel=0.01)
+
+
+def test_debt_pays_the_debit_rate(flat):
+    rules = {"train": 26, "hold": 999, "cost_bps": 0, "cash_rate": 0.01, "debit_rate": 0.08}
+    levered, idle = (ht.track(flat, lambda *_, w=w: {"T01": w}, **rules) for w in (1.5, 0.5))
+    assert levered.portfolio.total_return() == pytest.approx(-0.04)
+    assert idle.portfolio.total_return() == pytest.approx(0.005)
+    assert "Interest on debt" in str(levered) and "Interest on debt" not in str(idle)
+
+
+@pytest.mark.parametrize("capital", [None, 1e6])
+def test_a_backtest_keeps_to_its_allowance_and_vectorbt_agrees(small, capital):
+    result = ht.track(small, max_short_weight=0.08, capital=capital, train=100, **EXTENDED)
+    assert result.weights.clip(upper=0).sum(axis=1).between(-0.3 - 1e-9, -0.05).all()
+    assert result.weights.min(axis=None) >= -0.08 - 1e-9
+    np.testing.assert_allclose(result.weights.sum(axis=1), 1)
+    assert result.limits["met"].all()
+    growth = (1 + result.returns["portfolio"]).prod() - 1
+    assert result.portfolio.total_return() == pytest.approx(growth, abs=1e-9)
+    assert result.attribution()["(costs)"] < 0 and "Borrowing fees" in str(result)
+
+
+def test_a_fee_that_outweighs_a_view_keeps_the_stock_from_being_shorted(small, first):
+    worst = first.targets.idxmin()
+    dear = ht.rebalance(
+        small, cash=1e6, as_of=small.dates[-22], borrow_bps={worst: 2e4}, **EXTENDED
+    )
+    assert first.targets[worst] < -0.02 and dear.targets.get(worst, 0) >= 0
+
+
+@pytest.mark.parametrize("name", ["never_hold", "never_buy", "never_sell", "not_ours"])
+def test_a_listed_stock_is_not_sold_short(small, first, name):
+    worst = first.targets.idxmin()
+    result = ht.rebalance(small, cash=1e6, as_of=small.dates[-22], **EXTENDED, **{name: [worst]})
+    assert worst not in result.targets and result.targets.min() < 0
+
+
+def test_floors_and_active_weights_bind_on_both_sides(small):
+    weights = ht.track(small, train=100, min_weight=0.06, **EXTENDED).weights
+    assert weights[weights > 0].min(axis=None) >= 0.06 - 1e-9 and weights.min(axis=None) < 0
+    equal = replace(small, index_weights=pd.DataFrame(1.0, small.dates[-1:], small.tickers))
+    settings = EXTENDED | {"stocks": 28, "max_active_weight": 0.05}
+    targets = ht.rebalance(equal, cash=1e6, as_of=LAST, **settings).targets
+    assert targets.min() == pytest.approx(1 / len(equal.window().names) - 0.05)
+
+
+@pytest.mark.parametrize("objective", ["ols", "squared", "downside"])
+def test_other_objectives_may_short_within_the_allowance(market_of, random_prices, objective):
+    prices = random_prices(0)
+    returns = prices[1:] / prices[:-1] - 1
+    index = np.append(1, np.cumprod(1 + returns @ [0.8, 0.7, -0.5, 0, 0, 0]))
+    settings = {"objective": objective, "max_short": 0.2, "stocks": 3, "train": 60, "lag": 0}
+    result = ht.track(market_of(prices, index), "point-adaptive", **settings)
+    np.testing.assert_allclose(result.weights["T02"], -0.2, atol=1e-5)
+
+
+def test_a_withdrawal_is_never_raised_by_selling_short(small, first):
+    settings = {"holdings": first, "as_of": LAST, "withdraw": 2e5} | EXTENDED
+    result = ht.rebalance(small, mode="cash-only", **settings)
+    assert (result.orders["side"] == "sell").all() and result.cash >= 0
+    pd.testing.assert_series_equal(*(r.holdings[r.holdings < 0] for r in (first, result)))
+    assert "max_short" in "".join(result.events.query("kind == 'limit broken'")["detail"])
+    with pytest.raises(ht.InputError, match="does not raise"):
+        ht.rebalance(small, never_sell=list(first.holdings[first.holdings > 0].index), **settings)
+
+
+def test_the_ticket_says_what_happens_to_each_short(small, first):
+    settings = EXTENDED | {"expected_returns": -5 * first.targets}
+    second = ht.rebalance(small, holdings=first, as_of=LAST, **settings)
+    reasons = {each["ticker"]: each["reason"] for each in second.summary()["positions"]}
+    crossed = (first.holdings * second.holdings).loc[lambda product: product < 0].index
+    assert len(crossed) and {*second.events.query("kind == 'changes side'")["ticker"]} == {*crossed}
+    assert {reasons[ticker] for ticker in crossed} <= {"from long to short", "from short to long"}
+    assert "Short " in str(second) and "Transfer coefficient" in str(second)
+    closed = ht.rebalance(small, holdings=second, as_of=LAST, mode="liquidate", **EXTENDED)
+    assert closed.holdings.empty
+    with pytest.raises(ht.InputError, match="short positions"):
+        ht.rebalance(small, holdings=first, as_of=LAST, stocks=16)
+
+
+def test_a_book_holds_shorts_and_states_their_return(small, tmp_path):
+    book, start = ht.Book(tmp_path / "fund.book"), small.dates[-22]
+    book.set_accounts(pd.DataFrame({"account": ["F"], "max_short": ["30%"], "stocks": [16]}))
+    book.add(pd.DataFrame([{"date": start, "account": "F", "type": "deposit", "amount": 1e6}]))
+    views = {"expected_returns": reversal, "tracking_aversion": 3}
+    orders = ht.rebalance_accounts(small, book, as_of=start, **views).orders
+    fills = orders[["account", "ticker", "shares", "price", "fee"]]
+    book.add(fills.assign(date=start, type=orders["side"]))
+    holdings = book.holdings("F")
+    assert holdings.min() < 0
+    value = book.cash("F") + holdings @ small.close.iloc[-1][holdings.index]
+    assert book.statement(small, "F").summary()["return"] == pytest.approx(value / 1e6 - 1)
+    later = ht.rebalance_accounts(small, book, as_of=LAST, **views)
+    assert later["F"].targets.clip(upper=0).sum() == pytest.approx(-0.3)
+
+
+def test_tax_with_shorts_is_refused(small):
+    with pytest.raises(ht.InputError, match="Tax on short positions"):
+        ht.track(small, tax="us", capital=1e6, **EXTENDED)
+    with pytest.raises(ht.InputError, match="Tax on short positions"):
+        ht.rebalance(small, tax="us", recent_trades="none", cash=1e6, as_of=LAST, **EXTENDED)
+
+
+def test_an_allowance_of_nothing_is_the_long_only_tracker(small):
+    assert ht.track(small, max_short=0).weights.equals(ht.track(small).weights)
+    with pytest.raises(ht.InputError, match="needs max_short"):
+        ht.track(small, max_short_weight=0.02)
