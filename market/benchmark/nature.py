@@ -64,15 +64,19 @@ def _lead_of_fund(block: Block, train: int) -> float:
     as_index = estimate_index_weights(*past, block.traded_values)
     as_fund = estimate_index_weights(*past, is_fund=True)
     later = block.returns[:, train:], block.index_returns[train:]
-    index_error, fund_error = _error(as_index, *later), _error(as_fund, *later)
-    # The less of a benchmark any mix explains, the less it can be an index of these stocks.
-    unexplained = (min(index_error, fund_error) / (later[1].std() + _LEAST_ERROR)) ** 2
+    errors = _errors(as_index, *later), _errors(as_fund, *later)
+    index_error, fund_error = (each.std() + _LEAST_ERROR for each in errors)
+    # The less of a benchmark any mix explains, the less it can be an index of these stocks. An
+    # error that is undone the next day, as from closes at different times, does not count.
+    lasting = min(each.var() + 2 * min(each[1:] @ each[:-1] / len(each), 0) for each in errors)
+    unexplained = max(lasting, 0) / (later[1].var() + _LEAST_ERROR**2)
     return float(np.log(index_error / fund_error) + min(unexplained, 1))
 
 
-def _error(mix: IndexWeights, returns: Floats, index_returns: Floats) -> float:
-    """Return the tracking error of buying a mix and holding it."""
+def _errors(mix: IndexWeights, returns: Floats, index_returns: Floats) -> Floats:
+    """Return the active returns of buying a mix and holding it."""
     growth = np.maximum(1 + returns, LEAST_GROWTH)
     values = np.append(1, mix.weights @ growth.cumprod(axis=1))
     ours = mix.invested * (values[1:] / values[:-1] - 1)
-    return float((ours - index_returns).std()) + _LEAST_ERROR
+    errors: Floats = ours - index_returns
+    return errors
