@@ -68,9 +68,13 @@ def _lead_of_fund(block: Block, train: int) -> float:
     index_error, fund_error = (each.std() + _LEAST_ERROR for each in errors)
     # The less of a benchmark any mix explains, the less it can be an index of these stocks. An
     # error that is undone the next day, as from closes at different times, does not count.
-    lasting = min(each.var() + 2 * min(each[1:] @ each[:-1] / len(each), 0) for each in errors)
-    unexplained = max(lasting, 0) / (later[1].var() + _LEAST_ERROR**2)
+    unexplained = min(map(_lasting_variance, errors)) / (later[1].var() + _LEAST_ERROR**2)
     return float(np.log(index_error / fund_error) + min(unexplained, 1))
+
+
+def _lasting_variance(errors: Floats) -> float:
+    undone = min(float(errors[1:] @ errors[:-1]) / len(errors), 0.0)
+    return max(float(errors.var()) + 2 * undone, 0.0)
 
 
 def _errors(mix: IndexWeights, returns: Floats, index_returns: Floats) -> Floats:

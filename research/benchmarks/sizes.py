@@ -10,6 +10,7 @@ import pandas as pd
 import hilotrack as ht
 from research.benchmarks.rivals import two_step_weights
 from research.benchmarks.timing import Row, best_times, process, python
+from research.views_study import momentum, planted
 
 LIMITS = {"stocks": 200, "sector_deviation": 0.01, "max_turnover": 0.02, "max_weight": 0.08}
 WIDE = """
@@ -56,6 +57,17 @@ def run(data: Path) -> Iterator[Row]:
         f"its error is {scores[0]['tracking_error']:.2%}, its turnover {scores[0]['turnover']:.0%}"
     )
     yield Row("10 stocks", ours, "two-step cvxpy script", theirs, note=note)
+
+    views = {"expected_returns": momentum, "max_short": 0.3}
+    forms = {"momentum": views, "momentum, with a budget": views | {"tracking_budget": 0.03}}
+    forms["planted views, with a budget"] = forms["momentum, with a budget"] | {
+        "expected_returns": planted(market, 0)
+    }
+    extended = (partial(summary, stocks=200, **settings) for settings in forms.values())
+    plain, *times = best_times(partial(summary, stocks=200), *extended, repeats=3)
+    for name, seconds in zip(forms, times, strict=True):
+        note = f"{seconds / plain:.1f} times as long as without views and shorts"
+        yield Row(f"200 stocks, 130/30, {name}", seconds, note=note)
 
     years = partial(summary, stocks=100, start=2018, end=2022)
     taxed, plain = best_times(partial(years, tax="us"), years, repeats=3)

@@ -1,0 +1,90 @@
+"""What views earn, long only and 130/30: planted ones of known skill, and real momentum.
+
+python research/views_study.py DATA PLOT.png
+"""
+
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+
+import hilotrack as ht
+
+CASES = {"sp500": 200, "sp100": 60, "nifty50": 30}
+BUDGET, SKILL, MONTH = 0.04, 0.2, 21
+SEEDS = START_OFFSETS = (0, 7, 14)
+COSTS = (0, 5, 50, 200)
+FIGURES = {
+    "information_ratio": ".2f",
+    "information_coefficient": ".2f",
+    "transfer_coefficient": ".2f",
+    "tracking_error": ".1%",
+    "turnover": ".0%",
+}
+
+
+def planted(market: ht.Market, seed: int) -> pd.DataFrame:
+    """Return yearly views whose correlation with the members' next month's returns is `SKILL`."""
+    later = market.adjusted.shift(-MONTH - 1) / market.adjusted.shift(-1) - 1
+    later = later if market.members is None else later.where(market.members)
+    spreads = later.std(axis=1)
+    scores = later.sub(later.mean(axis=1), axis=0).div(spreads, axis=0).fillna(0)
+    noise = np.random.default_rng(seed).standard_normal(scores.shape)
+    signal = SKILL * scores + (1 - SKILL**2) ** 0.5 * noise
+    return 12 * SKILL * spreads.median() * signal
+
+
+def momentum(window: ht.Window) -> pd.Series:
+    """Expect 3% a year for each standard deviation of last year's return, less its last month."""
+    past = np.log1p(window.returns.iloc[:-MONTH]).sum()
+    return 0.03 * ((past - past.mean()) / past.std()).clip(-3, 3)
+
+
+def mean_figures(market: ht.Market, views: list, **settings: object) -> pd.Series:
+    """Average the figures over three start dates, each with views of its own."""
+    summaries = [
+        ht.track(
+            market,
+            expected_returns=each,
+            tracking_budget=BUDGET,
+            start=market.dates[250 + offset],
+            **settings,
+        ).summary()
+        for each, offset in zip(views, START_OFFSETS, strict=True)
+    ]
+    return pd.DataFrame([{name: each[name] for name in FIGURES} for each in summaries]).mean()
+
+
+def row(*labels: object, figures: pd.Series) -> str:
+    """Format a line of a table."""
+    cells = [*map(str, labels), *(f"{figures[name]:z{spec}}" for name, spec in FIGURES.items())]
+    return f"| {' | '.join(cells)} |"
+
+
+def main(data: Path, plot: Path) -> None:
+    """Print the tables of docs/results.md."""
+    figure, axes = plt.subplots(1, 2, figsize=(10, 3.8), layout="constrained")
+    for name, stocks in CASES.items():
+        market = ht.load(data / name)
+        signals = {"planted": [planted(market, seed) for seed in SEEDS], "momentum": [momentum] * 3}
+        for signal, views in signals.items():
+            for kind, short in (("long only", 0), ("130/30", 0.3)):
+                settings = {"stocks": stocks, "max_short": short}
+                costs = COSTS if signal == "planted" else (5,)
+                found = {c: mean_figures(market, views, cost_bps=c, **settings) for c in costs}
+                for cost, figures in found.items():
+                    print(row(name, signal, kind, cost, figures=figures), flush=True)
+                if name == "sp500" and signal == "planted":
+                    table = pd.DataFrame(found).T
+                    axes[0].plot(table["information_ratio"], "o-", label=kind)
+                    axes[1].plot(100 * table["turnover"], "o-", label=kind)
+    for axis, label in zip(axes, ("Information ratio", "Turnover, % a year"), strict=True):
+        axis.set(xlabel="Cost of trading, bp", ylabel=label)
+    axes[0].legend(frameon=False)
+    figure.savefig(plot, dpi=90)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]))
