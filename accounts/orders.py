@@ -36,15 +36,15 @@ def fractional_orders(
     """Give the three rows of `Orders`, for weights that are shares of `worth` after their fees.
 
     The share `idle` is to stay in cash. `bounds` has the most value sold and bought. If a stock
-    cannot be sold down to its target, the others get less.
+    cannot be sold down to its target, the other long positions get less.
     """
     orders, fees, cut, invested = np.empty((3, len(weights))), 0.0, 0.0, 0.0
     for weight in weights:
-        invested += weight
+        invested += max(weight, 0.0)
     for _ in range(10_000):
         base, before, fees, spent = worth - fees - cut, fees, 0.0, 0.0
         for stock, weight in enumerate(weights):
-            wanted = weight * base - shares[stock] * prices[stock]
+            wanted = weight * (base if weight > 0 else base + cut) - shares[stock] * prices[stock]
             value = min(max(wanted, -bounds[0, stock]), bounds[1, stock])
             closed = weight == 0 and value == wanted
             orders[0, stock] = -shares[stock] if closed else value / prices[stock]

@@ -60,7 +60,9 @@ def measure(
     """Measure a condition that has an entry for each of `tickers`, if it bounds anything."""
     if isinstance(condition, Bounds):
         least = np.maximum(condition.least, 2 * VISIBLE * condition.required)
-        least = np.where((least > 0) & np.logical_or(weights, condition.required), least, -np.inf)
+        least = np.where(
+            (least > 0) & np.logical_or(weights > 0, condition.required), least, -np.inf
+        )
         least = np.where((condition.least < 0) & (weights < 0), condition.least, least)
         slacks = np.minimum(condition.most - weights, weights - least)
         if slacks[stock := int(slacks.argmin())] < np.inf:

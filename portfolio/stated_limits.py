@@ -90,6 +90,11 @@ class StatedLimits(NamedTuple):
         return min((each.most for _, each in self.of(CashAllowance)), default=0.0)
 
     @property
+    def least_invested(self) -> float:
+        """The share of the account that a cap on cash requires to be invested, if there is one."""
+        return self.exposure * (1 - self.cash_allowance) if self.cash_allowance else -np.inf
+
+    @property
     def short_allowance(self) -> float | None:
         """The share of the exposure that may be held short, if a limit states one."""
         return min((each.most for _, each in self.of(ShortAllowance)), default=None)

@@ -116,7 +116,7 @@ def _cash(situation: Situation, policy: Policy) -> Iterator[Requirement]:
         name = "the withdrawal" if situation.request.withdraw else "the cash that is short"
         yield Requirement(name, Priority.PAYMENT, Invested(most=1.0))
     least = policy.invested * (1 - policy.limits.cash_allowance)
-    most = policy.invested
+    least, most = max(least, min(policy.invested, policy.limits.least_invested)), policy.invested
     if situation.mode == "cash-only":  # cash that is held by choice stays
         most = max(least, min(most, situation.invested_with_inflow))
     rule = Invested(least=least, most=most)

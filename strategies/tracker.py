@@ -160,7 +160,8 @@ class Tracker(Strategy):
             if wanted is None:
                 found = self._optimised(window, situation, policy, views, holds_still)
             else:
-                invested = situation.invested_share(wanted.policy.invested, policy.is_signal)
+                invested = max(wanted.policy.invested, limits.least_invested)
+                invested = situation.invested_share(invested, policy.is_signal)
                 policy = policy._replace(invested=invested)
                 found = Optimiser(self, window, situation, policy, wanted=wanted.weights).best()
             if self.has_limits:

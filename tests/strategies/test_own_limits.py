@@ -65,3 +65,8 @@ def test_timing_scales_the_function_and_its_limits(small):
     weights = ht.track(small, winners, exposure=0.5, max_weight=0.15, lag=0).weights
     np.testing.assert_allclose(weights.sum(axis=1), 0.5)
     assert weights.max(axis=None) == pytest.approx(0.075)
+
+
+def test_a_cap_on_cash_binds_the_function_too(small):
+    result = ht.track(small, lambda w, h: 0.6 * winners(w, h), max_cash=0.1, lag=0)
+    np.testing.assert_allclose(result.weights.sum(axis=1), 0.9)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import hilotrack as ht
+from hilotrack.accounts.orders import fractional_orders
 
 LAST = pd.Timestamp("2024-12-31")
 
@@ -84,7 +85,9 @@ def test_a_listed_stock_is_not_sold_short(small, first, name):
 
 
 def test_floors_and_active_weights_bind_on_both_sides(small):
-    weights = ht.track(small, train=100, min_weight=0.06, **EXTENDED).weights
+    result = ht.track(small, train=100, min_weight=0.06, lag=0, **EXTENDED)
+    assert result.limits["met"].all()
+    weights = result.weights
     assert weights[weights > 0].min(axis=None) >= 0.06 - 1e-9 and weights.min(axis=None) < 0
     equal = replace(small, index_weights=pd.DataFrame(1.0, small.dates[-1:], small.tickers))
     settings = EXTENDED | {"stocks": 28, "max_active_weight": 0.05}
@@ -153,3 +156,13 @@ def test_an_allowance_of_nothing_is_the_long_only_tracker(small):
     assert ht.track(small, max_short=0).weights.equals(ht.track(small).weights)
     with pytest.raises(ht.InputError, match="needs max_short"):
         ht.track(small, max_short_weight=0.02)
+
+
+def test_fees_beside_positions_that_are_left_alone_do_not_unwind_the_shorts():
+    weights, shares = np.array([1.2, 0.1, -0.3]), np.array([1.2, 0.09, -0.29])
+    bounds = np.array([[0, np.inf, np.inf]] * 2)
+    _, values, fees = fractional_orders(
+        weights, shares, np.ones(3), np.full(3, 0.01), bounds, 1, 0, 0
+    )
+    assert values == pytest.approx([0, 0.01, -0.01], abs=5e-4)
+    assert values.sum() + fees.sum() == pytest.approx(0, abs=1e-12)
