@@ -37,6 +37,8 @@ def size_orders(
     achieved = [_as_achieved(each, weights) for each in required]
     bounds = _bounds(situation, weights, stocks, achieved, Priority.WASH_SALE)
     if left_alone is not None:
+        if state.fractional:  # shorts shrink with the fees, which would else lift them past a cap
+            left_alone = left_alone & (weights > 0)
         bounds[:, left_alone[stocks]] = 0
     tariff = situation.terms.tariff(state.history, stocks, state.day)
     if not state.fractional:
