@@ -9,6 +9,8 @@ from hilotrack.accounts.lots import Lot, NamedLot, Sale, by_purchase
 from hilotrack.accounts.tax.years import TaxYears
 from hilotrack.portfolio.costs import SMALLEST_FRACTION
 
+_NONE: Sequence[Lot] = ()
+
 
 def rounding_error(shares: float) -> float:
     """Return how far off a count may be, after splits and sums in binary fractions."""
@@ -40,16 +42,16 @@ class Balance:
         by_date = attrgetter("acquired")
         return [lot for t in sorted(self.lots) for lot in sorted(self.lots[t], key=by_date)]
 
-    def add(self, lot: Lot) -> None:
-        """Add a lot. It first closes those on the other side, the oldest first."""
-        lots = self.lots.get(lot.ticker)
+    def add(self, lot: Lot) -> Sequence[Lot]:
+        """Add a lot. Return those on the other side that it closes, the oldest first."""
+        lots, closed = self.lots.get(lot.ticker), _NONE
         if lots and lots[0].shares * lot.shares < 0:
             dust = rounding_error(abs(lot.shares))
-            closed = sum(part.shares for part in self.take(lot.ticker, abs(lot.shares)))
-            lot.split_off(-closed)
+            closed = self.take(lot.ticker, abs(lot.shares))
+            lot.split_off(-sum(part.shares for part in closed))
             if abs(lot.shares) < dust:
                 lot.shares = 0.0
-                return
+                return closed
             lots = self.lots.get(lot.ticker)
         if lots is None:
             self.lots[lot.ticker] = [lot]
@@ -57,6 +59,7 @@ class Balance:
             lots.append(lot)
         else:
             insort(lots, lot, key=by_purchase)
+        return closed
 
     def take(self, ticker: str, shares: float, named: Sequence[NamedLot] = ()) -> list[Lot]:
         """Remove up to so many shares: from the lots that are named, and then the oldest first."""

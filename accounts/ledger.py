@@ -101,7 +101,10 @@ class Ledger:
         balance.cash -= each.amount
         cost = each.amount + each.fee
         lot = Lot(balance.name, each.ticker, each.date, each.date, each.shares, cost)
-        balance.add(lot)
+        for short in balance.add(lot):
+            short.acquired = each.date  # covering a short is short term, however long it was open
+            gain = short.shares * cost / each.shares - short.cost
+            self._realise(balance, short, -short.shares, -short.cost, gain)
         if self._watches_washes and lot.shares:
             self.washes.bought(lot)
 
@@ -113,9 +116,11 @@ class Ledger:
             self._realise(balance, lot, lot.shares, proceeds, proceeds - lot.cost)
 
     def _cash_in_lieu(self, balance: Balance, each: Transaction) -> None:
-        """The fraction of a share is received, and then sold."""
-        if shares := each.shares or round(balance.shares_of(each.ticker) % 1, 8):
-            self._sell(balance, each._replace(shares=shares))
+        """The fraction of a share is received, and then sold. That of a short is bought back."""
+        held = balance.shares_of(each.ticker)
+        if shares := each.shares or round(abs(held) % 1, 8):
+            trade = self._buy if held < 0 else self._sell
+            trade(balance, each._replace(shares=shares))
         else:
             balance.cash += each.amount
             self.mismatches.append(Mismatch(each, "finds no fraction of a share to pay for"))

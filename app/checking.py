@@ -55,6 +55,8 @@ _READERS: dict[str, Callable[[Source, ReadOptions], Any]] = {
     "sectors": universe.read_sectors,
     "splits": universe.read_splits,
     "exposures": lambda source, options: importers.read_traits(source, options).table,
+    "views": lambda source, options: importers.read_dated_rows(source, "", options).table(),
+    "risk": lambda source, options: importers.read_dated_rows(source, "", options).table(),
     "rates": importers.read_rates,
     "flows": importers.read_flows,
     "accounts": _accounts,

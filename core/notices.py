@@ -110,6 +110,13 @@ BUDGET_UNUSED = _kind(
 )
 NO_EXPECTED_RETURN = _kind("no expected return", _ATTENTION, "Took a neutral view of {tickers}.")
 NO_VIEWS = _kind("no expected return", _ATTENTION, "None is known yet, so the index is tracked.")
+VIEWS_OLD = _kind("views old", _ATTENTION, "The row of {dated:%Y-%m-%d} still holds.")
+VIEWS_UNITS = _kind(
+    "views' units",
+    _ATTENTION,
+    "Their standard deviation is {spread:.0%} a year, which outweighs any cost. They should be "
+    "fractions, such as 0.03.",
+)
 NOT_IN_RISK_MODEL = _kind(
     "not in risk model",
     _ATTENTION,

@@ -13,8 +13,15 @@ from hilotrack.core.errors import InputError
 from hilotrack.core.names import key
 from hilotrack.importers.options import DEFAULTS, ReadOptions
 from hilotrack.importers.series import dated_table
-from hilotrack.importers.tables.columns import dated_rows, find_columns, further_dates, read_table
+from hilotrack.importers.tables.columns import (
+    date_column,
+    dated_rows,
+    find_columns,
+    further_dates,
+    read_table,
+)
 from hilotrack.importers.tables.dates import is_plain_date
+from hilotrack.importers.tables.periods import dated_at_ends, when_known
 from hilotrack.importers.tables.sheets import Sheet, is_path, open_sheet
 
 _ALWAYS = np.datetime64("0001-01-01", "D")
@@ -60,6 +67,14 @@ class DatedRows:
         rows = slice(self._firsts[place - 1], end)
         return Snapshot(self.labels[rows], self._values[rows])
 
+    def table(self) -> pd.DataFrame:
+        """Return every row, with its date if it has one."""
+        days = self.days.repeat(np.diff(self._firsts, append=len(self.labels)))
+        keys = {"date": np.where(days == _ALWAYS, np.datetime64("NaT"), days), "label": self.labels}
+        return pd.concat(
+            [pd.DataFrame(keys), pd.DataFrame(self._values, columns=self.columns)], axis=1
+        )
+
     def as_pandas(self) -> pd.Series | pd.DataFrame:
         """Return its one column of numbers by label and, if it has dates, with a row for each."""
         if len(self.columns) != 1:
@@ -67,7 +82,7 @@ class DatedRows:
         values = pd.Series(self._values[:, 0], self.labels)
         if self.days[0] == _ALWAYS:
             return values
-        days = self.days.repeat(np.diff(self._firsts, append=len(values))).astype("M8[us]")
+        days = self.table().iloc[:, 0].astype("M8[us]")
         return values.set_axis(pd.MultiIndex.from_arrays([days, self.labels])).unstack()
 
     def dated(self, date: pd.Timestamp) -> pd.Timestamp | None:
@@ -95,15 +110,24 @@ def read_dated_rows(source: Any, name: str, options: ReadOptions = DEFAULTS) -> 
             f"{name} must be a labelled table or a file, not a {type(source).__name__}."
         )
     if isinstance(source, pd.Series):
-        source = source.to_frame("value")
-    sheet = open_sheet(source, ["date", "ticker", "factor"], options, name)
+        source = source.to_frame(source.name if isinstance(source.name, str) else "value")
+    if isinstance(source, pd.DataFrame) and _is_numbered_matrix(source):
+        source = source.rename(index=str).rename_axis("factor")
+    sheet = open_sheet(dated_at_ends(source), ["date", "ticker", "factor"], options, name)
     name, date = Path(source).name if is_path(source) else name, _date_place(sheet)
     if (label := _label_place(sheet, date)) is None:
         wide = dated_table(sheet)
-        days = wide.index.to_numpy("M8[D]").repeat(wide.shape[1])
+        days = when_known(wide.index.to_numpy("M8[D]"), sheet, date_column(sheet)).repeat(
+            wide.shape[1]
+        )
         labels = np.tile(wide.columns.to_numpy(object), len(wide))
         return DatedRows(name, days, labels, ["value"], wide.to_numpy().reshape(-1, 1))
     return _labelled(sheet, name, date, label)
+
+
+def _is_numbered_matrix(table: pd.DataFrame) -> bool:
+    """Principal components have numbers for names, which would pass for a count of the rows."""
+    return isinstance(table.index, pd.RangeIndex) and table.index.equals(table.columns)
 
 
 def _date_place(sheet: Sheet) -> int | None:
@@ -139,7 +163,7 @@ def _labelled(sheet: Sheet, name: str, date: int | None, label: int) -> DatedRow
     days, kept = np.full(len(labels), _ALWAYS), np.ones(len(labels), dtype=bool)
     if date is not None:
         known, kept = dated_rows(table, date, places)
-        days = known[table.labels[date].codes]
+        days = when_known(known, sheet, date)[table.labels[date].codes]
     kept &= (labels != sheet.header[label]) | (labels == "")
     # A column without any number is text, such as the companies' names.
     places = [place for place in places if np.isfinite(table.numbers[place][kept]).any()]

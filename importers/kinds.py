@@ -53,6 +53,11 @@ def kind_of(source: Source, options: ReadOptions) -> tuple[str, str]:
     for kind, needed, excluded in _PLAIN:
         if has.issuperset(needed.split()) and has.isdisjoint(excluded.split()):
             return kind, "plain"
+    titles = set(map(key, header))
+    if titles & {"alpha", "view", "expectedreturn", "expectedreturns"} and "ticker" in has:
+        return "views", "plain"
+    if "specificvariance" in titles or _is_matrix(header, sheet.sample):
+        return "risk", "plain"
     if "ticker" in has:
         return "exposures" if len(header) > 1 + ("date" in has) else "members", "plain"
     # Prices have no columns of words, so these are a broker's, in a layout that is not known.
@@ -63,3 +68,11 @@ def kind_of(source: Source, options: ReadOptions) -> tuple[str, str]:
     ):
         return "trades" if any(map(is_plain_date, cells)) else "holdings", "plain"
     return "prices", "plain"
+
+
+def _is_matrix(header: list[str], rows: list[list[str]]) -> bool:
+    """Tell whether the rows are labelled by the titles of the columns, as a covariance's are."""
+    titles = set(filter(None, header))
+    return bool(rows) and any(
+        all(row[place] in titles for row in rows) for place in range(min(2, len(header)))
+    )

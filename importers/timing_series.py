@@ -1,12 +1,12 @@
 """The dated series that timing follows: a forecast's result, or any table of dates and values."""
 
-import re
 from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 import pandas as pd
 
+from hilotrack.core.dates import date_index
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.names import key
 from hilotrack.core.percent import from_percent
@@ -14,12 +14,11 @@ from hilotrack.core.results import Result
 from hilotrack.importers.options import DEFAULTS, ReadOptions
 from hilotrack.importers.series import dated_table
 from hilotrack.importers.tables.columns import date_column
-from hilotrack.importers.tables.dates import is_date
+from hilotrack.importers.tables.periods import dated_at_ends, when_known
 from hilotrack.importers.tables.records import records
 from hilotrack.importers.tables.sheets import open_sheet
 
 _COMMANDS = {"premium": "premium", "variance": "volatility"}
-_DATE_PARTS = re.compile(r"\d{1,4}|[^\W\d]{3,}")
 _DAYS_A_MONTH = 365.25 / 12
 
 
@@ -33,7 +32,7 @@ def read_series(source: Any, setting: str, options: ReadOptions = DEFAULTS) -> A
     source = from_percent(source)
     if not isinstance(source, str | PathLike | pd.DataFrame):
         return source
-    sheet = open_sheet(source, ["date", "close"], options)
+    sheet = open_sheet(dated_at_ends(source), ["date", "close"], options)
     header = set(map(key, sheet.header))
     if {"origin", "model"} <= header:
         return _leading_forecasts(source, setting, options, summed and "target" in header)
@@ -45,15 +44,9 @@ def read_series(source: Any, setting: str, options: ReadOptions = DEFAULTS) -> A
             f"{sheet.name} has several columns: {listed(columns)}. Name one {setting}."
         )
     values = table[columns[0]].dropna()
-    first = next(filter(is_date, (row[date_column(sheet)] for row in sheet.sample)), "")
-    if (values.index.day == 1).all() and _is_month(first):  # its figure is known at its end
-        values.index += pd.offsets.MonthEnd()
-    return values
-
-
-def _is_month(date: str) -> bool:
-    """Tell 2024-01, 202401 and Jan 2024 from 2024-01-01 and 20240101."""
-    return len(_DATE_PARTS.findall(date)) == 2 and sum(map(str.isdigit, date)) <= 6
+    return values.set_axis(
+        date_index(when_known(values.index.to_numpy("M8[D]"), sheet, date_column(sheet)))
+    )
 
 
 def _leading_forecasts(source: Any, setting: str, options: ReadOptions, summed: bool) -> pd.Series:

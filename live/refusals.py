@@ -54,7 +54,7 @@ def refuse_shorts(positions: Mapping[str, float], whose: str) -> None:
     if short := [ticker for ticker, size in positions.items() if size < 0]:
         raise InputError(
             f"{whose} short positions in {listed(short)}. If the account may sell short, give "
-            "--allow-short or --max-short."
+            "--allow-short, or a --max-short above 0."
         )
 
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from hilotrack.core.arrays import Floats, Ints
-from hilotrack.portfolio.constraints import Constraints, Infeasible
+from hilotrack.portfolio.constraints import TOLERANCE, Constraints, Infeasible
 from hilotrack.portfolio.feasibility import feasible_set
 from hilotrack.portfolio.search import Search
 from hilotrack.portfolio.solved_sets import LEAST_GAIN, SetSolver, Solved
@@ -86,7 +86,7 @@ class PoolSearch:
     def _long_only_set(self) -> Ints:
         """Return what the tracker would hold without views and shorts."""
         constraints = self._constraints
-        if constraints.budget <= 0 or constraints.upper.min() < 0:
+        if constraints.budget <= TOLERANCE or constraints.upper.min() < 0:
             raise Infeasible
         long_only = replace(constraints, lower=constraints.floors, long_floors=None)
         long_only = replace(long_only, gains=None, most_gain=np.inf)

@@ -68,10 +68,9 @@ def composed(old: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]
     if "weighter" in given:
         fields["objective"] = None
     if flat["weighter"].keys() - type(fields["weighter"]).model_fields.keys():
-        raise InputError(
-            "expected_returns need objective = 'enhanced', and tracking_budget and view_horizon "
-            "need expected_returns."
-        )
+        if "expected_returns" in flat["weighter"]:
+            raise InputError("expected_returns need objective = 'enhanced'.")
+        raise InputError("tracking_budget and view_horizon need expected_returns.")
     if not isinstance(fields["selector"], Selector):
         fields["selector"] = OwnSelector(selector=fields["selector"])
     fields["risk_model"] = risk_model_of(fields["risk_model"])

@@ -87,7 +87,9 @@ def _mode(situation: Situation, _: Policy) -> Iterator[Requirement]:
         return
     name, held = "the mode cash-only", situation.held
     if situation.is_short_of_cash:
-        yield Requirement(name, Priority.FORBIDDEN, trade_range(held, np.maximum(held, 0), 0))
+        # Shorts may shrink with the account, or else a withdrawal would lever it.
+        covered = np.maximum(-held, 0) * (1 - 1 / max(float(held.sum()), 1.0))
+        yield Requirement(name, Priority.FORBIDDEN, trade_range(held, np.maximum(held, 0), covered))
         yield Requirement(name, Priority.FORBIDDEN, Invested(least=min(1.0, float(held.sum()))))
     else:
         yield Requirement(name, Priority.FORBIDDEN, trade_range(held, 0, np.inf))

@@ -20,6 +20,8 @@ FACTOR_TABLES = ("exposures", "factor_covariance", "specific_variance")
 def risk_model_of(given: Any, options: loading.ReadOptions | None = None) -> RiskModel:
     """Take a model, an estimator, a function, covariance tables, or a factor model's files."""
     options = options or loading.ReadOptions()
+    if isinstance(given, type):
+        raise InputError(f"risk_model needs an instance, as in {given.__name__}(), not the class.")
     if hasattr(given, "on_window") and hasattr(given, "forecast"):
         model: RiskModel = given
         return model

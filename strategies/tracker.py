@@ -129,6 +129,8 @@ class Tracker(Strategy):
         is_unusable = self.limits.max_short is None and not isinstance(self.selector, WantedStocks)
         if self.limits.max_short_weight is not None and is_unusable:
             raise InputError("max_short_weight needs max_short, the sum of the short weights.")
+        if (self.tracking_budget or 0) > (self.target_error or np.inf):
+            raise InputError("tracking_budget is above target_error. Lower it, or give stocks.")
         if self.trade_above and not self.weighter.invests_all:
             raise InputError("trade_above needs fully invested weights. Choose another objective.")
         return super().prepared(market)

@@ -15,6 +15,9 @@ from hilotrack.market.window import Window
 
 ExpectedReturns: TypeAlias = pd.Series | pd.DataFrame | Callable[[Window], Any]
 
+_WIDEST_SPREAD = 1.0
+"""The standard deviation of yearly views beyond which they are likely percentages or scores."""
+
 
 class Views(NamedTuple):
     """The expected returns of a window's stocks, a year."""
@@ -26,8 +29,9 @@ class Views(NamedTuple):
 
     @property
     def active(self) -> Floats:
-        """α: each view less the stocks' mean. One that is missing counts as zero in both."""
-        return np.nan_to_num(self.given - np.nansum(self.given) / len(self.given))
+        """α: each view less their mean, or zero if it is missing. A lone one stays as it is."""
+        known = self.given[~np.isnan(self.given)]
+        return np.nan_to_num(self.given - (known.mean() if len(known) > 1 else 0.0))
 
     @property
     def differ(self) -> bool:
@@ -40,34 +44,29 @@ def opened(views: Any, options: loading.ReadOptions | None = None) -> Any:
     """Read a file or a long table into one with a row for each date, or a Series if undated."""
     if isinstance(views, Mapping):
         return pd.Series(views, dtype=float)
-    is_pandas = isinstance(views, pd.Series | pd.DataFrame)
-    is_wide = isinstance(views, pd.DataFrame) and isinstance(views.index, pd.DatetimeIndex)
-    is_wide = is_wide and "ticker" not in views
-    if is_wide:
-        return views.tz_localize(None).sort_index(kind="stable").astype(float)
-    is_plain = isinstance(views, pd.Series) and views.index.nlevels == 1
-    if is_plain or not (is_pandas or loading.is_path(views)):
+    if callable(views) or (isinstance(views, pd.Series) and views.index.nlevels == 1):
         return views
-    table = loading.importers.read_dated_rows(
-        views, "expected_returns", options or loading.ReadOptions()
-    )
-    return table.as_pandas()
+    if _is_wide(views):
+        table = views.tz_localize(None).sort_index().dropna(how="all")
+        for date in table.index[table.index.duplicated()][:1]:
+            raise InputError(f"expected_returns has two rows for {date:%Y-%m-%d}. Keep one.")
+        return table
+    read = loading.importers.read_dated_rows
+    return read(views, "expected_returns", options or loading.ReadOptions()).as_pandas()
+
+
+def _is_wide(views: Any) -> bool:
+    """Tell whether a table already has a row for each date, and only numbers."""
+    if not isinstance(views, pd.DataFrame) or not isinstance(views.index, pd.DatetimeIndex):
+        return False
+    return all(map(pd.api.types.is_numeric_dtype, set(views.dtypes)))
 
 
 def views_on(window: Window, expected: ExpectedReturns, months: float) -> Views:
     """Return the latest expected returns that were known on the window's date."""
-    given = np.full(len(window.names), np.nan)
-    if isinstance(expected, pd.DataFrame):
-        row = int(expected.index.searchsorted(window.date, side="right")) - 1
-        latest = expected.iloc[row] if row >= 0 else pd.Series(dtype=float)
-    elif callable(expected):
-        key = "views", id(expected)
-        latest = window.shared(key, lambda: pd.Series(expected(window), dtype=float))
-    else:
-        latest = expected
-    if latest.empty:
+    if (latest := _latest(window, expected, months)).empty:
         window.notify(notices.NO_VIEWS)
-        return Views(given, months / 12)
+        return Views(np.full(len(window.names), np.nan), months / 12)
     places = places_among(tuple(latest.index.tolist()), tuple(window.market_places))[
         window.eligible
     ]
@@ -78,4 +77,31 @@ def views_on(window: Window, expected: ExpectedReturns, months: float) -> Views:
         raise InputError(
             f"On {window.date:%Y-%m-%d}, the expected return of {window.names[stock]} is infinite."
         )
+    known = given[~np.isnan(given)]
+    if len(known) and (spread := known.std()) > _WIDEST_SPREAD:
+        window.notify(notices.VIEWS_UNITS, spread=spread)
     return Views(given, months / 12)
+
+
+def _latest(window: Window, expected: ExpectedReturns, months: float) -> pd.Series:
+    if isinstance(expected, pd.Series):
+        return expected
+    if not isinstance(expected, pd.DataFrame):
+        # The function is kept beside its answer, so that no other one can come by the same id.
+        return window.shared(("views", id(expected)), lambda: (_asked(expected, window), expected))[
+            0
+        ]
+    if (row := int(expected.index.searchsorted(window.date, side="right")) - 1) < 0:
+        return pd.Series(dtype=float)
+    if (window.date - expected.index[row]).days > 31 * (months + 1):
+        window.notify(notices.VIEWS_OLD, dated=expected.index[row])
+    return expected.iloc[row]
+
+
+def _asked(function: Callable[[Window], Any], window: Window) -> pd.Series:
+    if not isinstance(found := function(window), pd.Series | Mapping):
+        raise InputError(
+            f"On {window.date:%Y-%m-%d}, expected_returns gave a {type(found).__name__}. It must "
+            "return a Series or a mapping, by ticker."
+        )
+    return pd.Series(found, dtype=float)

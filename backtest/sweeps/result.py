@@ -69,6 +69,8 @@ class Sweep(Result):
                 "no prices."
             )
         labels = self._labels(self.table, self._swept)
+        if labels.duplicated().any():  # as those of two lambdas are
+            labels += " (row " + labels.index.astype(str) + ")"
         candidates = [Candidate(job, labels[job.row], past) for job, past in self._candidates]
         return walk_forward(self._market, candidates, by, learn)
 

@@ -1,6 +1,7 @@
 """Walk-forward selection: one account that follows whichever setting has done best so far."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,8 @@ def walk_forward(market: Market, candidates: Sequence[Candidate], by: str, learn
     _refuse_other_accounts(candidates)
     if by not in candidates[0].so_far:
         raise unknown("figure", by, candidates[0].so_far)
+    if not isinstance(learn, Integral) or learn < 1:
+        raise InputError(f"learn is a whole number of months, from 1. It cannot be {learn!r}.")
     picks = _picks(market, candidates, by, learn)
     for each in {id(each): each for each in picks.values()}.values():
         market = each.job.strategy.prepared(market)
@@ -61,7 +64,7 @@ def _picks(
     first_trade, last_day = int(rules.decision_days(market)[0]) + rules.lag, rules.last_day(market)
     known: Ints = first_trade + reviews(last_day - first_trade, per_year, rules.lag)
     day = first_trade + learn * periods_per_month(per_year) - rules.lag
-    if learn < 1 or not len(known) or not known[0] <= day < last_day - rules.lag - 1:
+    if not len(known) or not known[0] <= day < last_day - rules.lag - 1:
         raise InputError(
             f"The sweep has {len(known)} whole months, which leaves none to walk through after "
             f"learning from {learn}. Set learn from 1 to {max(len(known) - 1, 1)}, or sweep more "

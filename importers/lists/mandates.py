@@ -16,6 +16,7 @@ from hilotrack.importers.options import DEFAULTS, ReadOptions, Source
 from hilotrack.importers.tables.columns import find_columns, read_table
 from hilotrack.importers.tables.dates import is_plain_date
 from hilotrack.importers.tables.names import says
+from hilotrack.importers.tables.periods import dated_at_ends, when_known
 from hilotrack.importers.tables.records import one_each, placed_records
 from hilotrack.importers.tables.rows import Rows
 from hilotrack.importers.tables.sheets import Sheet, is_path, open_sheet
@@ -114,7 +115,7 @@ def _refuse_unread(sheet: Sheet) -> None:
 
 def read_traits(source: Source, options: ReadOptions = DEFAULTS) -> Traits:
     """Read ticker, perhaps date, and each column that has numbers."""
-    sheet = open_sheet(source, ["ticker", "date"], options)
+    sheet = open_sheet(dated_at_ends(source), ["ticker", "date"], options)
     named = find_columns(sheet, ["ticker", "date"])
     for place, title in enumerate(sheet.header) if "date" not in named else ():
         cells = [row[place] for row in sheet.sample if row[place]]
@@ -127,6 +128,10 @@ def read_traits(source: Source, options: ReadOptions = DEFAULTS) -> Traits:
             )
     rows = placed_records(sheet, ["ticker"], ["date"]).reindex(columns=["ticker", "date"])
     rows = rows[rows["ticker"] != ""].astype({"date": "datetime64[us]"})
+    if "date" in named:
+        rows["date"] = when_known(rows["date"].to_numpy("M8[D]"), sheet, named["date"]).astype(
+            "M8[us]"
+        )
     places = [place for place in range(len(sheet.header)) if place not in named.values()]
     table = read_table(sheet, [], places)
     for place in places:

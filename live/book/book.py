@@ -38,6 +38,7 @@ from hilotrack.live.book.replaying import (
     LastReplay,
     ledger_of,
     mismatch_faults,
+    mismatches_of,
     owners_history,
     owners_transactions,
     transactions_of,
@@ -401,7 +402,7 @@ def _overview(
     amounts = balance.cash, cost, balance.years.net_gain(as_date(last).year)
     cash, cost, gain = (round(amount, 2) + 0.0 for amount in amounts)
     checked, orders = last_reconciliation(database, name), booked_orders.orders_of(database, name)
-    mismatches = [each for each in ledger.mismatches if each.transaction.account == name]
+    mismatches = [*mismatches_of(ledger, name, mandate.allows_short)] if ledger.mismatches else []
     for transaction, cause in mismatches[:1]:
         logging.getLogger("hilotrack").info(f"{name}: its {transaction} {cause}.")
     counts = (

@@ -21,7 +21,7 @@ from hilotrack.market.market import Market
 
 PAYMENT_DAYS = 45
 """A dividend is paid up to about so long after the prices show it."""
-_NEAR_A_RATIO = 0.04
+_NEAR_A_RATIO, _NEAR_THE_PAYOUT = 0.04, 0.25
 _PAYOUTS = ("dividend", "return_of_capital")
 
 
@@ -65,7 +65,7 @@ class Proposals:
         )
         booked = defaultdict(list)
         for each in transactions if events else ():
-            if each.type in CORPORATE_ACTIONS or each.type == "dividend":
+            if each.type in CORPORATE_ACTIONS or each.type in ("dividend", "fee"):
                 booked[each.account, each.ticker].append(each)
         ledger, done, found = Ledger(OwnerTax()), 0, []
         for event in events:
@@ -73,9 +73,10 @@ class Proposals:
             ledger.post(transactions[done:stop])
             done = stop
             for account in accounts:
-                if (shares := ledger.balance(account).shares_of(event.ticker)) > 0:
+                if shares := ledger.balance(account).shares_of(event.ticker):
                     keys = (account, event.ticker), (EVERY_ACCOUNT, event.ticker), (account, "")
-                    if not any(_records(each, event) for key in keys for each in booked[key]):
+                    own = (each for key in keys for each in booked[key])
+                    if not any(_records(each, event, shares) for each in own):
                         found.append(proposal := _proposal(event, account, shares))
                         ledger.post([proposal])
         return found
@@ -130,12 +131,16 @@ class Proposals:
         return shown
 
 
-def _records(transaction: Transaction, event: _Shown) -> bool:
+def _records(transaction: Transaction, event: _Shown, shares: float) -> bool:
     """Vendors list a spin-off as a split or as a payout, so any action near either records it."""
     days = transaction.date - event.date
+    is_its_payment = not event.ratio and -SAME_ACTION_DAYS <= days <= PAYMENT_DAYS + 15
+    if transaction.type == "fee":  # a short pays the dividend, which is not its borrowing fee
+        owed = -shares * event.a_share
+        return is_its_payment and abs(transaction.amount - owed) < _NEAR_THE_PAYOUT * owed
     if transaction.type in _PAYOUTS:
         is_named = bool(transaction.ticker) or not event.is_large
-        return is_named and not event.ratio and -SAME_ACTION_DAYS <= days <= PAYMENT_DAYS + 15
+        return is_its_payment and is_named and (shares > 0 or transaction.type != "dividend")
     if transaction.type == "split":
         return abs(days) <= SAME_ACTION_DAYS and abs(event.ratio / transaction.ratio - 1) < 0.01
     return abs(days) <= SAME_ACTION_DAYS and transaction.type != "rename"
@@ -145,4 +150,8 @@ def _proposal(event: _Shown, account: str, shares: float) -> Transaction:
     if event.ratio:
         return Transaction(event.date, account, "split", event.ticker, ratio=event.ratio)
     kind, amount = _PAYOUTS[event.is_large], round(shares * event.a_share, 2)
-    return Transaction(event.date, account, kind, event.ticker, amount=amount)
+    if shares > 0:
+        return Transaction(event.date, account, kind, event.ticker, amount=amount)
+    if event.is_large:  # an amount has no sign, but a payment for each share follows the position's
+        return Transaction(event.date, account, kind, event.ticker, price=round(event.a_share, 6))
+    return Transaction(event.date, account, "fee", event.ticker, amount=-amount)

@@ -6,7 +6,7 @@ from sqlite3 import Connection
 
 from hilotrack.accounts.balance import Balance
 from hilotrack.accounts.days import LAST_DAY, as_date, new_year
-from hilotrack.accounts.ledger import Ledger
+from hilotrack.accounts.ledger import Ledger, Mismatch
 from hilotrack.accounts.opening import in_order, respelled, tickers_in
 from hilotrack.accounts.tax.reported import each_once, owner_tax, renamed, year_amounts
 from hilotrack.accounts.tax.settings import YEAR_AMOUNTS, TaxSettings
@@ -86,14 +86,21 @@ def _first_trade(database: Connection, own: Sequence[Transaction], until: int) -
     return min(dates, default=own[-1].date if until == LAST_DAY else until)
 
 
-def mismatch_faults(ledger: Ledger, account: str, allows_short: bool) -> Iterator[str]:
-    """Describe each of an account's transactions that does not fit what it held."""
-    for transaction, cause in ledger.mismatches:
+def mismatches_of(ledger: Ledger, account: str, allows_short: bool) -> Iterator[Mismatch]:
+    """Yield each of an account's transactions that does not fit what it held."""
+    for each in ledger.mismatches:
+        transaction = each.transaction
         is_sale = transaction.type in ("sell", "transfer_out")
         is_short = is_sale and transaction.acquired is None and not transaction.lots
         if transaction.account == account and not (is_short and allows_short):
-            remedy = "reverse it and add it as it should be"
-            yield f"Its {transaction} {cause}. Add what is missing, or {remedy}."
+            yield each
+
+
+def mismatch_faults(ledger: Ledger, account: str, allows_short: bool) -> Iterator[str]:
+    """Describe each of those, with its remedy."""
+    for transaction, cause in mismatches_of(ledger, account, allows_short):
+        remedy = "reverse it and add it as it should be"
+        yield f"Its {transaction} {cause}. Add what is missing, or {remedy}."
 
 
 def owners_history(mandates: Sequence[StoredMandate], until: int = LAST_DAY) -> list[Transaction]:

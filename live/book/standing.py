@@ -33,6 +33,8 @@ from hilotrack.live.roster import AccountJob
 from hilotrack.live.trading_day import TradingDay
 from hilotrack.market.market import Market
 
+_DIVIDENDS = ("dividend", "fee")
+"""As a long position receives them, and as a short one pays them."""
 _DIVIDEND_DAYS = 366
 
 
@@ -119,7 +121,7 @@ class Standing:
         unpaid = [
             each
             for each in self._owner.lacking[self._name]
-            if each.type == "dividend" and self._confirmed < each.date + PAYMENT_DAYS < self._today
+            if each.type in _DIVIDENDS and self._confirmed < each.date + PAYMENT_DAYS < self._today
         ]
         if unpaid:
             tickers = sorted({each.ticker for each in unpaid})
@@ -140,7 +142,7 @@ class Standing:
             if each.type in ("split", "spin_off") and each.ticker in held:
                 yield f"Its {each} is after the last close. Run again once the prices include it."
         for each in owner.lacking[self._name]:
-            if each.type != "dividend" and each.ticker in held:
+            if each.type not in _DIVIDENDS and each.ticker in held:
                 what = f"a split of {each.ratio:g}-for-1" if each.ratio else "a large payout"
                 yield (
                     f"The prices show {what} of {each.ticker} on {as_date(each.date)}, which the "

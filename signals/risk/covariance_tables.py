@@ -56,7 +56,8 @@ class RiskFunction(SuppliedRisk):
 
     def fit_to(self, assets: Assets) -> Fitted:
         window = assets.window
-        found = window.shared(("risk function", id(self.risk_model)), lambda: self._asked(window))
+        key = "risk function", id(self.risk_model)
+        found, _ = window.shared(key, lambda: (self._asked(window), self))  # keeps the id in use
         return found.fit_to(assets)
 
     def _asked(self, window: Window) -> SuppliedRisk:

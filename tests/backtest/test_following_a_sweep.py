@@ -35,11 +35,7 @@ def test_each_decision_is_that_of_the_best_setting_up_to_its_date(market, swept,
 
 def test_a_switch_is_traded_and_paid_for(market):
     def holder(ticker):
-        def hold(window, holdings):
-            return {ticker: 1.0}
-
-        hold.__name__ = ticker
-        return hold
+        return lambda window, holdings: {ticker: 1.0}
 
     growth = market.adjusted.dropna(axis=1).iloc[-1] / market.adjusted.iloc[60]
     tickers = (growth - growth.median()).abs().nsmallest(6).index

@@ -37,7 +37,7 @@ FEATURES = {
     "lots": {"lot": 10, "min_trade": 1500, "min_fee": 2, "cash_buffer": 8000},
     "target": {"target_error": 0.06},
     "lasso": {"strategy": "interval-te"},
-    "views": {"expected_returns": reversal, "tracking_budget": 0.09},
+    "views": {"expected_returns": reversal, "tracking_budget": 0.06},
     "shorts": {"expected_returns": reversal, "tracking_aversion": 20, "max_short": 0.3},
     "short ceilings": {
         "expected_returns": reversal,

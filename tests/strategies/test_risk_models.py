@@ -72,6 +72,9 @@ def test_every_form_of_a_model_gives_the_same_weights_and_prediction(world, tmp_
         tmp_path / "matrix.parquet",
         matrix.iloc[::-1].rename(index=str.lower),
     ]
+    numbered = world.exposures.set_axis(range(3), axis=1), pd.DataFrame(world.covariance.to_numpy())
+    forms.append(ht.FactorModel(*numbered, world.specific))
+    assert ht.check(tmp_path / "matrix.csv").summary()["rows"] == {"risk": 40}
     results = [ticket(world, risk_model=model) for model in (world.model, *forms)]
     results.append(ticket(world, strategy=tmp_path / "fund.toml"))
     active = results[0].positions["active_weight"]
@@ -173,11 +176,12 @@ def test_faulty_models_are_refused(world):
         (lambda: ht.FactorModel(exposures, covariance.iloc[:2, :2], specific), "differ in size"),
         (lambda: ht.FactorModel(exposures, -covariance, specific), "positive semidefinite"),
         (lambda: ht.FactorModel(exposures, covariance, -specific), "negative variance"),
-        (lambda: ht.FactorModel(exposures, covariance, specific.to_frame("vol")), "its square"),
+        (lambda: ht.FactorModel(exposures, covariance, specific.rename("vol")), "its square"),
         (lambda: ht.FactorModel(exposures[:5], covariance, specific), "half of the index"),
         (lambda: ht.FactorModel(pd.concat([exposures] * 2), covariance, specific), "two rows"),
         (lambda: ht.FactorModel(exposures.to_numpy(), covariance, specific), "labelled table"),
         (lambda: lambda window: 3, "gave a int"),
+        (lambda: LedoitWolf, "needs an instance"),
         (lambda: 3, "must be a FactorModel"),
     ]:
         with pytest.raises(ht.InputError, match=complaint):

@@ -8,6 +8,7 @@ import pytest
 
 import hilotrack as ht
 from hilotrack.accounts.orders import fractional_orders
+from hilotrack.market.market import Split
 
 LAST = pd.Timestamp("2024-12-31")
 
@@ -105,12 +106,13 @@ def test_other_objectives_may_short_within_the_allowance(market_of, random_price
     np.testing.assert_allclose(result.weights["T02"], -0.2, atol=1e-5)
 
 
-def test_a_withdrawal_is_never_raised_by_selling_short(small, first):
+def test_a_withdrawal_shrinks_both_sides_and_is_never_raised_by_selling_short(small, first):
     settings = {"holdings": first, "as_of": LAST, "withdraw": 2e5} | EXTENDED
     result = ht.rebalance(small, mode="cash-only", **settings)
-    assert (result.orders["side"] == "sell").all() and result.cash >= 0
-    pd.testing.assert_series_equal(*(r.holdings[r.holdings < 0] for r in (first, result)))
-    assert "max_short" in "".join(result.events.query("kind == 'limit broken'")["detail"])
+    before = result.tables()["limits_before"]["value"].item()
+    assert 0 <= result.cash < 2000 and result.limits["value"].item() < max(before, 0.3) + 0.002
+    change = result.holdings.abs().sub(first.holdings.abs(), fill_value=0)
+    assert (change <= 0).all() and change[first.holdings.idxmin()] < 0
     with pytest.raises(ht.InputError, match="does not raise"):
         ht.rebalance(small, never_sell=list(first.holdings[first.holdings > 0].index), **settings)
 
@@ -166,3 +168,51 @@ def test_fees_beside_positions_that_are_left_alone_do_not_unwind_the_shorts():
     )
     assert values == pytest.approx([0, 0.01, -0.01], abs=5e-4)
     assert values.sum() + fees.sum() == pytest.approx(0, abs=1e-12)
+
+
+@pytest.fixture
+def short_book(tmp_path):
+    """Short 200 shares of T00 at 100, from 2020-01-02."""
+    book = ht.Book(tmp_path / "short.book")
+    book.set_accounts(pd.DataFrame({"account": ["F"], "max_short": [0.3], "stocks": [2]}))
+    opening = [
+        {"type": "deposit", "amount": 1e5},
+        {"type": "sell", "ticker": "T00", "shares": 200, "price": 100},
+    ]
+    book.add(pd.DataFrame(opening).assign(date="2020-01-02"), "F")
+    return book
+
+
+def test_a_book_proposes_the_dividends_and_splits_of_a_short(flat, short_book):
+    close = flat.close.copy()
+    close.iloc[200:, 0] /= 1.25
+    market = replace(
+        flat, close=close, splits=(Split(ticker="T00", date=flat.dates[200], ratio=1.25),)
+    )
+    (error,) = ht.rebalance_accounts(market, short_book, as_of=flat.dates[-1]).accounts["error"]
+    assert "a split of 1.25-for-1 of T00" in error
+    proposed = short_book.propose(market)
+    assert proposed["type"].tolist() == ["fee", "split"] and proposed["amount"][0] == 200
+    short_book.add(proposed)
+    assert short_book.propose(market).empty and short_book.holdings("F")["T00"] == -250
+    assert short_book.statement(market, "F").summary()["return"] == pytest.approx(0)
+
+
+def test_a_short_pays_a_large_payout(flat, short_book):
+    close = flat.adjusted.copy()
+    close.iloc[100:, 0] = 70
+    short_book.add(short_book.propose(replace(flat, close=close)))
+    assert short_book.cash("F") == pytest.approx(1.2e5 - 200 * 30)
+
+
+def test_covering_a_short_realises_its_result(short_book):
+    rows = [
+        {"date": "2021-06-01", "type": "buy", "shares": 49, "price": 130, "fee": 1},
+        {"date": "2021-07-01", "type": "split", "ratio": 0.5},
+        {"date": "2021-07-02", "type": "cash_in_lieu", "amount": 110},
+    ]
+    short_book.add(pd.DataFrame(rows).assign(ticker="T00"), "F")
+    realised = short_book.realised("F")
+    assert realised["gain"].tolist() == [-1471, -10] and set(realised["term"]) == {"short"}
+    assert short_book.holdings("F")["T00"] == -75 and short_book.cash("F") == 1.2e5 - 6371 - 110
+    assert short_book.accounts()["mismatches"].item() == 0

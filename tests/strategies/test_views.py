@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import hilotrack as ht
+from hilotrack.importers import read_traits
 from hilotrack.signals.risk.windowed import RangeRisk
 
 LAST = pd.Timestamp("2024-12-31")
@@ -183,6 +184,9 @@ def test_a_missing_view_is_neutral_and_is_reported(market):
     [
         ({"tracking_budget": 0.05}, "need expected_returns"),
         ({"expected_returns": {"S01": 1}, "objective": "huber"}, "need objective = 'enhanced'"),
+        ({"expected_returns": lambda w: w.returns}, "gave a DataFrame"),
+        ({"expected_returns": [0.1, 0.2]}, "labelled table"),
+        ({"expected_returns": {"S01": 1}, "tracking_budget": 0.06, "target_error": 0.03}, "above"),
         ({"expected_returns": {"nobody": 1}}, "names no eligible stock"),
         ({"expected_returns": lambda w: pd.Series(np.inf, w.tickers)}, "is infinite"),
     ],
@@ -190,3 +194,35 @@ def test_a_missing_view_is_neutral_and_is_reported(market):
 def test_views_that_cannot_be_used_are_refused(market, settings, complaint):
     with pytest.raises(ht.InputError, match=complaint):
         ht.track(market, **settings)
+
+
+def test_a_level_that_all_the_views_share_changes_nothing(market, planted):
+    some = planted.iloc[-30, :40]
+    low, high = (
+        ht.Tracker(expected_returns=some + level, tracking_budget=0.08) for level in (0, 0.08)
+    )
+    pd.testing.assert_series_equal(*(t(market.window(), NOTHING) for t in (low, high)), atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", ["wide", "long"])
+def test_a_row_that_names_a_month_counts_from_its_end(market, shape, tmp_path):
+    returns = 12 * market.adjusted.resample("ME").last().pct_change().iloc[1:]
+    tables = [returns, returns.to_period("M")]
+    if shape == "long":
+        tables = [t.stack().rename_axis(["date", "ticker"]).rename("alpha") for t in tables]
+    tables[1].to_csv(tmp_path / "views.csv")
+    at_ends, *others = (
+        ht.track(market, expected_returns=t, end="2023") for t in (*tables, tmp_path / "views.csv")
+    )
+    for other in others:
+        pd.testing.assert_frame_equal(at_ends.weights, other.weights)
+
+
+def test_traits_that_name_a_month_count_from_its_end(write):
+    traits = read_traits(write("date,ticker,carbon\n2024-01,A,1\n2024-02,A,2\n"))
+    assert traits.on(pd.Timestamp("2024-02-28"), ("A",))["carbon"].item() == 1
+
+
+def test_old_views_and_percentages_are_reported(market, planted):
+    events = ht.rebalance(market, cash=1e6, as_of=LAST, expected_returns=100 * planted[:9]).events
+    assert {"views old", "views' units"} <= set(events["kind"])
