@@ -114,6 +114,8 @@ def read_dated_rows(source: Any, name: str, options: ReadOptions = DEFAULTS) -> 
     if isinstance(source, pd.DataFrame) and _is_numbered_matrix(source):
         source = source.rename(index=str).rename_axis("factor")
     sheet = open_sheet(dated_at_ends(source), ["date", "ticker", "factor"], options, name)
+    if not sheet.sample:
+        raise InputError(f"{sheet.name} has a header but no rows.")
     name, date = Path(source).name if is_path(source) else name, _date_place(sheet)
     if (label := _label_place(sheet, date)) is None:
         wide = dated_table(sheet)
@@ -147,7 +149,7 @@ def _label_place(sheet: Sheet, date: int | None) -> int | None:
         return named["ticker"]
     if first is not None and sheet.header[first].startswith("column "):
         return first
-    return next((place for place, title in titles.items() if title in _TITLES_OF_FACTORS), None)
+    return next((p for p, title in titles.items() if title in _TITLES_OF_FACTORS - {""}), None)
 
 
 def _labelled(sheet: Sheet, name: str, date: int | None, label: int) -> DatedRows:
@@ -172,10 +174,9 @@ def _labelled(sheet: Sheet, name: str, date: int | None, label: int) -> DatedRow
             raise table.not_a_number(row, place, labels[row])
         if (kept & (labels == "") & ~np.isnan(table.numbers[place])).any():
             raise InputError(f"{name} has a row of numbers without a ticker or a factor.")
-    columns = [sheet.header[place] for place in places]
+    if not (columns := [sheet.header[place] for place in places]):
+        raise InputError(f"{name} has no column of numbers.")
     if len(set(columns)) < len(columns):
         raise InputError(f"{name} has two columns of the same name. Rename one of them.")
-    values = np.array([table.numbers[place][kept] for place in places], float).reshape(
-        -1, kept.sum()
-    )
+    values = np.array([table.numbers[place][kept] for place in places], float)
     return DatedRows(name, days[kept], labels[kept], columns, values.T)

@@ -226,3 +226,11 @@ def test_traits_that_name_a_month_count_from_its_end(write):
 def test_old_views_and_percentages_are_reported(market, planted):
     events = ht.rebalance(market, cash=1e6, as_of=LAST, expected_returns=100 * planted[:9]).events
     assert {"views old", "views' units"} <= set(events["kind"])
+
+
+def test_a_file_of_views_may_end_its_rows_in_a_separator_but_needs_rows(write):
+    tracker = ht.Tracker(expected_returns=write("date,A,B,\n2024-01-31,0.1,0.2,\n"))
+    assert tracker.weighter.expected_returns.iloc[0].to_dict() == {"A": 0.1, "B": 0.2}
+    for text, cause in [("date,ticker,alpha\n", "no rows"), ("ticker,view\nA,up\n", "numbers")]:
+        with pytest.raises(ht.InputError, match=cause):
+            ht.Tracker(expected_returns=write(text))
