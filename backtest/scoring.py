@@ -59,15 +59,11 @@ class Score:
     def so_far(self, counts: Ints) -> dict[str, Floats]:
         """Return the figures of the first so many returns, as they were known at the time."""
         run, (turnover, costs) = self._run, self._daily_trading
-        leaves_out = np.array(
-            [not run.market.index_includes_dividends(run.first_trade + n) for n in counts]
+        days, years = run.first_trade + counts, counts / self._per_year
+        is_price = np.array([not run.market.index_includes_dividends(day) for day in days], bool)
+        figures = metrics.so_far(
+            self._returns, self._index, counts, self._per_year, self._dividends, is_price
         )
-        years = counts / self._per_year
-        whole, bare = (
-            metrics.so_far(self._returns, self._index, counts, self._per_year, comparable)
-            for comparable in (self._returns, self._returns - self._dividends)
-        )
-        figures = {name: np.where(leaves_out, bare[name], whole[name]) for name in whole}
         return figures | {
             "turnover": turnover.cumsum()[counts] / years,
             "costs": costs.cumsum()[counts] / years,

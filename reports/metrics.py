@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from hilotrack import signals
-from hilotrack.core.arrays import Floats, Ints
+from hilotrack.core.arrays import Bools, Floats, Ints
 from hilotrack.core.errors import InputError
 from hilotrack.market.frequency import periods_per_year
 
@@ -62,9 +62,12 @@ def by_period(
 
 
 def so_far(
-    returns: Floats, index: Floats, counts: Ints, per_year: int, comparable: Floats
+    returns: Floats, index: Floats, counts: Ints, per_year: int, dividends: Floats, is_price: Bools
 ) -> dict[str, Floats]:
-    """Return the figures of the first so many returns, for each of some counts."""
+    """Return the figures of the first so many returns, for each of some counts.
+
+    `is_price` says for each count whether the index was then taken to lack the `dividends`.
+    """
 
     def mean(values: Floats) -> Floats:
         return values.cumsum()[counts - 1] / counts
@@ -75,9 +78,10 @@ def so_far(
         np.abs(errors[:n] - centre).mean() for n, centre in zip(counts, average, strict=True)
     ]
     with np.errstate(divide="ignore", invalid="ignore"):  # a single day, or a wipe-out
-        yearly = [np.expm1(per_year * mean(np.log1p(each))) for each in (comparable, index)]
+        whole, bare, theirs = (mean(np.log1p(r)) for r in (returns, returns - dividends, index))
+        yearly = np.expm1(per_year * np.array([np.where(is_price, bare, whole), theirs]))
         error = np.sqrt(per_year * (squares - average**2).clip(0) * counts / (counts - 1))
-        ratio = per_year * mean(comparable - index) / error
+        ratio = per_year * (average - is_price * mean(dividends)) / error
     return {
         "tracking_error": error,
         "mad": mean(np.abs(errors)),
