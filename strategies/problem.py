@@ -74,6 +74,8 @@ class Problem:
     views: Views | None = None
     view_aversion: float | None = None
     """The γ that a `tracking_budget` has found, in place of `tracking_aversion`."""
+    suggested: Ints | None = None
+    """The assets that were chosen at a nearby γ, from which a search may start."""
     wanted: Floats | None = None
     """A weight for every stock of the market, if these are to be tracked in place of the index."""
 
@@ -87,9 +89,9 @@ class Problem:
         """The present weights, as fractions of the part that is to be invested."""
         return {t: w / (self.exposure or 1.0) for t, w in self.situation.holdings.items()}
 
-    def at(self, view_aversion: float) -> "Problem":
+    def at(self, view_aversion: float, suggested: Ints | None = None) -> "Problem":
         """Return the problem at another γ. The two share their risk model and their warm start."""
-        other = replace(self, view_aversion=view_aversion)
+        other = replace(self, view_aversion=view_aversion, suggested=suggested)
         vars(other).update(risk=self.risk, _start=self._start, _real_costs=self._real_costs)
         return other
 

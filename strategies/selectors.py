@@ -47,7 +47,7 @@ class SubsetSearch(Selector):
             )
         arguments = problem.risk, problem.constraints, problem.max_positions, price
         if not problem.is_plain:
-            return PoolSearch(*arguments).improve()
+            return PoolSearch(*arguments).improve(problem.suggested)
         if not problem.constraints.held.any():
             return np.sort(Search(*arguments).best(self.restarts))
         search = Search(*arguments) if price.sales is None else TaxedSearch(*arguments)
