@@ -12,8 +12,9 @@ import pandas as pd
 
 import hilotrack as ht
 
-CASES = {"sp500": 200, "sp100": 60, "nifty50": 30}
-BUDGET, SKILL, MONTH = 0.04, 0.2, 21
+CASES = [("sp500", 200, 0.04), ("sp100", 60, 0.04), ("nifty50", 30, 0.04), ("nifty50", 30, 0.08)]
+"""Each market, its number of stocks, and the tracking budget."""
+SKILL, MONTH = 0.2, 21
 SEEDS = START_OFFSETS = (0, 7, 14)
 COSTS = (0, 5, 50, 200)
 FIGURES = {
@@ -26,14 +27,18 @@ FIGURES = {
 
 
 def planted(market: ht.Market, seed: int) -> pd.DataFrame:
-    """Return yearly views whose correlation with the members' next month's returns is `SKILL`."""
+    """Return yearly views whose correlation with the members' next month's returns is `SKILL`.
+
+    Each is the skill, times the stock's past active volatility, times a noisy score of its return.
+    """
+    active = market.returns().sub(market.benchmark.returns, axis=0)
+    risks = active.rolling(250, min_periods=100).std() * MONTH**0.5
     later = market.adjusted.shift(-MONTH - 1) / market.adjusted.shift(-1) - 1
     later = later if market.members is None else later.where(market.members)
-    spreads = later.std(axis=1)
-    scores = later.sub(later.mean(axis=1), axis=0).div(spreads, axis=0).fillna(0)
+    scores = later.sub(later.mean(axis=1), axis=0) / risks
+    scores = scores.div(scores.std(axis=1), axis=0).fillna(0)
     noise = np.random.default_rng(seed).standard_normal(scores.shape)
-    signal = SKILL * scores + (1 - SKILL**2) ** 0.5 * noise
-    return 12 * SKILL * spreads.median() * signal
+    return 12 * SKILL * risks * (SKILL * scores + (1 - SKILL**2) ** 0.5 * noise)
 
 
 def momentum(window: ht.Window) -> pd.Series:
@@ -48,7 +53,6 @@ def mean_figures(market: ht.Market, views: list, **settings: object) -> pd.Serie
         ht.track(
             market,
             expected_returns=each,
-            tracking_budget=BUDGET,
             start=market.dates[250 + offset],
             **settings,
         ).summary()
@@ -66,16 +70,16 @@ def row(*labels: object, figures: pd.Series) -> str:
 def main(data: Path, plot: Path) -> None:
     """Print the tables of docs/results.md."""
     figure, axes = plt.subplots(1, 2, figsize=(10, 3.8), layout="constrained")
-    for name, stocks in CASES.items():
+    for name, stocks, budget in CASES:
         market = ht.load(data / name)
         signals = {"planted": [planted(market, seed) for seed in SEEDS], "momentum": [momentum] * 3}
         for signal, views in signals.items():
             for kind, short in (("long only", 0), ("130/30", 0.3)):
-                settings = {"stocks": stocks, "max_short": short}
+                settings = {"stocks": stocks, "max_short": short, "tracking_budget": budget}
                 costs = COSTS if signal == "planted" else (5,)
                 found = {c: mean_figures(market, views, cost_bps=c, **settings) for c in costs}
                 for cost, figures in found.items():
-                    print(row(name, signal, kind, cost, figures=figures), flush=True)
+                    print(row(name, f"{budget:.0%}", signal, kind, cost, figures=figures), flush=True)
                 if name == "sp500" and signal == "planted":
                     table = pd.DataFrame(found).T
                     axes[0].plot(table["information_ratio"], "o-", label=kind)
