@@ -109,13 +109,13 @@ BUDGET_UNUSED = _kind(
     "After costs, and within the limits, the views pay for an error of only {error:.2%}.",
 )
 NO_EXPECTED_RETURN = _kind("no expected return", _ATTENTION, "Took a neutral view of {tickers}.")
-NO_VIEWS = _kind("no expected return", _ATTENTION, "None is known yet, so the index is tracked.")
+NO_VIEWS = _kind("no expected return", _ATTENTION, "None is known, so the index is tracked.")
 VIEWS_OLD = _kind("views old", _ATTENTION, "The row of {dated:%Y-%m-%d} still holds.")
 VIEWS_UNITS = _kind(
     "views' units",
     _ATTENTION,
-    "Their standard deviation is {spread:.0%} a year, which outweighs any cost. They should be "
-    "fractions, such as 0.03.",
+    "Their standard deviation is {spread:.2%} a year, and they are weighed against costs as they "
+    "are. They should be yearly returns, as fractions.",
 )
 NOT_IN_RISK_MODEL = _kind(
     "not in risk model",

@@ -1,5 +1,6 @@
 """Tables with a row for each ticker or factor, perhaps on each of many dates."""
 
+import re
 from collections.abc import Mapping
 from hashlib import sha256
 from pathlib import Path
@@ -16,16 +17,17 @@ from hilotrack.importers.series import dated_table
 from hilotrack.importers.tables.columns import (
     date_column,
     dated_rows,
-    find_columns,
     further_dates,
     read_table,
 )
 from hilotrack.importers.tables.dates import is_plain_date
+from hilotrack.importers.tables.names import candidates
 from hilotrack.importers.tables.periods import dated_at_ends, when_known
 from hilotrack.importers.tables.sheets import Sheet, is_path, open_sheet
 
 _ALWAYS = np.datetime64("0001-01-01", "D")
-_TITLES_OF_FACTORS = {"factor", "factors", "factorname", "name", ""}
+_TITLES_OF_FACTORS = {"factor", "factors", "factorname"}
+_UNTITLED, _DECIMAL = re.compile(r"(column \d+)?"), re.compile(r"[-+]?\d*[.,]\d+([eE][-+]?\d+|%)?")
 
 
 class Snapshot(NamedTuple):
@@ -119,9 +121,8 @@ def read_dated_rows(source: Any, name: str, options: ReadOptions = DEFAULTS) -> 
     name, date = Path(source).name if is_path(source) else name, _date_place(sheet)
     if (label := _label_place(sheet, date)) is None:
         wide = dated_table(sheet)
-        days = when_known(wide.index.to_numpy("M8[D]"), sheet, date_column(sheet)).repeat(
-            wide.shape[1]
-        )
+        known = when_known(wide.index.to_numpy("M8[D]"), sheet, date_column(sheet))
+        days = known.repeat(wide.shape[1])
         labels = np.tile(wide.columns.to_numpy(object), len(wide))
         return DatedRows(name, days, labels, ["value"], wide.to_numpy().reshape(-1, 1))
     return _labelled(sheet, name, date, label)
@@ -133,23 +134,29 @@ def _is_numbered_matrix(table: pd.DataFrame) -> bool:
 
 
 def _date_place(sheet: Sheet) -> int | None:
-    if (named := find_columns(sheet, ["date"])).keys():
-        return named["date"]
-    firsts = range(min(2, len(sheet.header)))
-    filled = [[row[place] for row in sheet.sample if row[place]] for place in firsts]
-    return next((p for p in firsts if filled[p] and all(map(is_plain_date, filled[p]))), None)
+    """Titles alone do not settle it, since DAY is a ticker."""
+    named = candidates(sheet.header, "date", sheet.options.columns)
+    if stated := [place for place in named if not _has_decimals(sheet, place)]:
+        return stated[0]
+    for place in range(min(2, len(sheet.header))):
+        cells = [row[place] for row in sheet.sample if row[place]]
+        if cells and all(map(is_plain_date, cells)):
+            return place
+    return None
 
 
 def _label_place(sheet: Sheet, date: int | None) -> int | None:
-    titles = {place: key(title) for place, title in enumerate(sheet.header) if place != date}
-    first = next(iter(titles), None)
-    if first is not None and titles[first] in _TITLES_OF_FACTORS - {"name"}:
-        return first
-    if "ticker" in (named := find_columns(sheet, ["ticker"])):
-        return named["ticker"]
-    if first is not None and sheet.header[first].startswith("column "):
-        return first
-    return next((p for p, title in titles.items() if title in _TITLES_OF_FACTORS - {""}), None)
+    """Return the column of tickers or factors: by its title, or else the first, if it has none."""
+    others = [place for place in range(len(sheet.header)) if place != date]
+    places = [place for place in others[:1] if _UNTITLED.fullmatch(sheet.header[place])]
+    places += [place for place in others[:1] if key(sheet.header[place]) in _TITLES_OF_FACTORS]
+    places += candidates(sheet.header, "ticker", sheet.options.columns)
+    places += [place for place in others[:1] if key(sheet.header[place]) == "name"]
+    return next((place for place in places if not _has_decimals(sheet, place)), None)
+
+
+def _has_decimals(sheet: Sheet, place: int) -> bool:
+    return any(_DECIMAL.fullmatch(row[place]) for row in sheet.sample)
 
 
 def _labelled(sheet: Sheet, name: str, date: int | None, label: int) -> DatedRows:

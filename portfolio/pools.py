@@ -41,30 +41,32 @@ class PoolSearch:
     def improve(self, start: Ints | None = None) -> Ints:
         """Return the assets to hold. The search starts from the holdings, or from a given set."""
         solver, best = self._first_solution(start)
-        has_floors = self._constraints.floors[self._is_optional].any()
-        loose = solver._replace(constraints=self._constraints.without_floors())
         most_entrants = max(self._room, _FEWEST_ENTRANTS)
         while len(entrants := self._entrants(solver, best, most_entrants)):
-            pool, found = np.union1d(solver.members(best), entrants), None
-            with suppress(Infeasible):
-                found = self._pruned(loose if has_floors else solver, pool, best.weights)
-                if has_floors:
-                    found = solver.solve(solver.members(found), found.weights)
-            is_allowed = found is not None and self._is_within_floors(found)
-            if found is not None and is_allowed and found.value < best.value:
-                is_small = best.value - found.value < LEAST_GAIN * found.risk
-                best = found
-                if not is_small or len(solver.members(best)) < self._room:
+            if better := self._round(solver, best, entrants):
+                gain, best = best.value - better.value, better
+                if gain >= LEAST_GAIN * best.risk or len(solver.members(best)) < self._room:
                     continue
             if len(entrants) == 1:
                 break
-            most_entrants = len(entrants) // 4 or 1
+            most_entrants = len(entrants) // 4 or 1  # fewer may do what many could not
         members = solver.members(solver.polished(best))
         return members if len(members) else best.chosen
 
-    def _is_within_floors(self, solved: Solved) -> bool:
-        weights = solved.weights
-        return not ((weights > 0) & (weights < self._constraints.floors - 1e-9)).any()
+    def _round(self, solver: SetSolver, now: Solved, entrants: Ints) -> Solved | None:
+        """Return the pruned pool of the members and some entrants, if it is better."""
+        pool = np.union1d(solver.members(now), entrants)
+        try:
+            if self._constraints.floors[self._is_optional].any():
+                # A pool has too many assets to give each its floor.
+                loose = solver._replace(constraints=self._constraints.without_floors())
+                rough = self._pruned(loose, pool, now.weights)
+                found = solver.solve(solver.members(rough), rough.weights)
+            else:
+                found = self._pruned(solver, pool, now.weights)
+        except Infeasible:
+            return None
+        return found if found.value < now.value else None
 
     def _first_solution(self, start: Ints | None) -> tuple[SetSolver, Solved]:
         """Solve a set that meets the constraints, and fix κ at its scale."""
@@ -140,10 +142,9 @@ class PoolSearch:
         options = np.array([longs, shorts, np.minimum(longs, held), np.maximum(shorts, held), held])
         options = np.clip(options, np.minimum(constraints.lower, 0), constraints.upper)
         options = np.where(options > 0, np.maximum(options, constraints.floors), options)
-        costs = price._replace(costs=rates, curvature=None).paid(
-            np.vstack([options, 0 * held]), held
-        )
-        changes = options * (2 * slopes + options * diagonal) + costs[:-1] - costs[-1]
+        linear = price._replace(costs=rates, curvature=None)
+        costs = linear.paid(options, held) - linear.paid(np.zeros(len(held)), held)
+        changes = options * (2 * slopes + options * diagonal) + costs
         gains: Floats = -changes.min(axis=0)
         return gains
 

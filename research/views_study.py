@@ -79,7 +79,9 @@ def main(data: Path, plot: Path) -> None:
                 costs = COSTS if signal == "planted" else (5,)
                 found = {c: mean_figures(market, views, cost_bps=c, **settings) for c in costs}
                 for cost, figures in found.items():
-                    print(row(name, f"{budget:.0%}", signal, kind, cost, figures=figures), flush=True)
+                    print(
+                        row(name, f"{budget:.0%}", signal, kind, cost, figures=figures), flush=True
+                    )
                 if name == "sp500" and signal == "planted":
                     table = pd.DataFrame(found).T
                     axes[0].plot(table["information_ratio"], "o-", label=kind)

@@ -141,10 +141,8 @@ class Problem:
             views = np.pad(self.views.active, (0, len(real.costs) - len(self.window.names)))
             price = price._replace(carry=-views / (aversion * per_period))
         if self.wanted is not None:
-            wanted = self.wanted_assets
-            price = price._replace(
-                carry=-2 * product(self.risk, wanted.nonzero()[0], wanted[wanted != 0])
-            )
+            some = self.wanted_assets.nonzero()[0]
+            price = price._replace(carry=-2 * product(self.risk, some, self.wanted_assets[some]))
         return price if self.is_plain else price._replace(start=self._start)
 
     @cached_property
@@ -156,9 +154,10 @@ class Problem:
         size = (1 if first else 0.5) / max(self.max_positions, 1)
         tariff = situation.terms.tariff(situation.history, stocks, situation.day)
         impacts[is_stock] = tariff.impacts * (size * max(situation.state.worth, 0)) ** 0.5
-        # A first purchase must be made anyway, so only the differences between stocks count.
-        is_unavoidable = first and not constraints.may_short
-        costs[is_stock] = tariff.rates - is_unavoidable * tariff.rates.min()
+        costs[is_stock] = tariff.rates
+        if first and not constraints.may_short:
+            # A first purchase must be made anyway, so only the differences between stocks count.
+            costs[is_stock] -= tariff.rates.min()
         curvature = impacts / (2 * size) if impacts.any() else None
         price = TradingPrice(0.0, costs + impacts, curvature, size)
         if situation.state.tax is not None and not first:

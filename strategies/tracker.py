@@ -175,11 +175,8 @@ class Tracker(Strategy):
         window.events += found.problem.window.events
         for limit in self._in_force:
             limit.review(universe, situation.history.by_ticker(found.weights))
-        if views is not None and not np.isnan(views.given).all():
-            is_missing = np.isnan(views.given) & (found.weights[window.eligible] != 0)
-            if is_missing.any():
-                tickers = window.tickers[is_missing].tolist()
-                window.notify(notices.NO_EXPECTED_RETURN, tickers=tickers)
+        if views is not None and (unviewed := views.missing_among(found.weights[window.eligible])):
+            window.notify(notices.NO_EXPECTED_RETURN, tickers=[window.names[n] for n in unviewed])
         return Targets(found.weights, found.policy, True, self.has_limits, holds_still, views)
 
     def _views(self, window: Window) -> Views | None:

@@ -15,8 +15,9 @@ from hilotrack.market.window import Window
 
 ExpectedReturns: TypeAlias = pd.Series | pd.DataFrame | Callable[[Window], Any]
 
-_WIDEST_SPREAD = 1.0
-"""The standard deviation of yearly views beyond which they are likely percentages or scores."""
+_LEAST_RANGE, _WIDEST_SPREAD = 0.01, 1.0
+"""Yearly views within less than the first are likely daily. Those with a standard deviation above
+the second are likely percentages or scores."""
 
 
 class Views(NamedTuple):
@@ -38,6 +39,11 @@ class Views(NamedTuple):
         """Whether they prefer any stock to another."""
         size = np.abs(np.nan_to_num(self.given)).max()
         return bool(np.ptp(self.active) > 1e-12 * size)
+
+    def missing_among(self, weights: Floats) -> list[int]:
+        """Return the stocks that have a weight and no view, unless no stock has a view."""
+        is_missing = np.isnan(self.given)
+        return [] if is_missing.all() else np.flatnonzero(is_missing & (weights != 0)).tolist()
 
 
 def opened(views: Any, options: loading.ReadOptions | None = None) -> Any:
@@ -67,9 +73,8 @@ def views_on(window: Window, expected: ExpectedReturns, months: float) -> Views:
     if (latest := _latest(window, expected, months)).empty:
         window.notify(notices.NO_VIEWS)
         return Views(np.full(len(window.names), np.nan), months / 12)
-    places = places_among(tuple(latest.index.tolist()), tuple(window.market_places))[
-        window.eligible
-    ]
+    labels = tuple(latest.index.tolist())
+    places = places_among(labels, tuple(window.market_places))[window.eligible]
     if (places < 0).all():
         raise InputError("expected_returns must be by ticker, and names no eligible stock.")
     given = np.where(places < 0, np.nan, latest.to_numpy(float)[places])
@@ -78,8 +83,10 @@ def views_on(window: Window, expected: ExpectedReturns, months: float) -> Views:
             f"On {window.date:%Y-%m-%d}, the expected return of {window.names[stock]} is infinite."
         )
     known = given[~np.isnan(given)]
-    if len(known) and (spread := known.std()) > _WIDEST_SPREAD:
-        window.notify(notices.VIEWS_UNITS, spread=spread)
+    if not len(known):
+        window.notify(notices.NO_VIEWS)
+    elif 0 < np.ptp(known) < _LEAST_RANGE or known.std() > _WIDEST_SPREAD:
+        window.notify(notices.VIEWS_UNITS, spread=known.std())
     return Views(given, months / 12)
 
 
@@ -88,9 +95,9 @@ def _latest(window: Window, expected: ExpectedReturns, months: float) -> pd.Seri
         return expected
     if not isinstance(expected, pd.DataFrame):
         # The function is kept beside its answer, so that no other one can come by the same id.
-        return window.shared(("views", id(expected)), lambda: (_asked(expected, window), expected))[
-            0
-        ]
+        key = "views", id(expected)
+        answer, _ = window.shared(key, lambda: (_asked(expected, window), expected))
+        return answer
     if (row := int(expected.index.searchsorted(window.date, side="right")) - 1) < 0:
         return pd.Series(dtype=float)
     if (window.date - expected.index[row]).days > 31 * (months + 1):

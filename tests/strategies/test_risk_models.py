@@ -9,6 +9,7 @@ import pytest
 from sklearn.covariance import LedoitWolf
 
 import hilotrack as ht
+from hilotrack.importers import read_dated_rows
 
 LAST = pd.Timestamp("2024-12-31")
 FACTORS = ["market", "value", "size"]
@@ -186,3 +187,15 @@ def test_faulty_models_are_refused(world):
     ]:
         with pytest.raises(ht.InputError, match=complaint):
             ticket(world, risk_model=build())
+
+
+def test_a_ticker_that_is_also_a_title_stays_a_ticker(tmp_path):
+    tickers = ["DAY", "SYM", "CODE", "NAME", "TIME", "LOW"]
+    matrix = pd.DataFrame(1e-5 + 1e-4 * np.eye(6), tickers, tickers)
+    wide = matrix.set_axis(pd.date_range("2024-01-01", periods=6, name="date"))
+    for table in (matrix, matrix.rename_axis("ticker"), wide):
+        table.to_csv(tmp_path / "table.csv")
+        for source in (table, tmp_path / "table.csv"):
+            found = read_dated_rows(source, "").on(pd.Timestamp("2024-01-01"))
+            assert found.labels.tolist() == tickers
+            np.testing.assert_allclose(found.values[:, 0], matrix["DAY"])

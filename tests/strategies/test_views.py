@@ -223,8 +223,9 @@ def test_traits_that_name_a_month_count_from_its_end(write):
     assert traits.on(pd.Timestamp("2024-02-28"), ("A",))["carbon"].item() == 1
 
 
-def test_old_views_and_percentages_are_reported(market, planted):
-    events = ht.rebalance(market, cash=1e6, as_of=LAST, expected_returns=100 * planted[:9]).events
+@pytest.mark.parametrize("unit", [100, 1 / 252])
+def test_old_views_and_those_in_other_units_are_reported(market, planted, unit):
+    events = ht.rebalance(market, cash=1e6, as_of=LAST, expected_returns=unit * planted[:9]).events
     assert {"views old", "views' units"} <= set(events["kind"])
 
 
