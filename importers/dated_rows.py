@@ -149,7 +149,7 @@ def _label_place(sheet: Sheet, date: int | None) -> int | None:
     """Return the column of tickers or factors: by its title, or else the first, if it has none."""
     others = [place for place in range(len(sheet.header)) if place != date]
     places = [place for place in others[:1] if _UNTITLED.fullmatch(sheet.header[place])]
-    places += [place for place in others[:1] if key(sheet.header[place]) in _TITLES_OF_FACTORS]
+    places += [place for place in others if key(sheet.header[place]) in _TITLES_OF_FACTORS]
     places += candidates(sheet.header, "ticker", sheet.options.columns)
     places += [place for place in others[:1] if key(sheet.header[place]) == "name"]
     return next((place for place in places if not _has_decimals(sheet, place)), None)

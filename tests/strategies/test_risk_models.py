@@ -75,6 +75,8 @@ def test_every_form_of_a_model_gives_the_same_weights_and_prediction(world, tmp_
     ]
     numbered = world.exposures.set_axis(range(3), axis=1), pd.DataFrame(world.covariance.to_numpy())
     forms.append(ht.FactorModel(*numbered, world.specific))
+    last = world.covariance.assign(factor=FACTORS).reset_index(drop=True)
+    forms.append(ht.FactorModel(world.exposures, last, world.specific))
     assert ht.check(tmp_path / "matrix.csv").summary()["rows"] == {"risk": 40}
     results = [ticket(world, risk_model=model) for model in (world.model, *forms)]
     results.append(ticket(world, strategy=tmp_path / "fund.toml"))
