@@ -126,6 +126,12 @@ class Constraints:
         lower[self.required] = self.lower[self.required]
         return replace(self, lower=lower, long_floors=None)
 
+    def with_sides(self, assets: Ints, is_long: Bools) -> "Constraints":
+        """Hold some assets at their floors or above, and the rest of them at zero or below."""
+        lower, upper = self.lower.copy(), self.upper.copy()
+        lower[assets[is_long]], upper[assets[~is_long]] = self.floors[assets[is_long]], 0
+        return replace(self, lower=lower, upper=upper)
+
     @cached_property
     def floors(self) -> Floats:
         """The least weight of each asset, if it is held long."""

@@ -14,6 +14,7 @@ from hilotrack.portfolio.rules import (
     Shorted,
     Sold,
     WeightedSum,
+    WeightRange,
 )
 
 
@@ -25,10 +26,29 @@ def feasible_set(constraints: Constraints, count: int, preference: Floats) -> In
     held, lower, upper = constraints.held, constraints.without_floors().lower, constraints.upper
     if not constraints.is_allowed[constraints.required].all():
         raise Infeasible
-    rules: list[Rule] = [
-        Invested(least=constraints.budget, most=constraints.budget),
-        PositionCount(constraints.is_counted, most=count),
-    ]
+    invested, *others = _rules(constraints)
+    rules = [invested, PositionCount(constraints.is_counted, most=count), *others]
+    programme = Programme(contenders(rules, held, lower, upper, preference), held, lower, upper)
+    programme.require(rules)
+    programme.include(constraints.required)
+    return np.union1d(programme.favourites(preference), constraints.uncounted)
+
+
+def feasible_near(constraints: Constraints, chosen: Ints, weights: Floats) -> Floats:
+    """Return weights of the chosen assets that meet the constraints, with the least change."""
+    held, (lower, upper, near) = constraints.held, np.zeros((3, len(constraints.held)))
+    lower[chosen], upper[chosen] = constraints.lower[chosen], constraints.upper[chosen]
+    near[chosen] = weights
+    programme = Programme(np.union1d(chosen, held.nonzero()[0]), held, lower, upper)
+    programme.require(_rules(constraints))
+    programme.open(change := programme.request([WeightRange(near, near)]))
+    programme.minimise(change)
+    return programme.weights()[chosen]
+
+
+def _rules(constraints: Constraints) -> list[Rule]:
+    held, budget = constraints.held, constraints.budget
+    rules: list[Rule] = [Invested(least=budget, most=budget)]
     if constraints.floors.any():
         rules.append(FloorIfHeld(constraints.floors))
     if constraints.most_short < np.inf:
@@ -39,7 +59,4 @@ def feasible_set(constraints: Constraints, count: int, preference: Floats) -> In
         rules.append(Sold(held, most=constraints.most_sold))
     if constraints.gains is not None:
         rules.append(RealisedGain(held, constraints.gains, most=constraints.most_gain))
-    programme = Programme(contenders(rules, held, lower, upper, preference), held, lower, upper)
-    programme.require(rules)
-    programme.include(constraints.required)
-    return np.union1d(programme.favourites(preference), constraints.uncounted)
+    return rules

@@ -5,13 +5,14 @@ cap, these are its rise and its fall. Under tax the sale of each lot is one, and
 the part beyond zero. A cap on the turnover, the net gain or the shorts is one more bounded sum.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.portfolio.constraints import TOLERANCE, Constraints, Infeasible
+from hilotrack.portfolio.feasibility import feasible_near
 from hilotrack.portfolio.newton import newton_steps
 from hilotrack.portfolio.sales import Sales
 from hilotrack.portfolio.working_set import FIRST_VARIABLES, Moves, best_steps
@@ -53,21 +54,26 @@ def minimise(
     start: WarmStart | None = None,
 ) -> Solution:
     """Solve, where `matrix` is S for the chosen assets; or raise `Infeasible`."""
-    while True:
-        if not len(chosen) or not (constraints.plain or constraints.could_hold(chosen)):
+
+    def solved(within: Constraints) -> Solution:
+        if not len(chosen) or not (within.plain or within.could_hold(chosen)):
             raise Infeasible
-        pieces = _Pieces(chosen, constraints, prices is not None, sales, fees is not None)
-        found = pieces.solve(matrix, linear, prices, fees, start)
-        if constraints.long_floors is None:
-            return found
-        weights, floors = found.weights, constraints.long_floors[chosen]
-        if not (is_below := (weights > 0) & (weights < floors - TOLERANCE)).any():
-            return found
-        # A long position under its floor goes to the nearer of that floor and zero.
-        lower, upper = constraints.lower.copy(), constraints.upper.copy()
-        is_raised = is_below & (weights >= floors / 2)
-        lower[chosen[is_raised]], upper[chosen[is_below & ~is_raised]] = floors[is_raised], 0
-        constraints = replace(constraints, lower=lower, upper=upper)
+        pieces = _Pieces(chosen, within, prices is not None, sales, fees is not None)
+        return pieces.solve(matrix, linear, prices, fees, start)
+
+    first = found = solved(within := constraints)
+    if constraints.long_floors is None:
+        return found
+    # An asset that may be short has a gap between zero and its floor, and must take one side.
+    floors = constraints.long_floors[chosen]
+    try:
+        while (in_gap := (found.weights > 0) & (found.weights < floors - TOLERANCE)).any():
+            is_long = found.weights >= floors / 2
+            found = solved(within := within.with_sides(chosen[in_gap], is_long[in_gap]))
+    except Infeasible:
+        is_long = feasible_near(constraints, chosen, first.weights) >= floors / 2
+        return solved(constraints.with_sides(chosen[floors > 0], is_long[floors > 0]))
+    return found
 
 
 class _Pieces:

@@ -55,3 +55,11 @@ def test_a_solvers_failure_is_not_taken_for_infeasibility(monkeypatch):
     monkeypatch.setattr(daqp, "solve", lambda *_, **__: (None, None, -4, {}))
     with pytest.raises(RunError, match="status -4"):
         minimise(np.eye(2), np.arange(2), Constraints(np.zeros(2), np.ones(2), np.zeros(2)))
+
+
+def test_a_weight_between_zero_and_its_floor_takes_the_far_side_if_the_near_one_is_infeasible():
+    band = {"rows": np.array([[1.0, 0, 0]]), "bands": np.array([[0.01], [0.5]])}
+    bounds = np.full(3, -0.2), np.ones(3), np.zeros(3)
+    constraints = Constraints(*bounds, most_short=0.2, long_floors=np.full(3, 0.1), **band)
+    found = minimise(np.eye(3), np.arange(3), constraints, -np.array([0.0, 0.5, 0.5]))
+    np.testing.assert_allclose(found.weights, [0.1, 0.45, 0.45], atol=1e-5)
