@@ -137,7 +137,7 @@ class Custodian:
             rates = account.terms.borrowing_rates(history, held) / history.periods_per_year
             daily = np.maximum(-values[:, :-1], 0) * rates[:, None]
             self._borrowing_fees[start + 1 : day + 1], fees = daily.sum(axis=0), daily.sum(axis=1)
-            income = income - daily.sum(axis=0)
+            income = income - self._borrowing_fees[start + 1 : day + 1]
         self._cash[start] = account.cash
         _accrue(self._cash, self._interest, income, self._rates, start)
         account.hold(day, shares, float(self._cash[day]), paid, fees)

@@ -23,6 +23,10 @@ from hilotrack.market.loading import COMPANIONS
 _FIRST_ROWS, _MOST_NOTES = 10, 20
 
 
+def _dated_rows(source: Source, options: ReadOptions) -> pd.DataFrame:
+    return importers.read_dated_rows(source, "", options).table()
+
+
 def _accounts(source: Source, options: ReadOptions) -> pd.DataFrame:
     from hilotrack.live.roster import COLUMNS, TEXTS
 
@@ -55,8 +59,8 @@ _READERS: dict[str, Callable[[Source, ReadOptions], Any]] = {
     "sectors": universe.read_sectors,
     "splits": universe.read_splits,
     "exposures": lambda source, options: importers.read_traits(source, options).table,
-    "views": lambda source, options: importers.read_dated_rows(source, "", options).table(),
-    "risk": lambda source, options: importers.read_dated_rows(source, "", options).table(),
+    "views": _dated_rows,
+    "risk": _dated_rows,
     "rates": importers.read_rates,
     "flows": importers.read_flows,
     "accounts": _accounts,

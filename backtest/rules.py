@@ -123,8 +123,16 @@ class Rules(AccountTerms):
         days = days[days >= first]
         if isinstance(self.hold, int):
             return days[:: self.hold]
+        return days[(days == first) | np.isin(days, self.period_ends(market))]
+
+    def period_ends(self, market: Market) -> Ints:
+        """Return the last day of each month or quarter, whichever the `hold` is."""
         period = (market.dates.month.to_numpy() - 1) // (1 if self.hold == "month" else 3)
-        return days[(days == first) | (period[days] != period[days + 1])]
+        return np.flatnonzero(np.diff(period))
+
+    def first_trade(self, market: Market) -> int:
+        """Return the position of the date on which the first decision is traded."""
+        return int(self.decision_days(market)[0]) + self.lag
 
     def cash_prices(self, market: Market, first: int, events: list[Event | Notice]) -> Floats:
         """Return the value of a unit of cash on each date. A rate earns from the next day on."""

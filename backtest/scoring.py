@@ -11,8 +11,8 @@ from hilotrack.accounts.transactions import transaction_columns
 from hilotrack.backtest.in_sample import InSampleReturns, assess
 from hilotrack.backtest.portfolio_records import portfolio_records
 from hilotrack.backtest.result import Backtest
-from hilotrack.backtest.simulator import Run
-from hilotrack.backtest.taxes import SAVINGS, taxes_of
+from hilotrack.backtest.simulator import Run, simulate
+from hilotrack.backtest.taxes import SAVINGS, blind_twin, taxes_of
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.events import Event, count_events, event_columns
 from hilotrack.core.notices import Notice
@@ -263,6 +263,13 @@ class Score:
                 for name, returns in (("portfolio", self._returns), ("index", self._index))
             }
         }
+
+
+def scored(run: Run, progress: bool = False) -> Score:
+    """Simulate a run and, under tax, its twin that ignores tax. Then measure it."""
+    blind = blind_twin(run)
+    simulate([run, blind] if blind else [run], progress)
+    return Score(run, blind)
 
 
 def _known_mean(values: Floats) -> float | None:

@@ -50,7 +50,8 @@ class Run:
     days earlier like any other, so flows are taken to be announced that long before.
 
     A `schedule` has the decision days in place of those of the rules, each with a strategy of its
-    own. The market must then be prepared for all of them.
+    own. The market must then be prepared for all of them. A run that is not `reported` keeps no
+    predictions and no record of its views.
     """
 
     def __init__(
@@ -58,7 +59,7 @@ class Run:
         market: Market,
         strategy: Strategy,
         rules: Rules,
-        predict: bool = True,
+        reported: bool = True,
         schedule: Mapping[int, Turn] | None = None,
     ) -> None:
         self.market = market = strategy.prepared(market)
@@ -89,7 +90,8 @@ class Run:
         self.readings: list[tuple[int, list[Reading]]] = []
         """Where each limit stood after each day's trades."""
         self.predictions: list[float] = []
-        self._predict = predict and all(t.strategy.fits_risk_model for t in self.schedule.values())
+        self._is_reported = reported
+        self._predict = reported and all(t.strategy.fits_risk_model for t in self.schedule.values())
         self.views: dict[int, ViewRecord] = {}
         self.eligible: dict[int, Bools] = {}
         self._waiting: deque[Decision] = deque()
@@ -128,7 +130,7 @@ class Run:
             self.decisions.append(DatedTargets(day, targets))
             if self._predict:
                 self.predictions.append(strategy.predicted_error(window, targets))
-            if decision.views is not None:
+            if self._is_reported and decision.views is not None:
                 self.views[day] = view_record(window, decision.views, decision.weights)
             self.eligible[day] = window.eligible
         self._waiting.append(decision)

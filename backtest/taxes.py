@@ -14,7 +14,7 @@ def blind_twin(run: Run) -> Run | None:
     if not run.account.heeds_tax:
         return None
     rules = run.rules.changed(tax_aware=False, gain_budget=None)
-    return Run(run.market, run.strategy, rules, predict=False, schedule=run.schedule)
+    return Run(run.market, run.strategy, rules, reported=False, schedule=run.schedule)
 
 
 def taxes_of(run: Run, values: Floats, blind: Run | None = None) -> TaxReport:

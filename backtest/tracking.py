@@ -4,9 +4,8 @@ from typing import Any
 
 from hilotrack.backtest.result import Backtest
 from hilotrack.backtest.rules import Rules
-from hilotrack.backtest.scoring import Score
-from hilotrack.backtest.simulator import Run, simulate
-from hilotrack.backtest.taxes import blind_twin
+from hilotrack.backtest.scoring import scored
+from hilotrack.backtest.simulator import Run
 from hilotrack.market import loading
 from hilotrack.market.market import Market, checked_market
 from hilotrack.strategies.building import StrategyLike, split_settings
@@ -30,6 +29,4 @@ def track(
     options = read_options or loading.ReadOptions()
     settings = with_files_read(settings, options, checked_market(market).history.places)
     run = Run(market, *split_settings(strategy, settings, Rules))
-    blind = blind_twin(run)
-    simulate([run, blind] if blind else [run], progress)
-    return Score(run, blind).result()
+    return scored(run, progress).result()

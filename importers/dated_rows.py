@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from hashlib import sha256
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ import pandas as pd
 from hilotrack.core.arrays import Floats
 from hilotrack.core.errors import InputError
 from hilotrack.core.names import key
+from hilotrack.core.settings import describe
 from hilotrack.importers.options import DEFAULTS, ReadOptions
 from hilotrack.importers.series import dated_table
 from hilotrack.importers.tables.columns import (
@@ -53,9 +54,6 @@ class DatedRows:
         pairs = pd.DataFrame({"day": days[order].view(np.int64), "label": self.labels})
         for label in pairs["label"][pairs.duplicated()][:1]:
             raise InputError(f"{name} has two rows for {label} on one date. Keep one of them.")
-        digest = sha256(pd.util.hash_pandas_object(pairs).to_numpy().tobytes())
-        digest.update(repr(columns).encode() + self._values.tobytes())
-        self._digest = digest.hexdigest()[:16]
 
     def on(self, date: pd.Timestamp) -> Snapshot:
         """Return the latest rows that were known on a date."""
@@ -71,7 +69,7 @@ class DatedRows:
 
     def table(self) -> pd.DataFrame:
         """Return every row, with its date if it has one."""
-        days = self.days.repeat(np.diff(self._firsts, append=len(self.labels)))
+        days = self._row_days()
         keys = {"date": np.where(days == _ALWAYS, np.datetime64("NaT"), days), "label": self.labels}
         return pd.concat(
             [pd.DataFrame(keys), pd.DataFrame(self._values, columns=self.columns)], axis=1
@@ -84,7 +82,7 @@ class DatedRows:
         values = pd.Series(self._values[:, 0], self.labels)
         if self.days[0] == _ALWAYS:
             return values
-        days = self.table().iloc[:, 0].astype("M8[us]")
+        days = self._row_days().astype("M8[us]")
         return values.set_axis(pd.MultiIndex.from_arrays([days, self.labels])).unstack()
 
     def dated(self, date: pd.Timestamp) -> pd.Timestamp | None:
@@ -92,8 +90,15 @@ class DatedRows:
         day = self.days[self.days <= np.datetime64(date, "D")][-1]
         return None if day == _ALWAYS else pd.Timestamp(day)
 
+    def _row_days(self) -> np.ndarray:
+        return self.days.repeat(np.diff(self._firsts, append=len(self.labels)))
+
     def __str__(self) -> str:
-        return f"table {self._digest}"
+        return self._description
+
+    @cached_property
+    def _description(self) -> str:
+        return str(describe(self.table()))
 
 
 def read_dated_rows(source: Any, name: str, options: ReadOptions = DEFAULTS) -> DatedRows:

@@ -314,5 +314,10 @@ class Window:
         found: Shared = self._shared[key]
         return found
 
+    def shared_by(self, owner: object, key: Hashable, compute: Callable[[], Shared]) -> Shared:
+        """Do as `shared` does, for one `owner` that need not be hashable."""
+        # The owner is kept beside the answer, so that no other object can come by the same id.
+        return self.shared((id(owner), key), lambda: (compute(), owner))[0]
+
     def _table(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values.T, self.dates, self.tickers, copy=True)

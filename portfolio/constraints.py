@@ -10,7 +10,6 @@ from hilotrack.core.kernels import compiled
 from hilotrack.portfolio.sales import Sales
 
 TOLERANCE = 1e-10
-CASH = "(cash)"
 
 
 class Infeasible(Exception):

@@ -42,15 +42,13 @@ class Tariff(NamedTuple):
         return np.rint(100 * shares * prices), np.abs(np.ceil(100 * fees - 1e-6)) * (shares != 0)
 
 
-def _costs(value: Any) -> Any:
-    value = read_costs(value) if isinstance(value, str | PathLike | pd.DataFrame) else value
-    return value.to_dict() if isinstance(value, pd.Series) else value
+def _per_ticker(field: str) -> BeforeValidator:
+    def read(value: Any) -> Any:
+        if isinstance(value, str | PathLike | pd.DataFrame):
+            value = read_costs(value, field=field)
+        return value.to_dict() if isinstance(value, pd.Series) else value
 
-
-def _borrowing(value: Any) -> Any:
-    if isinstance(value, str | PathLike | pd.DataFrame):
-        value = read_costs(value, field="borrow_bps")
-    return value.to_dict() if isinstance(value, pd.Series) else value
+    return BeforeValidator(read)
 
 
 class Trading(Settings):
@@ -59,13 +57,13 @@ class Trading(Settings):
     mode: Mode = "rebalance"
     """`cash-only` invests cash by purchases alone, or raises it by sales alone."""
     cost_bps: BasisPoints = 5.0
-    costs: Annotated[dict[str, BasisPoints], BeforeValidator(_costs)] = Field(default_factory=dict)
+    costs: Annotated[dict[str, BasisPoints], _per_ticker("cost_bps")] = Field(default_factory=dict)
     """The costs of tickers that differ from `cost_bps`."""
     impact: Annotated[float, Field(ge=0, le=100)] = 0.0
     """η: an order for a day's usual volume moves the price by this many daily volatilities."""
     max_participation: Annotated[float, Field(gt=0, le=1), fraction()] | None = None
     """The largest order, as a share of the stock's usual volume."""
-    borrow_bps: Annotated[BorrowingFee | dict[str, BorrowingFee], BeforeValidator(_borrowing)] = (
+    borrow_bps: Annotated[BorrowingFee | dict[str, BorrowingFee], _per_ticker("borrow_bps")] = (
         USUAL_BORROW_BPS
     )
     """The yearly fee on a short position. A stock that a table omits pays the usual 30."""

@@ -29,14 +29,12 @@ class Drift:
 
     def narrowed_weights(self, floors: Floats, ceilings: Floats) -> tuple[Floats, Floats]:
         """Return each stock's floor and ceiling, with their margins."""
-        margins = np.zeros(len(self._held))
-        margins[self._stocks] = np.sqrt(self._squares)
+        margins = self._margins()
         return _narrowed(floors, ceilings, margins, self._held, ceilings - np.maximum(floors, 0))
 
     def narrowed_shorts(self, floors: Floats) -> Floats:
         """Return the floor under each short position, with its margin."""
-        margins = np.zeros(len(self._held))
-        margins[self._stocks] = np.sqrt(self._squares)
+        margins = self._margins()
         return _narrowed(floors, np.inf, margins, self._held, -floors)[0]
 
     def narrowed_band(self, exposures: Floats, least: float, most: float) -> tuple[float, float]:
@@ -48,6 +46,11 @@ class Drift:
     def narrowed_turnover(self, cap: float) -> float:
         """Return a cap on turnover, less what undoing the drift may add."""
         return cap - min(float(self._squares.sum()) ** 0.5 / 2, _LARGEST_SHARE * cap)
+
+    def _margins(self) -> Floats:
+        margins = np.zeros(len(self._held))
+        margins[self._stocks] = np.sqrt(self._squares)
+        return margins
 
 
 def _narrowed(

@@ -94,10 +94,7 @@ def _latest(window: Window, expected: ExpectedReturns, months: float) -> pd.Seri
     if isinstance(expected, pd.Series):
         return expected
     if not isinstance(expected, pd.DataFrame):
-        # The function is kept beside its answer, so that no other one can come by the same id.
-        key = "views", id(expected)
-        answer, _ = window.shared(key, lambda: (_asked(expected, window), expected))
-        return answer
+        return window.shared_by(expected, "views", lambda: _asked(expected, window))
     if (row := int(expected.index.searchsorted(window.date, side="right")) - 1) < 0:
         return pd.Series(dtype=float)
     if (window.date - expected.index[row]).days > 31 * (months + 1):

@@ -53,7 +53,7 @@ def run_batch(market: Market, jobs: Sequence[SweepJob]) -> dict[int, SweepOutcom
     rows: dict[Run, int] = {}
     for job in jobs:
         try:
-            rows[Run(market, job.strategy, job.rules, predict=False)] = job.row
+            rows[Run(market, job.strategy, job.rules, reported=False)] = job.row
         except Exception as error:
             outcomes[job.row] = failure(error)
     simulate(list(rows), on_error=lambda run, error: outcomes.update({rows[run]: failure(error)}))

@@ -74,7 +74,7 @@ def sweep(
     table = pd.DataFrame(rows, columns=list(rows[good[0]]))
     table = table.astype({name: str for name in table if table[name].dtype == object})
     rules, per_year = work[0].rules, market.history.periods_per_year
-    dates = market.dates[_first_trade(market, rules) + 1 : rules.last_day(market) + 1]
+    dates = market.dates[rules.first_trade(market) + 1 : rules.last_day(market) + 1]
     days = np.diff(month_starts(len(dates), per_year), append=len(dates))
     sums, squares = (np.array([outcomes[row][key] for row in good]) for key in ("sums", "squares"))
     recorded = {name: [_label(name, value) for value in values] for name, values in grid.items()}
@@ -129,7 +129,7 @@ def _plan(
         try:
             built = make_strategy(settings.pop("strategy", strategy))
             job = SweepJob(row, *split_settings(built, applicable(built, settings, swept), Rules))
-            day = max(day, _first_trade(market, job.rules))
+            day = max(day, job.rules.first_trade(market))
             jobs.append(job)
         except InputError as error:
             failures[row] = failure(error)
@@ -166,10 +166,6 @@ def _run(
         outcomes[row] = outcome
         if checkpoint is not None:
             extend_checkpoint(Path(checkpoint), {keys[row]: outcome})
-
-
-def _first_trade(market: Market, rules: Rules) -> int:
-    return int(rules.decision_days(market)[0]) + rules.lag
 
 
 def _label(name: str, value: Any) -> Any:

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hilotrack.backtest.result import Backtest
-from hilotrack.backtest.scoring import Score
-from hilotrack.backtest.simulator import Run, Turn, simulate
+from hilotrack.backtest.scoring import scored
+from hilotrack.backtest.simulator import Run, Turn
 from hilotrack.backtest.sweeps.batches import SweepJob, reviews
-from hilotrack.backtest.taxes import blind_twin
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.errors import InputError, listed, unknown
 from hilotrack.market.frequency import periods_per_month
@@ -42,9 +41,7 @@ def walk_forward(market: Market, candidates: Sequence[Candidate], by: str, learn
     last = picks[max(picks)].job
     shortest = min(turn.train for turn in schedule.values())
     rules = last.rules.changed(start=market.dates[min(picks)], train=shortest)
-    run = Run(market, last.strategy, rules, schedule=schedule)
-    blind = blind_twin(run)
-    simulate([run, blind] if blind else [run])
+    score = scored(Run(market, last.strategy, rules, schedule=schedule))
     labels = np.array([each.label for each in picks.values()], object)
     about: dict[str, Any] = {
         "by": by,
@@ -53,7 +50,7 @@ def walk_forward(market: Market, candidates: Sequence[Candidate], by: str, learn
         "changes": int(np.count_nonzero(labels[1:] != labels[:-1])),
         "last": labels[-1],
     }
-    return Score(run, blind).result({"walk_forward": about}, {"setting": labels})
+    return score.result({"walk_forward": about}, {"setting": labels})
 
 
 def _picks(
@@ -61,7 +58,7 @@ def _picks(
 ) -> dict[int, Candidate]:
     """Return who makes each decision. The next one comes when that setting's own hold is over."""
     rules, per_year = candidates[0].job.rules, market.history.periods_per_year
-    first_trade, last_day = int(rules.decision_days(market)[0]) + rules.lag, rules.last_day(market)
+    first_trade, last_day = rules.first_trade(market), rules.last_day(market)
     known: Ints = first_trade + reviews(last_day - first_trade, per_year, rules.lag)
     day = first_trade + learn * periods_per_month(per_year) - rules.lag
     if not len(known) or not known[0] <= day < last_day - rules.lag - 1:
@@ -72,14 +69,14 @@ def _picks(
         )
     figures = np.array([each.so_far[by] for each in candidates])
     losses = np.nan_to_num(-figures if by in _HIGHER_IS_BETTER else figures, nan=np.inf)
-    picks, months = {}, market.dates.month.to_numpy() - 1
+    picks = {}
     while day < last_day - rules.lag:
         review = known.searchsorted(day, side="right") - 1
         picks[day] = best = candidates[int(losses[:, review].argmin())]
         if isinstance(hold := best.job.rules.hold, int):
             day += hold
         else:
-            ends = np.flatnonzero(np.diff(months // (1 if hold == "month" else 3)))
+            ends = best.job.rules.period_ends(market)
             day = int(ends[ends >= day + max(rules.lag, 1)].min(initial=last_day))
     return picks
 

@@ -56,8 +56,7 @@ class RiskFunction(SuppliedRisk):
 
     def fit_to(self, assets: Assets) -> Fitted:
         window = assets.window
-        key = "risk function", id(self.risk_model)
-        found, _ = window.shared(key, lambda: (self._asked(window), self))  # keeps the id in use
+        found = window.shared_by(self.risk_model, "risk function", lambda: self._asked(window))
         return found.fit_to(assets)
 
     def _asked(self, window: Window) -> SuppliedRisk:

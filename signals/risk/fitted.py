@@ -37,7 +37,7 @@ class FittedRisk(Settings):
                 matrix = _with_own_variances(matrix, active, len(window.names), others.is_young)
             return DenseCovariance(matrix)
 
-        return window.shared(("risk", id(self.risk_model), cash, outside.tobytes()), compute)
+        return window.shared_by(self.risk_model, ("risk", cash, outside.tobytes()), compute)
 
     def forecast(self, window: Window, weights: Mapping[str, float]) -> RiskForecast:
         """Return w′Sw a year. Its diagonal terms count as specific."""

@@ -140,9 +140,8 @@ class SuppliedRisk(Settings):
         """Return the model for some assets, as it was known on the window's date."""
 
     def _fitted(self, window: Window, outside: Ints) -> Fitted:
-        key = "supplied risk", id(self), outside.tobytes()
-        # The model is kept beside its fit, so that no other one can come by the same id.
-        return window.shared(key, lambda: (self.fit_to(Assets(window, outside)), self))[0]
+        key = "supplied risk", outside.tobytes()
+        return window.shared_by(self, key, lambda: self.fit_to(Assets(window, outside)))
 
     def on_window(self, window: Window, cash: bool, outside: Ints) -> ProjectedRisk:
         """Return S for the window's stocks, the holdings `outside` them, and cash if allowed."""

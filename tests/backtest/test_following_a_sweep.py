@@ -60,6 +60,15 @@ def test_later_data_changes_no_choice_among_windows_and_holds(market):
     assert whole.windows["setting"].nunique() > 1
 
 
+def test_views_are_judged_beside_a_setting_without_a_risk_model(market):
+    tilted = ht.Tracker(expected_returns=lambda window: window.returns.sum(), tracking_budget=0.1)
+    found = ht.sweep(market, {"strategy": [tilted, "point-adaptive"]}, **RULES)
+    windows = found.walk_forward("turnover", learn=1).windows
+    has_views = windows["setting"] != "strategy = point-adaptive"
+    assert has_views.any() and not has_views.all()
+    assert windows["transfer_coefficient"].notna().equals(has_views)
+
+
 def test_a_resumed_sweep_walks_the_same_way(market, swept, tmp_path):
     for _ in range(2):
         resumed = ht.sweep(market, GRID, checkpoint=tmp_path / "progress", **RULES)
