@@ -101,7 +101,12 @@ def check(
     is_alone = index is None and members is None and stated.keys() <= names
     is_a_file = is_alone and is_path(prices) and kind != "prices"
     shown, profile = _kind_of(prices, reading) if is_a_file else ("prices", "plain")
-    if (kind := kind or shown) == "prices":
+    if not (kind := kind or shown):
+        raise InputError(
+            f"{prices} has tickers, but no standard title that shows what kind of file it is. Give "
+            "--kind, such as holdings, trades, index-weights, members or exposures."
+        )
+    if kind == "prices":
         return check_market(prices, index, members, **options)
     if not is_alone:
         raise InputError(f"A file of {kind} is checked on its own, without a market's options.")
@@ -209,6 +214,8 @@ class FileCheck(Result):
             places.setdefault(each["reason"], []).append(each["place"])
         notes = [*data["problems"][:_MOST_NOTES]]
         notes += [f"Skipped {reason}: {listed(own, 8)}." for reason, own in places.items()]
+        if data["profile"] == "plain":
+            notes.append("If this is another kind of file, say which with --kind.")
         firsts = {name.removeprefix("read_"): table[:_FIRST_ROWS] for name, table in tables.items()}
         records = {name: table.to_dict("records") for name, table in firsts.items()}
         data = data | {"first_rows": records}

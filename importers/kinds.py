@@ -1,4 +1,4 @@
-"""Telling from a file's header what kind of file it is."""
+"""Telling from a file's header what kind of file it is. One that shows none is not guessed at."""
 
 import re
 
@@ -7,8 +7,8 @@ from hilotrack.importers.brokers.layouts import ALL_FIELDS
 from hilotrack.importers.options import ReadOptions, Source
 from hilotrack.importers.profile import recognised
 from hilotrack.importers.tables.dates import is_date, is_plain_date
-from hilotrack.importers.tables.names import NAMES, bare_key, candidates, says
-from hilotrack.importers.tables.sheets import open_sheet
+from hilotrack.importers.tables.names import NAMES, bare_key, candidates, field_of, says
+from hilotrack.importers.tables.sheets import Sheet, open_sheet
 
 _OF_PROFILE = {"prices": "prices", "rates": "rates", "fund": "index-weights"}
 _OF_A_BAR = "open high low adj_close volume total_return identifier"
@@ -19,21 +19,22 @@ _PLAIN = (
     ("broker", "filled", ""),
     ("broker", "date side ticker amount", ""),
     ("broker", "date side account", ""),
+    ("broker", "ticker account", ""),
     ("prices", "date close", ""),
-    ("market-caps", "ticker market_cap", ""),
+    ("market-caps", "ticker market_cap", "value"),
     ("splits", "ticker ratio", ""),
-    ("members", "ticker start", ""),
-    ("members", "ticker change", ""),
-    ("sectors", "ticker sector", ""),
-    ("rates", "date rate", "ticker"),
+    ("rates", "rate", "ticker close"),
     ("flows", "date amount", "ticker"),
     ("accounts", "account", "ticker"),
 )
+_DESCRIBES_A_STOCK = ("ticker", "date", "start", "end", "description", "country", "exchange")
+_OF_AN_ACCOUNT = {"value", "cost", "unit_cost", "quote", "gain", "shares_or_money", "side", "start"}
 _MOST_SERIES = 8
+_NUMBER = re.compile(r"\W*\d[\d\W]*")
 
 
 def kind_of(source: Source, options: ReadOptions) -> tuple[str, str]:
-    """Return a file's kind and its profile's name. What shows no other kind is prices."""
+    """Return a file's kind, or "" if it shows none, and its profile's name."""
     sheet = open_sheet(source, [*ALL_FIELDS, "weight", "sector", "open", "high"], options)
     header = sheet.header
     has = {field for field in NAMES if candidates(header, field, options.columns)}
@@ -43,31 +44,51 @@ def kind_of(source: Source, options: ReadOptions) -> tuple[str, str]:
         may_be_prices = {"close", "ticker"} & has or (is_wide and not profile.series)
         if profile.kind != "rates" or not may_be_prices:
             return _OF_PROFILE.get(profile.kind, "broker"), profile.name
-    has_bars = has.intersection(_OF_A_BAR.split()) or "close" in map(key, header)
+    return _plain_kind(sheet, has, is_wide), "plain"
+
+
+def _plain_kind(sheet: Sheet, has: set[str], is_wide: bool) -> str:
+    header, titles = sheet.header, set(map(key, sheet.header))
     cells = sheet.sample[-1] if sheet.sample else []
-    words = [cell for cell in cells if re.search(r"[^\W\d]{2}", cell) and not is_date(cell)]
+    words = {title: cell for title, cell in zip(header, cells, strict=False) if _is_a_word(cell)}
     if "date" in has and words and any(says(bare_key(title), "of_money") for title in header):
-        return "broker" if "shares" in has else "trades", "plain"
-    if "date" in has and "side" not in has and (has_bars or is_wide):
-        return "prices", "plain"
+        return "broker" if "shares" in has else "trades"
+    has_bars = has.intersection(_OF_A_BAR.split()) or "close" in titles
+    if "date" in has and "side" not in has and (has_bars or (is_wide and len(words) < 2)):
+        return "prices"
     for kind, needed, excluded in _PLAIN:
         if has.issuperset(needed.split()) and has.isdisjoint(excluded.split()):
-            return kind, "plain"
-    titles = set(map(key, header))
+            return kind
     if titles & {"alpha", "view", "expectedreturn", "expectedreturns"} and "ticker" in has:
-        return "views", "plain"
+        return "views"
     if "specificvariance" in titles or _is_matrix(header, sheet.sample):
-        return "risk", "plain"
+        return "risk"
     if "ticker" in has:
-        return "exposures" if len(header) > 1 + ("date" in has) else "members", "plain"
+        return _kind_of_list(sheet, has)
     # Prices have no columns of words, so these are a broker's, in a layout that is not known.
-    if (
-        len(words) > 1
-        and "close" not in has
-        and len({*map(key, words)} - {"na", "nan", "null"}) > 1
-    ):
-        return "trades" if any(map(is_plain_date, cells)) else "holdings", "plain"
-    return "prices", "plain"
+    if "close" not in has and len(set(words.values())) > 1:
+        return "trades" if any(map(is_plain_date, cells)) else "holdings"
+    return "prices"
+
+
+def _kind_of_list(sheet: Sheet, has: set[str]) -> str:
+    """Judge a list of tickers by all its other columns. Numbers without a meaning may be shares."""
+    others = {
+        title: [row[place] for row in sheet.sample if row[place]]
+        for place, title in enumerate(sheet.header)
+        if title and not field_of(title, _DESCRIBES_A_STOCK, {})
+    }
+    numbers = [title for title, cells in others.items() if any(map(_NUMBER.fullmatch, cells))]
+    if all(field_of(title, ["market_cap"], {}) for title in numbers) and numbers:
+        return "market-caps"
+    if all(field_of(title, ["change"], {}) for title in numbers):
+        return "sectors" if "sector" in has and has.isdisjoint({"start", "change"}) else "members"
+    return "exposures" if len(numbers) == len(others) and has.isdisjoint(_OF_AN_ACCOUNT) else ""
+
+
+def _is_a_word(cell: str) -> bool:
+    is_blank = key(cell) in ("na", "nan", "null")
+    return bool(re.search(r"[^\W\d]{2}", cell)) and not is_date(cell) and not is_blank
 
 
 def _is_matrix(header: list[str], rows: list[list[str]]) -> bool:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -25,9 +24,9 @@ from hilotrack.importers.tables.columns import (
     read_table,
 )
 from hilotrack.importers.tables.dates import is_date
-from hilotrack.importers.tables.names import field_of, in_percent
+from hilotrack.importers.tables.names import field_of
 from hilotrack.importers.tables.percent_cells import shown_as_percent
-from hilotrack.importers.tables.sheets import WORKBOOKS, Chunks, Sheet, is_path, open_sheet
+from hilotrack.importers.tables.sheets import Chunks, Sheet, open_sheet
 
 _MISSING_RATES = [-99.99, -999.0]
 _NUMERAL = re.compile(r"\W*\d*[.,]\d+([eE][-+]?\d+)?\W*")
@@ -111,7 +110,7 @@ def read_rates(source: Source, options: ReadOptions = DEFAULTS) -> pd.Series:
     if (rates := table[names[0]].dropna()).empty:
         raise InputError(f"{sheet.name} has no rates in the column {names[0]!r}.")
     scaled = any("%" in row[sheet.header.index(names[0])] for row in sheet.sample)
-    scaled = scaled or _has_percent_cells(source, rates)
+    scaled = scaled or shown_as_percent(sheet, names[0], rates.to_numpy())
     first_date = next(row[date] for row in sheet.sample if is_date(row[date]))
     vendor = vendor_of(names[0], sheet)
     return yearly_fractions(RateColumn(sheet.name, rates, vendor, table, first_date, scaled))
@@ -128,20 +127,6 @@ def _without_years(sheet: Sheet, date: int) -> Sheet:
 
     sample = [row for row in sheet.sample if is_date(row[date])]
     return replace(sheet, chunks=chunks, sample=sample)
-
-
-def _has_percent_cells(source: Source, rates: pd.Series) -> bool:
-    """Tell whether a workbook shows the rates as percentages, and so holds fractions."""
-    largest = rates.iloc[rates.abs().argmax()]
-    if not is_path(source) or Path(source).suffix.lower() not in WORKBOOKS or abs(largest) >= 1:
-        return False
-    shown = shown_as_percent(Path(source).expanduser(), largest)
-    if shown is None and in_percent(str(rates.name)):
-        raise InputError(
-            f"{source} does not show whether {largest:g} under {rates.name!r} is {largest:g}% or "
-            f"{100 * largest:g}%. Save it as .xlsx or as CSV."
-        )
-    return bool(shown)
 
 
 def _one_row_a_date(table: pd.DataFrame, name: str) -> pd.DataFrame:

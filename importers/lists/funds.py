@@ -16,7 +16,7 @@ from hilotrack.importers.profile import profile_for
 from hilotrack.importers.tables.columns import find_columns
 from hilotrack.importers.tables.dates import dates_in, is_plain_date
 from hilotrack.importers.tables.names import says
-from hilotrack.importers.tables.records import matching, records
+from hilotrack.importers.tables.records import records, saying
 from hilotrack.importers.tables.sections import Section, open_sections, share_date_order
 from hilotrack.importers.tables.sheets import Sheet, is_path
 
@@ -62,6 +62,8 @@ def listed_assets(section: Section, fields: Sequence[str], optional: Sequence[st
     table = records(section.sheet, ["ticker", *fields], [*optional, *_OPTIONAL])
     table["stock"] = _are_stocks(table, section)
     table["nameless"] = table["ticker"].str.strip("-").eq("")
+    if "description" in table:  # a fund keeps its cash in a money fund, which has no ticker
+        table["stock"] &= ~(table["nameless"] & saying(table["description"], "cash"))
     twice = table.duplicated(list(table.filter(["ticker", "date", "start"])), keep=False)
     twice &= table["stock"] & ~table["nameless"]
     if places := list(table.filter(["exchange", "country"])):
@@ -77,7 +79,8 @@ def _are_stocks(table: pd.DataFrame, section: Section) -> pd.Series:
     """CASH is also a bank, and in a bare list any name in capitals is a ticker."""
     names = table["ticker"]
     if {*assets.FIELDS}.isdisjoint(table) and not says(section.heading, "heading"):
-        return ~matching(names, lambda name: not name.isupper() and says(name, "cash_row"))
+        in_capitals = names.str.fullmatch(r"[A-Z]+")
+        return in_capitals | ~saying(names, "cash_row")
     titles = table.get("description", names)[names.eq("CASH")]
     is_bank = titles.str.fullmatch(r"(?i)(?!.*(cash|dollar|usd)).*\w.*").all()
     group = section.heading if says(section.heading, "heading") else ""

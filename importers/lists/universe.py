@@ -82,8 +82,8 @@ def _weights(sections: list[Section]) -> pd.DataFrame:
     nameless = stocks["nameless"]
     _refuse_duplicates(stocks[~nameless & stocks["weight"].notna()], sheet.name)
     sums = table.dropna(subset="weight").groupby("date")["weight"].sum()
-    # A workbook's cell that shows 5% holds 0.05, whatever its header says.
-    twice = any(map(in_percent, sheet.header)) and not sheet.is_text and sums.max() < 0.02
+    # Some funds give fractions under a title in percent, as does a workbook's cell that shows 5%.
+    twice = any(map(in_percent, sheet.header)) and sums.max() < 0.02
     scale = 100 if twice else 1
     units = _units(sums * scale, stocks.groupby("date")["weight"].min(), sheet.name) / scale
     short = (sums / units < 0.98).reindex(stocks["date"], fill_value=False).to_numpy()

@@ -17,6 +17,7 @@ from hilotrack.importers.prices.fields import LABELS, RETURNS
 from hilotrack.importers.prices.levels import Places
 from hilotrack.importers.tables.columns import Table, dated_rows, read_table
 from hilotrack.importers.tables.names import in_percent
+from hilotrack.importers.tables.percent_cells import shown_as_percent
 from hilotrack.importers.tables.sheets import Sheet
 
 _COUNTS = ("volume", "value_traded", "market_cap")
@@ -118,7 +119,7 @@ def _read_returns(table: Table, places: list[int]) -> None:
         if not (in_percent(title) or key(title) in vendors.IN_PERCENT):
             returns[np.isin(returns, _MISSING_RETURNS)] = np.nan
         elif not any("%" in row[place] for row in sheet.sample):
-            returns /= 100
+            returns /= 1 if shown_as_percent(sheet, title, returns) else 100
 
 
 def _securities(texts: Texts, places: Places) -> tuple[np.ndarray, Ints, set[str]]:

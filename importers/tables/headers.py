@@ -27,16 +27,19 @@ def find_header(rows: Rows, fields: Collection[str], mapped: Mapping[str, str]) 
     if max(scores) >= 2:
         return scores.index(max(scores))
     if first_dated is not None:
-        above = range(max(first_dated - 3, 0), first_dated)
-        named = [place for place in above if _filled(rows[place]) > 1]
-        return max(named or above, key=lambda p: (scores[p], _filled(rows[p]), p), default=None)
+        nearby = range(max(first_dated - 3, 0), first_dated)
+        named = [place for place in nearby if _filled(rows[place]) > 1]
+        return max(named or nearby, key=lambda p: (scores[p], _filled(rows[p]), p), default=None)
     width = mode(map(_filled, reversed(rows)))
     first = next(place for place, row in enumerate(rows) if _filled(row) >= width)
     if scores[first]:
         return first
     has_data = any(re.fullmatch(r"[-+]?[\d.,:/]+%?", cell) or is_date(cell) for cell in rows[first])
-    if has_data and first and _titles_all_but_the_labels(rows[first - 1], width):
-        return first - 1
+    if has_data and first:
+        above = rows[first - 1]
+        lacks_few_titles = scores[first - 1] and _filled(above) > width / 2
+        if lacks_few_titles or _titles_all_but_the_labels(above, width):
+            return first - 1
     return None if has_data or width == 1 else first
 
 

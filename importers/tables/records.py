@@ -62,24 +62,12 @@ def placed_records(sheet: Sheet, fields: Sequence[str], optional: Sequence[str])
 def _numbers(rows: Rows, place: int, field: str, values: Floats, kept: Bools) -> Floats:
     if field == "weight" and np.isinf(values).any():  # funds write their least holdings as <0.01%
         values[rows.matching(place, lambda cell: cell.startswith("<"))] = 0
-    if not in_percent(rows.sheet.header[place]):
+    if not in_percent(title := rows.sheet.header[place]):
         return values
     unmarked = rows.matching(place, lambda cell: "%" not in cell)
-    if field == "return" and _already_fractions(rows.sheet, place, values[kept & unmarked]):
+    if field == "return" and shown_as_percent(rows.sheet, title, values[kept & unmarked]):
         return values
     return np.where(unmarked, values / 100, values)
-
-
-def _already_fractions(sheet: Sheet, place: int, values: Floats) -> bool:
-    """Tell whether a workbook's cells under a percent sign hold -30% as -0.3."""
-    if sheet.workbook is None or not 0 < np.nanmax(np.abs(values), initial=0) <= 1:
-        return False
-    if (shown := shown_as_percent(sheet.workbook, values[np.nanargmax(np.abs(values))])) is None:
-        raise InputError(
-            f"{sheet.name}: the cells under {sheet.header[place]!r} may hold -30% as -0.3. Save "
-            "the sheet as .xlsx or CSV."
-        )
-    return shown
 
 
 def saying(texts: pd.Series, word: str) -> pd.Series:

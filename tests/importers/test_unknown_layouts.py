@@ -222,3 +222,50 @@ def test_check_shows_the_profile_the_rows_and_what_was_skipped(hilotrack, tmp_pa
     assert str(ht.open_result(tmp_path / "out")) == shown.stdout.rstrip("\n")
     prices = hilotrack("check", CASES / "crsp_ret.csv").stdout
     assert "CRSP" in prices and "First closes" in prices
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Code,Avail Units,Last $,Change $,Mkt Value $\nAAA,10,5,0.1,50",
+        "Ticker,Nombre,Peso (%),Sector\nAAA,Alpha,100,Industriales",
+        "Symbol,Date added,Stk\nAAA,2024-01-15,10",
+        "Symbol,Stk,Market value\nAAA,10,50",
+    ],
+)
+def test_check_asks_for_the_kind_of_a_list_with_numbers_that_it_cannot_place(
+    hilotrack, write, text
+):
+    assert "Give --kind" in hilotrack("check", write(text), status=2).stderr
+
+
+def test_check_takes_no_account_for_traits_and_no_rates_for_prices(hilotrack, write, monkeypatch):
+    monkeypatch.chdir((path := write("Kontonummer;ISIN;Volym\n1;SE0000108227;14")).parent)
+    assert "no shares column" in hilotrack("check", path, status=2).stderr
+    assert ht.check(write("Date Changed,Rate\n2024-11-07,4.75")).summary()["rows"] == {"rates": 1}
+    tenors = "1 Mo,2 Mo,3 Mo,6 Mo,1 Yr,2 Yr,5 Yr,10 Yr,30 Yr"
+    curve = write(f"Date,{tenors}\n09/17/2025{',5.25' * 9}")
+    assert "Choose the rate" in hilotrack("check", curve, status=2).stderr
+    rates = ht.check(curve, columns={"rate": "3 Mo"}).tables()["read_rates"]
+    assert rates["rate"].tolist() == pytest.approx([1.02625**2 - 1])
+
+
+def test_a_header_with_one_known_title_and_an_empty_one_is_found(write):
+    path = write("Ticker,Peso,,Pais\nAAA,60,1,MX\nBBB,40,2,MX", "fund-2024-01-31.csv")
+    with pytest.raises(ht.InputError, match="Its columns are: Ticker, Peso"):
+        ht.check(path, kind="index-weights")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "holdings_date,ticker,percent_of_nav\n2024-01-31,AAA,0.99\n"
+        "2024-01-31,CASH & CASH EQUIVALENTS,0.01",
+        "date,ticker,company,weight\n2024-01-31,AAA,Alpha,99%\n2024-01-31,,GOVT CASH FUND,1%",
+    ],
+)
+def test_a_funds_cash_is_no_stock(write, text):
+    weights = ht.check(write(text)).tables()["read_index_weights"]
+    assert dict(zip(weights["ticker"], weights["weight"], strict=True)) == pytest.approx(
+        {"AAA": 0.99}
+    )

@@ -5,7 +5,7 @@ import pytest
 
 from hilotrack import InputError
 from hilotrack.core.tickers import match_tickers
-from hilotrack.importers import read_by_ticker, read_dated_table
+from hilotrack.importers import read_bars, read_by_ticker, read_dated_table
 
 
 def test_one_number_for_each_ticker(write):
@@ -103,3 +103,14 @@ def test_a_workbooks_percent_cells_are_not_divided_twice(tmp_path, style, expect
         pd.DataFrame({"ticker": ["A"], "Return (%)": [-0.3]}).to_excel(book, index=False)
         book.sheets["Sheet1"]["B2"].number_format = style
     assert read_by_ticker(tmp_path / "r.xlsx", "return")["A"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("style", "expected"), [("0%", 0.02), ("General", 0.0002)])
+def test_a_workbooks_percent_returns_of_an_index_are_not_divided_twice(tmp_path, style, expected):
+    table = pd.DataFrame({"date": ["2024-01-30", "2024-01-31"], "Return (%)": [0.01, 0.02]})
+    with pd.ExcelWriter(tmp_path / "r.xlsx") as book:
+        table.to_excel(book, index=False)
+        for cell in ("B2", "B3"):
+            book.sheets["Sheet1"][cell].number_format = style
+    closes = read_bars(tmp_path / "r.xlsx")["close"]
+    assert closes.pct_change().iloc[-1] == pytest.approx(expected)
