@@ -13,7 +13,7 @@ import numpy as np
 from hilotrack.core.arrays import Bools, Floats, Ints
 from hilotrack.portfolio.costs import Tariff, Trading
 from hilotrack.portfolio.rounding import Positions, allowed_trades, fewest_lots, order_nuisance
-from hilotrack.portfolio.rules import Rule, Shorted
+from hilotrack.portfolio.rules import Rule
 
 _MULTIPLES = np.array([[0.3], [1.05], [4], [16]])
 """Of the excess: the sizes of step that are tried, beside one lot."""
@@ -31,6 +31,8 @@ class Tier(NamedTuple):
     tolerance: float = 0.0
     after_fees: bool = False
     """Whether its weights are fractions of what the fees leave."""
+    is_fixed: bool = False
+    """Whether it is never relaxed, not even to pay for the orders."""
 
 
 CASH = Tier(())
@@ -168,9 +170,8 @@ class Repair(NamedTuple):
 
 
 def _cash_comes_first(tiers: Sequence[Tier]) -> bool:
-    """Tell whether nothing but a cap on shorts stands above the cash."""
-    others = (each for each in tiers if not any(isinstance(r, Shorted) for r in each.rules))
-    return next(others, None) is CASH
+    """Tell whether every rule that can be relaxed ranks below the cash."""
+    return next((tier for tier in tiers if not tier.is_fixed), None) is CASH
 
 
 def _best(after: Floats, errors: Floats, now: Floats) -> tuple[int | None, bool]:

@@ -164,7 +164,7 @@ class _WholeLots:
         on_tax, on_holdings = self._tiers(self._least_invested(trades, positions))
         # No bound on a single order can cap the shorts, which must never pay for anything else.
         shorts = [r for _, p, r in self._required if p.is_fixed and isinstance(r, Shorted)]
-        first = [Tier(shorts)] if shorts else []
+        first = [Tier(shorts, is_fixed=True)] if shorts else []
         if on_tax or on_holdings:  # with cash left for later, most steps change one order
             trades = repair.mended(trades, [*on_tax, *on_holdings])
         # Smaller purchases can usually pay for smaller sales. Only if not does tax give way.

@@ -270,6 +270,8 @@ class Selector(Settings):
     """Chooses the stocks."""
 
     uses_risk: ClassVar[bool] = False
+    brings_shorts: ClassVar[bool] = False
+    """Whether it may choose short positions without `max_short`."""
 
     @abstractmethod
     def choose(self, problem: Problem) -> Ints:

@@ -133,7 +133,7 @@ class OwnSelector(Selector):
 class WantedStocks(Selector):
     """Takes the stocks that are wanted or held, and others only where the limits need them."""
 
-    uses_risk = True
+    uses_risk = brings_shorts = True
 
     def choose(self, problem: Problem) -> Ints:
         constraints, count = problem.constraints, problem.max_positions

@@ -24,7 +24,7 @@ from hilotrack.strategies.optimiser import Optimiser, Trial
 from hilotrack.strategies.presets import FLAT_SETTINGS, PRESETS, composed
 from hilotrack.strategies.problem import Selector, Weighter
 from hilotrack.strategies.restrictions import Policy
-from hilotrack.strategies.selectors import SubsetSearch, WantedStocks
+from hilotrack.strategies.selectors import SubsetSearch
 from hilotrack.strategies.situation import Situation
 from hilotrack.strategies.strategy import Strategy, Targets
 from hilotrack.strategies.views import Views, views_on
@@ -126,7 +126,7 @@ class Tracker(Strategy):
             limit.check(tickers, sectors)
         if self.limits.exposures is not None:
             self.limits.exposures.among(tickers)
-        is_unusable = self.limits.max_short is None and not isinstance(self.selector, WantedStocks)
+        is_unusable = self.limits.max_short is None and not self.selector.brings_shorts
         if self.limits.max_short_weight is not None and is_unusable:
             raise InputError("max_short_weight needs max_short, the sum of the short weights.")
         if (self.tracking_budget or 0) > (self.target_error or np.inf):
