@@ -1,7 +1,8 @@
 """Interest rates as fractions a year, from the day on which each was known.
 
 A rate is in percent or not, and covers a year or its own row's period. The header's words settle
-that, or else the vendor's layout, or else the size of the numbers. If nothing does, the user must.
+that, or else the vendor's layout, or else a standard title and the size of the numbers. If nothing
+does, the user must.
 """
 
 import re
@@ -12,7 +13,7 @@ import pandas as pd
 
 from hilotrack.core.errors import InputError
 from hilotrack.importers.profile import Profile, is_among, recognised
-from hilotrack.importers.tables.names import in_percent
+from hilotrack.importers.tables.names import field_of, in_percent
 from hilotrack.importers.tables.sheets import Sheet
 
 _HIGH_RATE = 0.25  # a year: a reading that gives more is taken only on the header's word
@@ -101,7 +102,10 @@ def _scale(column: RateColumn, words: str, vendor: Profile | None, period: str) 
         return 0.01  # small numbers with more decimals than vendors give may have been converted
     if sizes.max() > 1:
         return 0.01
-    if vendor or sizes.max() > _HIGH_RATE or sizes.median() > 0.1 or _like_percent(sizes, words):
+    # Fractions are the convention of our own titles. Under any other, 0.05 may be a percentage.
+    is_ours = not vendor and field_of(str(column.rates.name), ["rate", "total_return"], {})
+    is_small = sizes.max() <= _HIGH_RATE and sizes.median() <= 0.1
+    if not (is_ours and is_small) or _like_percent(sizes, words):
         doubt = f"a rate of {sizes.max():g} could be a percentage or a fraction"
         raise _question(column, doubt, period)
     return 1

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
 from statistics import mode
 
 from hilotrack.core.names import key
@@ -30,6 +31,9 @@ def find_header(rows: Rows, fields: Collection[str], mapped: Mapping[str, str]) 
         nearby = range(max(first_dated - 3, 0), first_dated)
         named = [place for place in nearby if _filled(rows[place]) > 1]
         return max(named or nearby, key=lambda p: (scores[p], _filled(rows[p]), p), default=None)
+    for place, (row, below) in enumerate(pairwise(rows)):
+        if field_of(row[0], ["date"], mapped) and is_plain_date(below[0]):
+            return place
     width = mode(map(_filled, reversed(rows)))
     first = next(place for place, row in enumerate(rows) if _filled(row) >= width)
     if scores[first]:

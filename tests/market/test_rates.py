@@ -97,6 +97,7 @@ def test_goyal_and_welch(rates_of):
         ("SOFR", 0.05467),
         ("DFF", 0.05467),
         ("IUDSOIA", 0.05390),
+        ("Daily Sterling overnight index average (SONIA) rate [a] IUDSOIA", 0.05390),
         ("DGS3MO", 0.05319),
         ("rate (percent per year)", 0.0525),
     ],
@@ -161,13 +162,15 @@ def test_what_the_numbers_settle(header, values, every, yearly):
     [
         ("rate", [0.08, 0.07, 0.08, 0.09], "W", "percentage or a fraction"),
         ("BILL3M", [0.08, 0.08], "W", "percentage or a fraction"),
+        ("Daily overnight index average rate", [0.0552, 0.0545], "B", "percentage or a fraction"),
+        ("Euro short-term rate", [-0.0541, 0.0012], "B", "percentage or a fraction"),
         ("DTB3", [0.0525, 0.0531], "B", "percentage or a fraction"),
         ("RF", [0.08, 0.08], "MS", "percentage or a fraction"),
         ("RF", [0.021, 0.021], "B", "percentage or a fraction"),
         ("RF", [1.1, 0.9], "MS", "for a year or for a month"),
         ("RF (%)", [0.4, 0.4], "MS", "for a year or for a month"),
         ("Rfree", [0.0018, 0.0021], "MS", "for a year or for a month"),
-        ("tbill", [0.0002, 0.0002], "B", "for a year or for a day"),
+        ("risk free", [0.0002, 0.0002], "B", "for a year or for a day"),
         ("rate (per month)", [0.03, 0.03], "MS", "percentage or a fraction"),
         ("rate", [525, 531], "B", "would be 531% a year"),
     ],
@@ -197,3 +200,13 @@ def test_a_workbooks_cells_mean_what_they_show(tmp_path, header, cell, shown, ra
     expected = cell if (header, cell) == ("rate", 0.08) else rate
     expected = rolled_over(expected) if header == "DTB3" else expected
     assert read_rates(tmp_path / "rates.xlsx").tolist() == [pytest.approx(expected)]
+
+
+def test_corra_is_found_among_the_bank_of_canadas_series(tmp_path):
+    (tmp_path / "corra.csv").write_text(
+        "NAME\nCORRA\n\nSERIES\nid,label,description\nAVG.INTWO,CORRA (%),CORRA (%)\n\n"
+        "OBSERVATIONS\ndate,AVG.INTWO,A,B,C,D,E,F,G,H\n"
+        "2024-01-02,5.2500,1000,,,,,,,\n2024-01-03,5.2500,2000,,,,,,,\n"
+    )
+    rates = ht.check(tmp_path / "corra.csv").tables()["read_rates"]["rate"]
+    assert rates.tolist() == pytest.approx([0.05390] * 2, abs=6e-6)
