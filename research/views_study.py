@@ -82,6 +82,11 @@ def main(data: Path, plot: Path) -> None:
                     print(
                         row(name, f"{budget:.0%}", signal, kind, cost, figures=figures), flush=True
                     )
+                if signal == "planted":
+                    # What a list of survivors adds to any tilt is the same with the views reversed.
+                    opposite = mean_figures(market, [-v for v in views], cost_bps=0, **settings)
+                    earned = (found[0] - opposite)["information_ratio"] / 2
+                    print(f"The views alone earn an information ratio of {earned:.2f}.")
                 if name == "sp500" and signal == "planted":
                     table = pd.DataFrame(found).T
                     axes[0].plot(table["information_ratio"], "o-", label=kind)
