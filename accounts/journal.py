@@ -117,7 +117,7 @@ class Journal:
         cells = history.names[stocks], days.tolist(), yields.tolist(), amounts.tolist()
         for ticker, day, size, amount in zip(*cells, strict=True):
             kind = "return_of_capital" if size > LARGE_PAYOUT else "dividend"
-            kind = kind if amount > 0 else "fee"
+            kind = kind if amount > 0 else "dividend_paid"
             yield Transaction(
                 self._history.day_numbers[day], self._account, kind, ticker, amount=abs(amount)
             )

@@ -26,7 +26,10 @@ from hilotrack.accounts.transactions import (
 
 _BEFORE_OPENING = {*REPORTED, *CORPORATE_ACTIONS}
 _NO_LOSS = 1e-9
-CASH_SIGNS = {"deposit": 1, "dividend": 1, "interest": 1, "withdrawal": -1, "fee": -1}
+CASH_SIGNS = {
+    **dict.fromkeys(["deposit", "dividend", "interest"], 1),
+    **dict.fromkeys(["withdrawal", "dividend_paid", "fee"], -1),
+}
 """The types of transaction that move nothing but cash."""
 
 
@@ -138,7 +141,7 @@ class Ledger:
                 self.washes.transferred_in(lot)
 
     def _transfer_out(self, balance: Balance, each: Transaction) -> None:
-        lots = self._taken(balance, each, nan)
+        lots = self._taken(balance, each, nan if each.cost is None else each.cost / each.shares)
         if self._watches_washes and each.refers_to == MOVED:
             self.washes.in_transit(lots)
 
@@ -229,9 +232,8 @@ class Ledger:
                     cause = f"takes more than the lot of {as_date(each.acquired)} holds"
                     self.mismatches.append(Mismatch(each, cause))
         if left > rounding_error(each.shares):
-            balance.add(
-                Lot(balance.name, each.ticker, each.date, each.date, -left, -left * a_share)
-            )
+            opened = each.date if each.type == "sell" or each.acquired is None else each.acquired
+            balance.add(Lot(balance.name, each.ticker, opened, opened, -left, -left * a_share))
             self.mismatches.append(Mismatch(each, "takes more shares than are held"))
         return taken
 

@@ -30,10 +30,13 @@ def transfers(rows: Iterable[Row], account: str, date: int) -> Iterator[Transact
         acquired = (
             None if row.acquired is None else int(row.acquired.astype("M8[D]").view(np.int64))
         )
+        cost = None if isnan(row.cost) else row.cost
         if row.shares < 0:
-            yield Transaction(date, account, "transfer_out", row.ticker, -row.shares)
+            lot = Transaction(date, account, "transfer_out", row.ticker, -row.shares)
+            if cost is not None:  # brokers give a short's proceeds with either sign
+                lot = lot._replace(acquired=date if acquired is None else acquired, cost=abs(cost))
+            yield lot
         else:
-            cost = None if isnan(row.cost) else row.cost
             lot = Transaction(date, account, "transfer_in", row.ticker, row.shares)
             yield lot._replace(
                 price=row.price if row.price > 0 else 0.0, acquired=acquired, cost=cost

@@ -27,7 +27,7 @@ _USES = {
     "sell": ("ticker shares", "price amount fee acquired cost lots refers_to"),
     "cash_in_lieu": ("ticker amount", "shares fee"),
     **dict.fromkeys(["deposit", "withdrawal", "interest"], ("amount", "ticker fee")),
-    "fee": ("amount", "ticker"),
+    **dict.fromkeys(["fee", "dividend_paid"], ("amount", "ticker")),
     "dividend": ("amount", "ticker shares price fee"),
     "return_of_capital": ("ticker", "amount price fee"),
     "transfer_in": ("ticker shares", "acquired cost price fee"),
@@ -40,7 +40,10 @@ _USES = {
 }
 _TYPES = {key(name): name for name in _USES}
 _TYPES |= {"withdraw": "withdrawal", "gift": "transfer_out", "bought": "buy", "sold": "sell"}
-_MAY_BE_NEGATIVE = {"shares": ["sell", "transfer_out"], "amount": ["buy", "withdrawal", "fee"]}
+_MAY_BE_NEGATIVE = {
+    "shares": ["sell", "transfer_out"],
+    "amount": ["buy", "withdrawal", "dividend_paid", "fee"],
+}
 
 
 class TransactionFile(NamedTuple):

@@ -23,7 +23,7 @@ TYPES = (
     "cash_in_lieu",
     *REPORTED,
     *("transfer_in", "year_amount", "reinvestment", "buy", "sell", "transfer_out"),
-    *("deposit", "withdrawal", "dividend", "interest", "fee", "reversal"),
+    *("deposit", "withdrawal", "dividend", "dividend_paid", "interest", "fee", "reversal"),
 )
 """In the order in which a book replays those of one day."""
 EVERY_ACCOUNT = "*"

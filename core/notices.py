@@ -163,8 +163,8 @@ OVERINVESTED = _kind(
 NO_BORROWING = _kind("no borrowing", _ATTENTION, "The targets sum to over 1, so less is bought.")
 
 # Orders
-INELIGIBLE = _kind("ineligible", _ATTENTION, "Sold: it is not in the index, or lacks history.")
-FORCED_SALE = _kind("forced sale", _ATTENTION, "Sold, because {limit} excludes it.")
+INELIGIBLE = _kind("ineligible", _ATTENTION, "{traded}: it is not in the index, or lacks history.")
+FORCED_SALE = _kind("forced sale", _ATTENTION, "{traded}, because {limit} excludes it.")
 LARGE_TAX_BILL = _kind(
     "large tax bill", _SERIOUS, "The sales cost {tax:,.2f} in tax, or {share:.1%} of the account."
 )
@@ -184,7 +184,7 @@ CHANGES_SIDE = _kind(
     "that as two orders.",
 )
 CLOSED = _kind("closed", _ATTENTION, "Nothing is held after these orders.")
-NOT_CLOSED = _kind("not closed", _SERIOUS, "Not all of {tickers} can be sold today.")
+NOT_CLOSED = _kind("not closed", _SERIOUS, "Not all of {tickers} can be traded today.")
 PAID_IN_PART = _kind("paid in part", _ATTENTION, "After the fees, {paid:,.2f} can be paid out.")
 
 # The ledger

@@ -65,7 +65,7 @@ def rebalance(
     with one_thread():
         household = Household([opening := Opening(day, job)])
         household.check(opening, ledger := household.ledger())
-        done = trade_on_paper(opening, ledger, Mandate(strategy, given))
+        done = trade_on_paper(opening, ledger, Mandate(strategy, opening.given))
         result = result_of(opening, household, done, household.as_reported(ledger, ()))
     figures = result.summary() if given.tax and given.tax_aware else {}
     gains = (
@@ -116,7 +116,8 @@ def result_of(
         ]
     )
     trade_log, after = TradeLog(account), account.weights()
-    errors = [strategy.predicted_error(window, w) if w else None for w in (before, after)]
+    tracking = before, {} if closing else after
+    errors = [strategy.predicted_error(window, w) if w else None for w in tracking]
     digest = hashlib.sha256(repr((market.fingerprint, held.ours)).encode()).hexdigest()
     figures = {
         "date": f"{window.date:%Y-%m-%d}",

@@ -64,6 +64,7 @@ def measure(
             (least > 0) & np.logical_or(weights > 0, condition.required), least, -np.inf
         )
         least = np.where((condition.least < 0) & (weights < 0), condition.least, least)
+        least = np.where((condition.most <= 0) & (weights < 0), 0.0, least)  # it is excluded
         slacks = np.minimum(condition.most - weights, weights - least)
         if slacks[stock := int(slacks.argmin())] < np.inf:
             found = _reading(name, condition, weights[stock], least[stock], condition.most[stock])

@@ -82,20 +82,25 @@ def funds(markets: dict[str, ht.Market]) -> dict[str, tuple[ht.Market, dict[str,
     }
 
 
+def over_starts(market: ht.Market, **settings: object) -> pd.Series:
+    """Average over seven start dates. With 10 stocks, the start alone moves an error by 2%."""
+    starts = market.dates[250:271:3]
+    backtests = (ht.track(market, start=start, **settings, **FREE) for start in starts)
+    runs = pd.DataFrame(dict(backtest.summary()) for backtest in backtests)
+    names = {"tracking_error": "error", "predicted_tracking_error": "predicted"}
+    return runs[[*names, "turnover"]].rename(columns=names).mean()
+
+
 def main(data: Path) -> None:
     """Print the tables of docs/benchmarks.md."""
     markets = {n: ht.load(data / n, trust_prices=True) for n in ("sp500", "sp100", "nifty50")}
     built_index(data, markets["sp500"])
     kinds(markets)
     for name, (market, settings) in funds(markets).items():
-        ours = ht.track(market, **settings, **FREE).summary()
-        best = min(
-            ht.track(market, objective=rival, **settings, **FREE).summary()["tracking_error"]
-            for rival in RIVALS
-        )
-        error = ours["tracking_error"]
-        ratio = error / ours["predicted_tracking_error"]
-        print(f"| {name} | {error:.2%} | {best:.2%} | {ratio:.2f} |")
+        ours = over_starts(market, **settings)
+        best = min(over_starts(market, objective=rival, **settings).error for rival in RIVALS)
+        cells = f"{ours.error:.2%} | {best:.2%} | {ours.error / ours.predicted:.2f}"
+        print(f"| {name} | {cells} | {ours.turnover:.0%} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from hilotrack.portfolio.priorities import (
     relax,
     shortfalls,
 )
-from hilotrack.portfolio.rules import WeightRange
+from hilotrack.portfolio.rules import Shorted, WeightRange
 from hilotrack.strategies.budget import Budget
 from hilotrack.strategies.problem import RELUCTANCE_UNIT, Problem
 from hilotrack.strategies.restrictions import Policy, requirements
@@ -80,7 +80,7 @@ class Optimiser:
         self._start, self._drift = self._starting_weights(), self._drift_before_trade()
         self._sides = self._allowed_sides()
 
-    def _allowed_sides(self) -> Requirement:
+    def _allowed_sides(self) -> list[Requirement]:
         """Bound every weight: long only, unless the limits or the wanted weights have shorts."""
         policy, held = self._policy, self._situation.held
         short, allowance = np.zeros(len(held)), policy.limits.short_allowance
@@ -91,7 +91,12 @@ class Optimiser:
         most = max(policy.invested, 1.0) + (short.max() if allowance else short.sum())
         # Before a large withdrawal is raised, one holding can be more than all that will be left.
         sides = WeightRange(0.0 - short, np.maximum(most * policy.eligible, held))
-        return Requirement("long only", Priority.STRATEGY, sides)
+        found = [Requirement("long only", Priority.STRATEGY, sides)]
+        if allowance is None and self._wanted is not None and short.any():
+            # Without it, new shorts would be opened faster than the old ones are covered.
+            in_all = Shorted(most=max(Shorted().value(self._wanted), Shorted().value(held)))
+            found.append(Requirement("the strategy's shorts", Priority.STRATEGY, in_all))
+        return found
 
     def best(self) -> Trial:
         """Solve for the setting `stocks`."""
@@ -209,7 +214,7 @@ class Optimiser:
             if not may_relax:
                 raise
         required = requirements(situation, policy)
-        relaxed, feasible = relax([*required, self._sides], situation.held)
+        relaxed, feasible = relax([*required, *self._sides], situation.held)
         return self._optimum(policy, required, relaxed, feasible)
 
     def _starting_weights(self) -> Floats:
@@ -240,7 +245,7 @@ class Optimiser:
     ) -> Trial:
         situation, tracker = self._situation, self._tracker
         combination = combine(
-            [*solved_for, self._sides],
+            [*solved_for, *self._sides],
             self._start,
             policy.eligible,
             situation.priced,

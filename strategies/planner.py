@@ -180,7 +180,7 @@ def carry_out(
         )
     withdrawal = request.withdraw
     if situation.mode == "liquidate":
-        withdrawal = min(withdrawal, max(cents(review.cash), 0) / 100)
+        withdrawal = min(withdrawal, max(cents(review.free_cash), 0) / 100)
     readings = review.readings()
     return Plan(
         situation,

@@ -86,11 +86,14 @@ def _mode(situation: Situation, _: Policy) -> Iterator[Requirement]:
     if situation.mode != "cash-only":
         return
     name, held = "the mode cash-only", situation.held
+    long, short, share = np.maximum(held, 0), np.maximum(-held, 0), situation.withdrawn_share
+    # Both sides may shrink with the account, or else a withdrawal would lever it.
     if situation.is_short_of_cash:
-        # Shorts may shrink with the account, or else a withdrawal would lever it.
-        covered = np.maximum(-held, 0) * (1 - 1 / max(float(held.sum()), 1.0))
-        yield Requirement(name, Priority.FORBIDDEN, trade_range(held, np.maximum(held, 0), covered))
+        covered = short * max(share, 1 - 1 / max(float(held.sum()), 1.0))
+        yield Requirement(name, Priority.FORBIDDEN, trade_range(held, long, covered))
         yield Requirement(name, Priority.FORBIDDEN, Invested(least=min(1.0, float(held.sum()))))
+    elif share and short.any():
+        yield Requirement(name, Priority.FORBIDDEN, trade_range(held, share * long, share * short))
     else:
         yield Requirement(name, Priority.FORBIDDEN, trade_range(held, 0, np.inf))
 

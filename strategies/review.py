@@ -50,6 +50,11 @@ class Review:
             self._situation.state.cash - self._orders.values.sum() - self._orders.fees.sum()
         )
 
+    @property
+    def free_cash(self) -> float:
+        """That cash, less what it would take to cover the shorts that remain."""
+        return self.cash - Shorted().value(self._after) * self._situation.base
+
     @cached_property
     def _after(self) -> Floats:
         return weights_after(self._situation, self._stocks, self._orders)
@@ -178,15 +183,15 @@ class Review:
 
     def _forced_sales(self) -> Iterator[Notice]:
         stocks, held = self._stocks, self._situation.held
-        excluded = set()
+        excluded, traded = set(), np.where(held < 0, "Covered", "Sold")
         for name, _, rule in self._of(Priority.EXCLUSION):
             if name != OUTSIDE_THE_INDEX:
                 for stock in np.flatnonzero(rule.parts(self._after) < rule.parts(held)).tolist():
                     excluded.add(stock)
-                    yield self._notice(notices.FORCED_SALE, stock, limit=name)
+                    yield self._notice(notices.FORCED_SALE, stock, limit=name, traded=traded[stock])
         for stock in stocks[self._policy.outside[stocks]].tolist():
             if not self._planned[stock] and stock not in excluded:
-                yield self._notice(notices.INELIGIBLE, stock)
+                yield self._notice(notices.INELIGIBLE, stock, traded=traded[stock])
 
     def _on_the_buffer(self) -> Iterator[Notice]:
         situation = self._situation

@@ -68,6 +68,12 @@ class Situation:
         return self.mode == "cash-only" or capped or taxed
 
     @property
+    def withdrawn_share(self) -> float:
+        """The share of the account that the day's flows have taken out."""
+        outflow = max(self.request.withdraw - self.request.deposit, 0)
+        return outflow / (self.base + outflow)
+
+    @property
     def invested_with_inflow(self) -> float:
         """The sum of the weights if just the day's deposit were invested; endless if none flows."""
         request = self.request

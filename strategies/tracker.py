@@ -87,7 +87,8 @@ class Tracker(Strategy):
 
     @cached_property
     def _in_force(self) -> list[Limit]:
-        if self.limits.max_short == 0 and self.weighter.invests_all:  # it is long only anyway
+        is_long_only = self.weighter.invests_all and not self.selector.brings_shorts
+        if self.limits.max_short == 0 and is_long_only:
             return self.limits.changed(max_short=None).in_force()
         return self.limits.in_force()
 
@@ -203,8 +204,12 @@ class Tracker(Strategy):
         holds_still: bool,
     ) -> Trial:
         if holds_still:
+            # What has to be traded goes toward the tilted portfolio, if there is one.
+            tilted = None
+            if views is not None and views.differ:
+                tilted = self._optimised(window, situation, policy, views, False).weights
             tracker = self.changed(selector=_NO_SWAPS, weighter=_NO_TRADES)
-            return Optimiser(tracker, window, situation, policy).best()
+            return Optimiser(tracker, window, situation, policy, wanted=tilted).best()
         optimiser = Optimiser(self, window, situation, policy, views)
         if self.target_error is None:
             return optimiser.best()

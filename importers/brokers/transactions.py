@@ -99,7 +99,9 @@ def _cash(entry: Entry) -> dict[str, Any]:
     elif action in _OUTGOING and not entry.layout.profile.signed:
         amount = -abs(amount)
     ticker = entry.ticker if entry.asset == SHARES else ""
-    if action in (*_INCOME, "fee") and amount < 0:
+    if action == "dividend" and ticker and amount < 0:
+        kind = "dividend_paid"
+    elif action in (*_INCOME, "fee") and amount < 0:
         kind = "fee"
     elif action == "fee" or (action in _INCOME and not ticker):  # a refund is income
         kind = "interest"

@@ -23,6 +23,8 @@ PAYMENT_DAYS = 45
 """A dividend is paid up to about so long after the prices show it."""
 _NEAR_A_RATIO, _NEAR_THE_PAYOUT = 0.04, 0.25
 _PAYOUTS = ("dividend", "return_of_capital")
+_OF_A_SHORT = ("dividend_paid", "fee")
+"""A broker may show the dividend that a short pays as a fee."""
 
 
 class _Shown(NamedTuple):
@@ -65,7 +67,7 @@ class Proposals:
         )
         booked = defaultdict(list)
         for each in transactions if events else ():
-            if each.type in CORPORATE_ACTIONS or each.type in ("dividend", "fee"):
+            if each.type in CORPORATE_ACTIONS or each.type in ("dividend", *_OF_A_SHORT):
                 booked[each.account, each.ticker].append(each)
         ledger, done, found = Ledger(OwnerTax()), 0, []
         for event in events:
@@ -135,7 +137,7 @@ def _records(transaction: Transaction, event: _Shown, shares: float) -> bool:
     """Vendors list a spin-off as a split or as a payout, so any action near either records it."""
     days = transaction.date - event.date
     is_its_payment = not event.ratio and -SAME_ACTION_DAYS <= days <= PAYMENT_DAYS + 15
-    if transaction.type == "fee":  # a short pays the dividend, which is not its borrowing fee
+    if transaction.type in _OF_A_SHORT:  # only its size tells it from a borrowing fee
         owed = -shares * event.a_share
         return is_its_payment and abs(transaction.amount - owed) < _NEAR_THE_PAYOUT * owed
     if transaction.type in _PAYOUTS:
@@ -150,8 +152,6 @@ def _proposal(event: _Shown, account: str, shares: float) -> Transaction:
     if event.ratio:
         return Transaction(event.date, account, "split", event.ticker, ratio=event.ratio)
     kind, amount = _PAYOUTS[event.is_large], round(shares * event.a_share, 2)
-    if shares > 0:
-        return Transaction(event.date, account, kind, event.ticker, amount=amount)
-    if event.is_large:  # an amount has no sign, but a payment for each share follows the position's
-        return Transaction(event.date, account, kind, event.ticker, price=round(event.a_share, 6))
-    return Transaction(event.date, account, "fee", event.ticker, amount=-amount)
+    if shares < 0 and not event.is_large:
+        kind = "dividend_paid"
+    return Transaction(event.date, account, kind, event.ticker, amount=abs(amount))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from hilotrack.accounts.balance import Balance
 from hilotrack.accounts.days import UNDATED, as_date
+from hilotrack.accounts.ledger import CASH_SIGNS
 from hilotrack.accounts.lots import Lot, shares_text
 from hilotrack.accounts.opening import transfers
 from hilotrack.accounts.transactions import Transaction
@@ -130,17 +131,18 @@ def _split_ratio(book: float, broker: float) -> Fraction | None:
 def _why_cash(
     gap: float, shares: Mapping[str, float], shares_differ: bool, evidence: Evidence
 ) -> str:
-    dividends = [each for each in evidence.proposed if each.type == "dividend"]
+    dividends = [each for each in evidence.proposed if each.type in ("dividend", "dividend_paid")]
     for some in (
         *([each] for each in reversed(dividends)),
         *(dividends[n:] for n in range(len(dividends))),
     ):
-        if abs(sum(each.amount for each in some) - gap) < 0.01 + 0.01 * abs(gap):
+        net = sum(CASH_SIGNS[each.type] * each.amount for each in some)
+        if abs(net - gap) < 0.01 + 0.01 * abs(gap):
             names = ", ".join(dict.fromkeys(each.ticker for each in some))
             return f"The book lacks dividends of {names}, from {as_date(some[0].date)} on."
     for each in reversed(evidence.recent):
         if each.type not in ("buy", "sell") and abs(each.amount - abs(gap)) < _CASH:
-            is_inflow = each.type not in ("withdrawal", "fee")
+            is_inflow = CASH_SIGNS.get(each.type, 1) > 0
             if is_inflow == (gap < 0):
                 return f"The {each} may be one too many."
     if shares_differ:

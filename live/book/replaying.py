@@ -91,7 +91,8 @@ def mismatches_of(ledger: Ledger, account: str, allows_short: bool) -> Iterator[
     for each in ledger.mismatches:
         transaction = each.transaction
         is_sale = transaction.type in ("sell", "transfer_out")
-        is_short = is_sale and transaction.acquired is None and not transaction.lots
+        names_a_lot = transaction.acquired is not None or bool(transaction.lots)
+        is_short = is_sale and (transaction.id.startswith(OPENING) or not names_a_lot)
         if transaction.account == account and not (is_short and allows_short):
             yield each
 

@@ -33,7 +33,7 @@ from hilotrack.live.roster import AccountJob
 from hilotrack.live.trading_day import TradingDay
 from hilotrack.market.market import Market
 
-_DIVIDENDS = ("dividend", "fee")
+_DIVIDENDS = ("dividend", "dividend_paid")
 """As a long position receives them, and as a short one pays them."""
 _DIVIDEND_DAYS = 366
 

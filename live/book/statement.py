@@ -64,7 +64,7 @@ def statement_of(market: Market, subject: Subject, start: int | None, end: int |
     holdings = _weights(history, period, account, value, returns)
     if not is_measurable(holdings, _TRAIN):
         return Statement(figures, tables)
-    dividends = account.amounts("dividend")[1:] / _divisor(value[:-1])
+    dividends = account.dividends()[1:] / _divisor(value[:-1])
     found = measured(market, holdings, _TRAIN, dividends, _trading(account))
     return Statement(found.figures | figures, found.tables | tables, found.explainer)
 
@@ -137,6 +137,7 @@ def _money(account: Valuation, start: float) -> dict[str, Any]:
         return float(account.amounts(*types).sum())
 
     end, flows = float(account.value[-1]), float(account.flows.sum())
+    dividends = float(account.dividends().sum())
     amounts = {
         "value_start": start,
         "value_end": end,
@@ -145,9 +146,9 @@ def _money(account: Valuation, start: float) -> dict[str, Any]:
         "withdrawals": total("withdrawal"),
         "transfers": float(account.transfers.sum()),
         "flows": flows,
-        "dividends": total("dividend"),
+        "dividends": dividends,
         "interest": total("interest"),
-        "income": total("dividend", "interest"),
+        "income": dividends + total("interest"),
         "fees": float(account.fees.sum()) + total("fee"),
         "gain": end - start - flows,
     }

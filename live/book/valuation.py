@@ -19,7 +19,7 @@ from hilotrack.core.errors import InputError
 from hilotrack.live.book.units import Units
 from hilotrack.market.history import History
 
-_CASH_FROM = {"buy": -1, "sell": 1, "cash_in_lieu": 1, "dividend": 1}
+_CASH_FROM = {"buy": -1, "sell": 1, "cash_in_lieu": 1, "dividend": 1, "dividend_paid": -1}
 
 
 class Subject(NamedTuple):
@@ -89,6 +89,10 @@ class Valuation:
         """Return the amounts of some types of transaction, in the stocks that are ours."""
         apart = self._subject.not_ours
         return self._sums(lambda e: e.amount if e.type in types and e.ticker not in apart else 0.0)
+
+    def dividends(self) -> Floats:
+        """Return the dividends received, less those that shorts paid."""
+        return self.amounts("dividend") - self.amounts("dividend_paid")
 
     def trading_costs(self) -> Floats:
         """Return each day's fees, and what its fills lost against the close."""

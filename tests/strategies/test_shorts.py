@@ -47,7 +47,9 @@ def test_a_short_pays_its_fee_and_its_dividend(flat, capital):
     assert result.dividends.sum() == pytest.approx(-0.005, rel=0.02)
     if capital:
         paid = result.transactions.query("type == 'fee'").groupby("ticker")["amount"].sum()
-        assert paid.to_dict() == pytest.approx({"T00": 15_000, "T02": 300}, rel=0.01)
+        assert paid.to_dict() == pytest.approx({"T00": 10_000, "T02": 300}, rel=0.01)
+        dividend = result.transactions.query("type == 'dividend_paid'")["amount"].item()
+        assert dividend == pytest.approx(5000)
 
 
 def test_debt_pays_the_debit_rate(flat):
@@ -192,10 +194,11 @@ def test_a_book_proposes_the_dividends_and_splits_of_a_short(flat, short_book):
     (error,) = ht.rebalance_accounts(market, short_book, as_of=flat.dates[-1]).accounts["error"]
     assert "a split of 1.25-for-1 of T00" in error
     proposed = short_book.propose(market)
-    assert proposed["type"].tolist() == ["fee", "split"] and proposed["amount"][0] == 200
+    assert proposed["type"].tolist() == ["dividend_paid", "split"] and proposed["amount"][0] == 200
     short_book.add(proposed)
     assert short_book.propose(market).empty and short_book.holdings("F")["T00"] == -250
-    assert short_book.statement(market, "F").summary()["return"] == pytest.approx(0)
+    figures = short_book.statement(market, "F").summary()
+    assert (figures["return"], figures["dividends"], figures["fees"]) == pytest.approx((0, -200, 0))
 
 
 def test_a_short_pays_a_large_payout(flat, short_book):
@@ -216,3 +219,103 @@ def test_covering_a_short_realises_its_result(short_book):
     assert realised["gain"].tolist() == [-1471, -10] and set(realised["term"]) == {"short"}
     assert short_book.holdings("F")["T00"] == -75 and short_book.cash("F") == 1.2e5 - 6371 - 110
     assert short_book.accounts()["mismatches"].item() == 0
+
+
+def test_a_short_that_opens_a_book_keeps_its_date_and_its_proceeds(tmp_path):
+    book = ht.Book(tmp_path / "opened.book")
+    book.set_accounts(pd.DataFrame({"account": ["F"], "max_short": [0.3]}))
+    lots = {"ticker": "T00", "shares": [-20, -10], "cost": [-2600, 1200]}
+    lots["acquired"] = ["2019-06-03", "2019-09-03"]
+    book.add(pd.DataFrame(lots), "F", date="2020-01-02", cash=1e4)
+    assert book.lots("F")["acquired"].astype(str).tolist() == lots["acquired"]
+    cover = {"date": "2020-02-03", "type": "buy", "ticker": "T00", "shares": 30, "price": 100}
+    book.add(pd.DataFrame([cover]), "F")
+    assert book.realised("F")["gain"].tolist() == [600, 200]
+    assert book.accounts()["mismatches"].item() == 0
+
+
+def long_and_short(long, short):
+    """A function that is long last month's losers and short its winners, in five stocks each."""
+
+    def weights(window, _):
+        views = reversal(window)
+        longs = dict.fromkeys(views.nlargest(5).index, long / 5)
+        return longs | dict.fromkeys(views.nsmallest(5).index, -short / 5)
+
+    return weights
+
+
+def sides(result, market):
+    values = result.holdings * market.close.iloc[-1][result.holdings.index]
+    weights = values / (values.sum() + result.cash)
+    return weights.clip(lower=0).sum(), -weights.clip(upper=0).sum()
+
+
+def test_an_allowance_of_nothing_removes_a_functions_shorts(small):
+    assert ht.track(small, long_and_short(1.3, 0.3), max_short=0).weights.min(axis=None) >= 0
+
+
+@pytest.mark.parametrize(("long", "short"), [(1.3, 0.3), (0.5, 0.5)])
+def test_a_cap_on_turnover_does_not_lever_a_function(small, long, short):
+    function, settings = long_and_short(long, short), {"as_of": LAST, "max_turnover": 0.2}
+    held = None
+    for turn in range(6):  # each day's wishes are in other stocks, at the same prices
+
+        def turned(window, holdings, turn=turn):
+            tickers = dict(zip(window.tickers, np.roll(window.tickers, 3 * turn), strict=True))
+            return {tickers[t]: weight for t, weight in function(window, holdings).items()}
+
+        money = {"holdings": held} if held else {"cash": 1e7}
+        held = ht.rebalance(small, turned, allow_short=True, **money, **settings)
+        assert sides(held, small)[1] < short + 0.005
+
+
+@pytest.mark.parametrize(("long", "short"), [(0.5, 0.5), (0.2, 0.5), (0.8, 0.3)])
+@pytest.mark.parametrize("withdrawn", [0.2, 0.5, 0.8])
+def test_a_withdrawal_that_cash_could_pay_does_not_lever_a_function(small, long, short, withdrawn):
+    function, settings = long_and_short(long, short), {"as_of": LAST, "max_short": short}
+    opened = ht.rebalance(small, function, cash=1e7, **settings)
+    flow = {"mode": "cash-only", "withdraw": withdrawn * 1e7}
+    result = ht.rebalance(small, function, holdings=opened, **flow, **settings)
+    before, after = sides(opened, small), sides(result, small)
+    net = min((before[0] - before[1]) / (1 - withdrawn), 1) if long > short else long - short
+    assert after == pytest.approx((net + short, short), abs=0.02)
+
+
+def test_under_trade_above_a_deposit_follows_the_views(small):
+    settings = EXTENDED | {"as_of": LAST, "tracking_budget": 0.08}
+    opened = ht.rebalance(small, cash=1e6, **settings)
+    result = ht.rebalance(small, holdings=opened, deposit=1e6, trade_above=0.15, **settings)
+    shorts = opened.holdings[opened.holdings < 0]
+    assert len(shorts) and set(result.orders["side"]) == {"buy"}
+    assert result.holdings[shorts.index].sum() == pytest.approx(shorts.sum(), rel=0.05)
+
+
+def test_an_excluded_short_is_covered_or_reported(small, first):
+    ticker = first.holdings.idxmin()
+    settings = EXTENDED | {"holdings": first, "as_of": LAST, "never_hold": [ticker]}
+    events = ht.rebalance(small, **settings).events.set_index("kind")
+    assert events["detail"]["forced sale"].startswith("Covered, because never_hold")
+    events = ht.rebalance(small, never_buy=[ticker], **settings).events
+    assert ticker in set(events.query("kind == 'limit broken'")["ticker"])
+
+
+def test_a_closing_account_keeps_the_cash_to_cover_a_halted_short(market_of):
+    prices = np.full((280, 3), 100.0)
+    prices[-2:, 2] = np.nan
+    market = market_of(prices, np.full(280, 100.0))
+    account = {"holdings": {"T00": 1300, "T02": -300}, "cash": 0, "as_of": market.dates[-1]}
+    result = ht.rebalance(market, withdraw=1e5, stocks=2, max_short=0.3, **account)
+    assert result.summary()["withdrawal"] == 1e5 - 65 and result.cash == 30_000
+
+
+def test_a_rebalance_reads_tables_by_ticker_in_any_spelling(flat):
+    tables = {"costs": {"t00": 100}, "lots": {"t00": 300}}
+    result = ht.rebalance(flat, lambda *_: {"T00": 1}, cash=1e5, as_of=flat.dates[-1], **tables)
+    assert result.orders[["shares", "fee"]].to_numpy().tolist() == [[900, 891]]
+
+
+def test_a_positive_count_that_is_marked_short_is_not_taken_for_long(flat):
+    holdings = pd.DataFrame({"ticker": ["T00", "T01"], "shares": 10, "type": ["Margin", "Short"]})
+    with pytest.raises(ht.InputError, match="T01 is marked short"):
+        ht.rebalance(flat, holdings=holdings, cash=0, as_of=flat.dates[-1], stocks=2)
