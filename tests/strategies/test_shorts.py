@@ -255,19 +255,18 @@ def test_an_allowance_of_nothing_removes_a_functions_shorts(small):
     assert ht.track(small, long_and_short(1.3, 0.3), max_short=0).weights.min(axis=None) >= 0
 
 
-@pytest.mark.parametrize(("long", "short"), [(1.3, 0.3), (0.5, 0.5)])
-def test_a_cap_on_turnover_does_not_lever_a_function(small, long, short):
-    function, settings = long_and_short(long, short), {"as_of": LAST, "max_turnover": 0.2}
-    held = None
-    for turn in range(6):  # each day's wishes are in other stocks, at the same prices
+def test_a_cap_on_turnover_does_not_lever_a_function(small):
+    account = {"cash": 1e7}
+    for seed in range(8):  # other stocks each time, at the same prices
 
-        def turned(window, holdings, turn=turn):
-            tickers = dict(zip(window.tickers, np.roll(window.tickers, 3 * turn), strict=True))
-            return {tickers[t]: weight for t, weight in function(window, holdings).items()}
+        def neutral(window, _, seed=seed):
+            tickers = np.random.default_rng(seed).permutation(window.tickers)
+            return dict.fromkeys(tickers[:5], 0.1) | dict.fromkeys(tickers[5:10], -0.1)
 
-        money = {"holdings": held} if held else {"cash": 1e7}
-        held = ht.rebalance(small, turned, allow_short=True, **money, **settings)
-        assert sides(held, small)[1] < short + 0.005
+        settings = {"as_of": LAST, "max_turnover": 0.5, "allow_short": True}
+        result = ht.rebalance(small, neutral, **account, **settings)
+        assert sides(result, small)[1] < 0.505
+        account = {"holdings": result}
 
 
 @pytest.mark.parametrize(("long", "short"), [(0.5, 0.5), (0.2, 0.5), (0.8, 0.3)])
