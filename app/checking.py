@@ -10,6 +10,7 @@ import pandas as pd
 
 from hilotrack import importers
 from hilotrack.core.errors import InputError, UnknownLayout, listed, unknown
+from hilotrack.core.names import key
 from hilotrack.core.results import Result, Summary, provenance
 from hilotrack.importers import ReadOptions, Source
 from hilotrack.importers.account_tables import read_accounts
@@ -135,7 +136,8 @@ def _is_set(name: str, value: Any) -> bool:
 
 def _is_for_the_book(source: Source, options: ReadOptions) -> bool:
     sheet = importers.open_transactions(source, options)
-    return sheet is not None and "type" in sheet.header and "side" not in sheet.header
+    titles = set() if sheet is None else set(map(key, sheet.header))
+    return "type" in titles and titles.isdisjoint({"side", "gain"})  # those are of recent trades
 
 
 def _brokers_file(source: Source, kind: str, options: ReadOptions) -> "FileCheck":

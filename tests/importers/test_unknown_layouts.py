@@ -269,3 +269,10 @@ def test_a_funds_cash_is_no_stock(write, text):
     assert dict(zip(weights["ticker"], weights["weight"], strict=True)) == pytest.approx(
         {"AAA": 0.99}
     )
+
+
+def test_check_knows_a_books_transactions_in_any_letter_case(write):
+    path = write("DATE,ACCOUNT,TYPE,AMOUNT\n2024-01-15,A,deposit,100")
+    assert ht.check(path).summary()["rows"] == {"transactions": 1}
+    path = write("Date,Type,Ticker,Shares,Gain\n2024-01-16,Sell,IBM,20,-150")
+    assert ht.check(path).summary()["rows"] == {"trades": 1}
