@@ -59,7 +59,7 @@ def _merger(balance: Balance, action: Transaction) -> Iterator[Realised]:
 
 def _return_of_capital(balance: Balance, action: Transaction) -> Iterator[Realised]:
     """The payment lowers the cost to zero, and the rest is a gain (301(c))."""
-    a_share = action.amount / abs(balance.shares_of(action.ticker)) or action.price
+    a_share = action.amount / balance.shares_of(action.ticker) or action.price
     for lot in balance.lots[action.ticker]:
         paid = a_share * lot.shares
         gain = max(0.0, paid - lot.cost) if lot.shares > 0 else 0.0

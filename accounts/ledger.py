@@ -26,6 +26,7 @@ from hilotrack.accounts.transactions import (
 
 _BEFORE_OPENING = {*REPORTED, *CORPORATE_ACTIONS}
 _NO_LOSS = 1e-9
+OVERSOLD = "takes more shares than are held"
 CASH_SIGNS = {
     **dict.fromkeys(["deposit", "dividend", "interest"], 1),
     **dict.fromkeys(["withdrawal", "dividend_paid", "fee"], -1),
@@ -234,7 +235,7 @@ class Ledger:
         if left > rounding_error(each.shares):
             opened = each.date if each.type == "sell" or each.acquired is None else each.acquired
             balance.add(Lot(balance.name, each.ticker, opened, opened, -left, -left * a_share))
-            self.mismatches.append(Mismatch(each, "takes more shares than are held"))
+            self.mismatches.append(Mismatch(each, OVERSOLD))
         return taken
 
     def _realise(

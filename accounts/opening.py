@@ -27,20 +27,25 @@ from hilotrack.market.market import Market, Split
 def transfers(rows: Iterable[Row], account: str, date: int) -> Iterator[Transaction]:
     """Yield a transfer for each lot. That of a short position goes out."""
     for row in rows:
-        acquired = (
-            None if row.acquired is None else int(row.acquired.astype("M8[D]").view(np.int64))
-        )
-        cost = None if isnan(row.cost) else row.cost
+        acquired, cost = acquisition(row)
         if row.shares < 0:
+            if acquired is None and cost is not None:  # a cost that goes out needs its date
+                acquired = date
             lot = Transaction(date, account, "transfer_out", row.ticker, -row.shares)
-            if cost is not None:  # brokers give a short's proceeds with either sign
-                lot = lot._replace(acquired=date if acquired is None else acquired, cost=abs(cost))
-            yield lot
+            yield lot._replace(acquired=acquired, cost=None if cost is None else -cost)
         else:
             lot = Transaction(date, account, "transfer_in", row.ticker, row.shares)
             yield lot._replace(
                 price=row.price if row.price > 0 else 0.0, acquired=acquired, cost=cost
             )
+
+
+def acquisition(row: Row) -> tuple[int | None, float | None]:
+    """Return a lot's date and cost. A short's cost is negative, whichever sign its broker uses."""
+    date = None if row.acquired is None else int(row.acquired.astype("M8[D]").view(np.int64))
+    if isnan(row.cost):
+        return date, None
+    return date, -abs(row.cost) if row.shares < 0 else row.cost
 
 
 def in_order(own: Sequence[Transaction], reported: Sequence[Transaction]) -> list[Transaction]:

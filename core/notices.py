@@ -185,7 +185,7 @@ CHANGES_SIDE = _kind(
 )
 CLOSED = _kind("closed", _ATTENTION, "Nothing is held after these orders.")
 NOT_CLOSED = _kind("not closed", _SERIOUS, "Not all of {tickers} can be traded today.")
-PAID_IN_PART = _kind("paid in part", _ATTENTION, "After the fees, {paid:,.2f} can be paid out.")
+PAID_IN_PART = _kind("paid in part", _ATTENTION, "The orders free only {paid:,.2f} to be paid out.")
 
 # The ledger
 _WASH = "The purchase on {bought} disallows a loss of {loss:,.2f} on {ticker}, sold on {sold}."

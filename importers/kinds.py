@@ -27,10 +27,13 @@ _PLAIN = (
     ("flows", "date amount", "ticker"),
     ("accounts", "account", "ticker"),
 )
-_DESCRIBES_A_STOCK = ("ticker", "date", "start", "end", "description", "country", "exchange")
+_DESCRIBES_A_STOCK = (
+    *("ticker", "identifier", "description", "sector", "country", "exchange"),
+    *("date", "start", "end"),
+)
 _OF_AN_ACCOUNT = {"value", "cost", "unit_cost", "quote", "gain", "shares_or_money", "side", "start"}
 _MOST_SERIES = 8
-_NUMBER = re.compile(r"\W*\d[\d\W]*")
+_NUMBER = re.compile(r"\W*\d[\d\W]*([eE][-+]?\d+)?")
 
 
 def kind_of(source: Source, options: ReadOptions) -> tuple[str, str]:
@@ -76,7 +79,7 @@ def _kind_of_list(sheet: Sheet, has: set[str]) -> str:
     others = {
         title: [row[place] for row in sheet.sample if row[place]]
         for place, title in enumerate(sheet.header)
-        if title and not field_of(title, _DESCRIBES_A_STOCK, {})
+        if title and not field_of(title, _DESCRIBES_A_STOCK, {}) and not says(title, "of_a_company")
     }
     numbers = [title for title, cells in others.items() if any(map(_NUMBER.fullmatch, cells))]
     if all(field_of(title, ["market_cap"], {}) for title in numbers) and numbers:

@@ -82,7 +82,7 @@ def _participation(situation: Situation, policy: Policy) -> Iterator[Requirement
     yield Requirement(name, Priority.POSSIBLE, trade_range(situation.held, reach, reach))
 
 
-def _mode(situation: Situation, _: Policy) -> Iterator[Requirement]:
+def _mode(situation: Situation, policy: Policy) -> Iterator[Requirement]:
     if situation.mode != "cash-only":
         return
     name, held = "the mode cash-only", situation.held
@@ -93,7 +93,9 @@ def _mode(situation: Situation, _: Policy) -> Iterator[Requirement]:
         yield Requirement(name, Priority.FORBIDDEN, trade_range(held, long, covered))
         yield Requirement(name, Priority.FORBIDDEN, Invested(least=min(1.0, float(held.sum()))))
     elif share and short.any():
-        yield Requirement(name, Priority.FORBIDDEN, trade_range(held, share * long, share * short))
+        idle = max(policy.invested - float(held.sum()), 0)
+        rule = trade_range(held, share * long, share * short + idle)
+        yield Requirement(name, Priority.FORBIDDEN, rule)
     else:
         yield Requirement(name, Priority.FORBIDDEN, trade_range(held, 0, np.inf))
 

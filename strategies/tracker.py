@@ -208,6 +208,8 @@ class Tracker(Strategy):
             tilted = None
             if views is not None and views.differ:
                 tilted = self._optimised(window, situation, policy, views, False).weights
+                positions = max(np.count_nonzero(tilted), np.count_nonzero(situation.held))
+                policy = policy._replace(stocks=min(policy.stocks, int(positions)))
             tracker = self.changed(selector=_NO_SWAPS, weighter=_NO_TRADES)
             return Optimiser(tracker, window, situation, policy, wanted=tilted).best()
         optimiser = Optimiser(self, window, situation, policy, views)

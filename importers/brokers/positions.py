@@ -241,7 +241,10 @@ def _fault(row: Position, line: Line) -> str:
     if _side(layout, line) not in ("long", "short") or TRADE_PHRASE.match(line.kind):
         return f"{row.ticker} has {(line.side or line.kind)[:40]!r}, as in trades, not positions"
     if key(line.kind) == "short" and row.shares > 0:  # it may be the side, or the term
-        return f"{row.ticker} is marked short. Write a short position with a negative quantity"
+        return (
+            f"{row.ticker} is marked short. If that is its tax term, title the column term. If it "
+            "is a short position, title the column side"
+        )
     if not says(line.status, "executed") and key(line.status) != "open":
         return f"{row.ticker} has the status {line.status[:40]!r}. Write open or closed"
     is_checked = (

@@ -83,7 +83,8 @@ def _weights(sections: list[Section]) -> pd.DataFrame:
     _refuse_duplicates(stocks[~nameless & stocks["weight"].notna()], sheet.name)
     sums = table.dropna(subset="weight").groupby("date")["weight"].sum()
     # Some funds give fractions under a title in percent, as does a workbook's cell that shows 5%.
-    twice = any(map(in_percent, sheet.header)) and sums.max() < 0.02
+    is_marked = any("%" in cell for row in sheet.sample for cell in row if cell[:1].isdigit())
+    twice = any(map(in_percent, sheet.header)) and not is_marked and sums.max() < 0.02
     scale = 100 if twice else 1
     units = _units(sums * scale, stocks.groupby("date")["weight"].min(), sheet.name) / scale
     short = (sums / units < 0.98).reindex(stocks["date"], fill_value=False).to_numpy()

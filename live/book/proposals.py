@@ -152,6 +152,8 @@ def _proposal(event: _Shown, account: str, shares: float) -> Transaction:
     if event.ratio:
         return Transaction(event.date, account, "split", event.ticker, ratio=event.ratio)
     kind, amount = _PAYOUTS[event.is_large], round(shares * event.a_share, 2)
-    if shares < 0 and not event.is_large:
-        kind = "dividend_paid"
-    return Transaction(event.date, account, kind, event.ticker, amount=abs(amount))
+    if shares > 0:
+        return Transaction(event.date, account, kind, event.ticker, amount=amount)
+    if event.is_large:  # an amount is received, but a price for each share has the position's sign
+        return Transaction(event.date, account, kind, event.ticker, price=round(event.a_share, 6))
+    return Transaction(event.date, account, "dividend_paid", event.ticker, amount=-amount)

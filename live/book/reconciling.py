@@ -12,7 +12,7 @@ from hilotrack.accounts.balance import Balance
 from hilotrack.accounts.days import UNDATED, as_date
 from hilotrack.accounts.ledger import CASH_SIGNS
 from hilotrack.accounts.lots import Lot, shares_text
-from hilotrack.accounts.opening import transfers
+from hilotrack.accounts.opening import acquisition
 from hilotrack.accounts.transactions import Transaction
 from hilotrack.core.tickers import match_tickers
 from hilotrack.live.book.snapshots import BrokersAccount
@@ -43,8 +43,7 @@ class Shown(NamedTuple):
     @classmethod
     def of(cls, held: BrokersAccount) -> "Shown":
         """Take it from an export."""
-        lots = zip(held.rows, transfers(held.rows, "", 0), strict=True)
-        return cls([Position(r.ticker, r.shares, t.acquired, t.cost) for r, t in lots], held.cash)
+        return cls([Position(r.ticker, r.shares, *acquisition(r)) for r in held.rows], held.cash)
 
 
 class Difference(NamedTuple):

@@ -6,7 +6,7 @@ from sqlite3 import Connection
 
 from hilotrack.accounts.balance import Balance
 from hilotrack.accounts.days import LAST_DAY, as_date, new_year
-from hilotrack.accounts.ledger import Ledger, Mismatch
+from hilotrack.accounts.ledger import OVERSOLD, Ledger, Mismatch
 from hilotrack.accounts.opening import in_order, respelled, tickers_in
 from hilotrack.accounts.tax.reported import each_once, owner_tax, renamed, year_amounts
 from hilotrack.accounts.tax.settings import YEAR_AMOUNTS, TaxSettings
@@ -90,9 +90,11 @@ def mismatches_of(ledger: Ledger, account: str, allows_short: bool) -> Iterator[
     """Yield each of an account's transactions that does not fit what it held."""
     for each in ledger.mismatches:
         transaction = each.transaction
-        is_sale = transaction.type in ("sell", "transfer_out")
         names_a_lot = transaction.acquired is not None or bool(transaction.lots)
-        is_short = is_sale and (transaction.id.startswith(OPENING) or not names_a_lot)
+        # A short that is transferred may have a date and a cost of its own.
+        is_short = each.cause == OVERSOLD and (
+            transaction.type == "transfer_out" or (transaction.type == "sell" and not names_a_lot)
+        )
         if transaction.account == account and not (is_short and allows_short):
             yield each
 

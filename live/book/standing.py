@@ -9,7 +9,7 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from hilotrack.accounts.days import as_date, day_number
-from hilotrack.accounts.ledger import Ledger
+from hilotrack.accounts.ledger import CASH_SIGNS, Ledger
 from hilotrack.accounts.opening import after_renames, after_splits, in_order, respelled
 from hilotrack.accounts.tax.reported import each_once, owner_tax
 from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
@@ -125,7 +125,8 @@ class Standing:
         ]
         if unpaid:
             tickers = sorted({each.ticker for each in unpaid})
-            fields = {"amount": sum(each.amount for each in unpaid), "tickers": tickers}
+            net = sum(CASH_SIGNS[each.type] * each.amount for each in unpaid)
+            fields = {"amount": net, "tickers": tickers}
             yield Notice(date, "", notices.DIVIDENDS_LACKING, fields)
         unpriced = {
             each.ticker

@@ -108,7 +108,7 @@ def _invested(account: Valuation) -> tuple[Floats, Floats]:
     A return on a nearly empty account would otherwise be absurd.
     """
     accrued, advanced = np.zeros((2, len(account.dates)))
-    dividends, deposits = account.amounts("dividend"), account.amounts("deposit")
+    dividends, deposits = account.dividends(), account.amounts("deposit")
     # A dividend that is paid after the last sale was earned before it.
     invested = np.flatnonzero(account.positions.any(axis=0))
     for row in np.flatnonzero(dividends).tolist():

@@ -276,3 +276,20 @@ def test_check_knows_a_books_transactions_in_any_letter_case(write):
     assert ht.check(path).summary()["rows"] == {"transactions": 1}
     path = write("Date,Type,Ticker,Shares,Gain\n2024-01-16,Sell,IBM,20,-150")
     assert ht.check(path).summary()["rows"] == {"trades": 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("ticker,sector\nAAA,45\nBBB,10", "sectors"),
+        ("ticker,beta\nAAA,1.2e-01\nBBB,2.2e-01", "exposures"),
+        ("Symbol,GICS Sector,Date added,CIK,Founded\nAAA,Energy,1957-03-04,66740,1902", "members"),
+    ],
+)
+def test_check_tells_codes_from_quantities(write, text, kind):
+    assert list(ht.check(write(text)).summary()["rows"]) == [kind]
+
+
+def test_weights_that_are_marked_as_percentages_are_not_scaled_up(write):
+    with pytest.raises(ht.InputError, match=r"add up to 0\.01"):
+        ht.check(write("date,ticker,weight (%)\n2024-01-31,AAA,0.6%\n2024-01-31,BBB,0.4%"))

@@ -228,6 +228,9 @@ def test_a_short_that_opens_a_book_keeps_its_date_and_its_proceeds(tmp_path):
     lots["acquired"] = ["2019-06-03", "2019-09-03"]
     book.add(pd.DataFrame(lots), "F", date="2020-01-02", cash=1e4)
     assert book.lots("F")["acquired"].astype(str).tolist() == lots["acquired"]
+    position = pd.DataFrame({"ticker": ["T00"], "shares": [-30], "cost": [3800]})
+    for shown in (pd.DataFrame(lots), position):
+        assert book.reconcile(shown, account="F", date="2020-01-03", cash=1e4).empty
     cover = {"date": "2020-02-03", "type": "buy", "ticker": "T00", "shares": 30, "price": 100}
     book.add(pd.DataFrame([cover]), "F")
     assert book.realised("F")["gain"].tolist() == [600, 200]
@@ -318,3 +321,23 @@ def test_a_positive_count_that_is_marked_short_is_not_taken_for_long(flat):
     holdings = pd.DataFrame({"ticker": ["T00", "T01"], "shares": 10, "type": ["Margin", "Short"]})
     with pytest.raises(ht.InputError, match="T01 is marked short"):
         ht.rebalance(flat, holdings=holdings, cash=0, as_of=flat.dates[-1], stocks=2)
+
+
+def test_under_trade_above_deposits_open_no_stock_that_the_target_does_not_need(small):
+    settings = {"expected_returns": reversal, "tracking_aversion": 30, "target_error": 0.05}
+    result = ht.rebalance(small, cash=1e6, as_of=LAST, **settings)
+    count, settings = len(result.holdings), settings | {"deposit": 2e4, "trade_above": 0.19}
+    for _ in range(5):
+        result = ht.rebalance(small, holdings=result, as_of=LAST, **settings)
+    assert len(result.holdings) <= count + 1
+
+
+def test_a_small_withdrawal_does_not_keep_idle_cash_from_being_invested(small, first):
+    account = {"holdings": first.holdings, "cash": 3e5, "withdraw": 100, "mode": "cash-only"}
+    assert ht.rebalance(small, as_of=LAST, **account, **EXTENDED).cash < 2000
+
+
+def test_a_return_of_capital_that_was_earned_long_is_received_while_short(short_book):
+    paid = {"date": "2020-02-03", "type": "return_of_capital", "ticker": "T00", "amount": 3000}
+    short_book.add(pd.DataFrame([paid]), "F")
+    assert short_book.cash("F") == 1.2e5 + 3000
