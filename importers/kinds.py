@@ -68,6 +68,9 @@ def _plain_kind(sheet: Sheet, has: set[str], is_wide: bool) -> str:
         return "risk"
     if "ticker" in has:
         return _kind_of_list(sheet, has)
+    series = [title for title in header if not field_of(title, ["date"], {})]
+    if len(series) <= 2 and any(re.search(r"(?i)\brate\b", title) for title in series):
+        return "rates"
     # Prices have no columns of words, so these are a broker's, in a layout that is not known.
     if "close" not in has and len(set(words.values())) > 1:
         return "trades" if any(map(is_plain_date, cells)) else "holdings"

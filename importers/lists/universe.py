@@ -1,8 +1,5 @@
 """The files that describe an index's stocks: sectors, weights and splits."""
 
-import re
-from unicodedata import normalize
-
 import numpy as np
 import pandas as pd
 
@@ -11,18 +8,15 @@ from hilotrack.core.names import key
 from hilotrack.core.tickers import looks_like_ticker
 from hilotrack.importers.lists.funds import is_wide, listed_assets, open_lists, require, with_date
 from hilotrack.importers.lists.members import read_members
+from hilotrack.importers.lists.splits import read_splits
 from hilotrack.importers.options import ReadOptions, Source
 from hilotrack.importers.series import dated_table
 from hilotrack.importers.tables.columns import find_columns
 from hilotrack.importers.tables.names import in_percent
-from hilotrack.importers.tables.records import matching, one_each, records
+from hilotrack.importers.tables.records import matching, one_each
 from hilotrack.importers.tables.sections import Section
-from hilotrack.importers.tables.sheets import open_sheet
 
 __all__ = ["read_index_weights", "read_members", "read_sectors", "read_splits"]
-
-_NUMBER = r"(\d*[.,]?\d+(?:e[-+]?\d\d?)?)"
-_RATIO = re.compile(rf"{_NUMBER}(?:\s*(?::|/|-?\s?for\s?-?)\s*{_NUMBER})?")
 
 
 def read_sectors(source: Source, options: ReadOptions) -> pd.Series:
@@ -130,25 +124,3 @@ def _refuse_duplicates(table: pd.DataFrame, name: str) -> None:
             f"{name} has duplicate rows for {row.ticker} on {row.date:%Y-%m-%d}. Keep one weight "
             "for each stock, and one list for each date."
         )
-
-
-def read_splits(source: Source, options: ReadOptions) -> pd.DataFrame:
-    """Give `ticker`, `date` and `ratio`: new shares for an old one, written 2, 2:1 or 2-for-1."""
-    if isinstance(source, list | tuple):
-        source = pd.DataFrame(source, columns=["date", "ticker", "ratio"])
-    sheet = open_sheet(source, ["date", "ticker", "ratio"], options, "splits")
-    table = records(sheet, ["ticker", "date", "ratio"])
-    require(table, "date", sheet.name)
-    if table["ticker"].eq("").any():
-        raise InputError(f"{sheet.name} has a split without a ticker.")
-    ratios = []
-    for row in table.itertuples():
-        parts = _RATIO.fullmatch(normalize("NFKC", row.ratio).lower())
-        new, old = (float(n.replace(",", ".")) for n in parts.groups("1")) if parts else (0, 0)
-        if not (new and old):
-            raise InputError(
-                f"{sheet.name}: {row.ticker} on {row.date:%Y-%m-%d} has the ratio {row.ratio!r}. "
-                "Give new shares for old: 2 or 2:1, and 0.1 or 1:10 for a reverse split."
-            )
-        ratios.append(new / old)
-    return table.assign(ratio=ratios).drop_duplicates()

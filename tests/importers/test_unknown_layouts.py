@@ -293,3 +293,16 @@ def test_check_tells_codes_from_quantities(write, text, kind):
 def test_weights_that_are_marked_as_percentages_are_not_scaled_up(write):
     with pytest.raises(ht.InputError, match=r"add up to 0\.01"):
         ht.check(write("date,ticker,weight (%)\n2024-01-31,AAA,0.6%\n2024-01-31,BBB,0.4%"))
+
+
+def test_a_splits_ratio_must_agree_with_its_description(write):
+    text = "date,description,ratio,symbol\n\n2003-02-18,2-for-1 split,{},AAA\n"
+    text += "2004-02-18,1 for 3 reverse split,0.3333,BBB"
+    assert ht.check(write(text.format(2))).tables()["read_splits"]["ratio"].tolist() == [2, 0.3333]
+    with pytest.raises(ht.InputError, match="described as '2-for-1 split'"):
+        ht.check(write(text.format(0.5)))
+
+
+def test_check_takes_a_series_that_is_called_a_rate_for_one(write):
+    path = write("DATE,TIME PERIOD,Euro short-term rate (EST)\n2024-01-02,02 Jan 2024,3.906")
+    assert ht.check(path).tables()["read_rates"]["rate"].tolist() == pytest.approx([0.03906])
