@@ -170,6 +170,7 @@ def test_what_the_numbers_settle(header, values, every, yearly):
         ("RF", [1.1, 0.9], "MS", "for a year or for a month"),
         ("RF (%)", [0.4, 0.4], "MS", "for a year or for a month"),
         ("Rfree", [0.0018, 0.0021], "MS", "for a year or for a month"),
+        ("tbill", [0.0002, 0.0002], "B", "percentage or a fraction"),
         ("risk free", [0.0002, 0.0002], "B", "for a year or for a day"),
         ("rate (per month)", [0.03, 0.03], "MS", "percentage or a fraction"),
         ("rate", [525, 531], "B", "would be 531% a year"),

@@ -324,12 +324,12 @@ def test_a_positive_count_that_is_marked_short_is_not_taken_for_long(flat):
 
 
 def test_under_trade_above_deposits_open_no_stock_that_the_target_does_not_need(small):
-    settings = {"expected_returns": reversal, "tracking_aversion": 30, "target_error": 0.05}
+    settings = {"expected_returns": reversal, "tracking_aversion": 30, "target_error": 0.08}
     result = ht.rebalance(small, cash=1e6, as_of=LAST, **settings)
     count, settings = len(result.holdings), settings | {"deposit": 2e4, "trade_above": 0.19}
     for _ in range(5):
         result = ht.rebalance(small, holdings=result, as_of=LAST, **settings)
-    assert len(result.holdings) <= count + 1
+    assert len(result.holdings) == count
 
 
 def test_a_small_withdrawal_does_not_keep_idle_cash_from_being_invested(small, first):
