@@ -258,6 +258,11 @@ class Ledger:
         self._new_losses.clear()
 
 
+def net_cash(transactions: Iterable[Transaction]) -> float:
+    """Add up the amounts, in less out, of transactions that move nothing but cash."""
+    return sum(CASH_SIGNS[each.type] * each.amount for each in transactions)
+
+
 def _named(sale: Transaction) -> Sequence[NamedLot]:
     if sale.acquired is not None:
         unit_cost = None if sale.cost is None else sale.cost / sale.shares

@@ -14,6 +14,8 @@ from hilotrack.core.transaction_fields import DATES, TEXTS
 
 CORPORATE_ACTIONS = ("split", "spin_off", "return_of_capital", "merger", "rename")
 """Without an account, one of these applies to all accounts."""
+DIVIDENDS = ("dividend", "dividend_paid")
+"""As a long position receives them, and as a short one pays them."""
 REPORTED = ("reported_buy", "reported_wash", "reported_sale")
 """Trades that the ledger's holdings and cash do not reflect: they are from before an account's
 opening, or from an account that is kept elsewhere. They count only toward wash sales and the

@@ -20,7 +20,6 @@ from hilotrack.live.roster import AccountJob
 from hilotrack.live.tickets import Ticket, contents, input_key
 from hilotrack.live.trading_day import TradingDay
 from hilotrack.market.market import Market
-from hilotrack.strategies.planner import Mandate
 
 _LARGEST_BATCH = 50
 
@@ -133,10 +132,8 @@ def _plan_in_order(
     for place, opening in enumerate(openings):
         owners_day.turn_to(opening.name)
         try:
-            mandate = Mandate(opening.job.strategy, opening.given)
-            plans.append(
-                (opening, done := trade_on_paper(opening, owners_day.ledger, mandate, blocked))
-            )
+            done = trade_on_paper(opening, owners_day.ledger, opening.mandate, blocked)
+            plans.append((opening, done))
             owners_day.add(done.account.transactions())
         except Exception as error:
             errors[opening.name] = error_text(error)

@@ -18,6 +18,7 @@ from hilotrack.live.holdings import checked_holdings
 from hilotrack.live.refusals import refuse_shorts
 from hilotrack.live.roster import AccountJob
 from hilotrack.live.trading_day import TradingDay
+from hilotrack.strategies.planner import Mandate
 
 _TYPED_WITHOUT_CENTS = 1.0
 
@@ -54,6 +55,11 @@ class Opening:
             self.events += job.booked.notices
         else:
             self._open()
+
+    @property
+    def mandate(self) -> Mandate:
+        """The account's strategy and terms, with tickers spelled as the prices spell them."""
+        return Mandate(self.job.strategy, self.given)
 
     def _cash(self, held: Holdings) -> float:
         given, export = self.job.given.cash, self.job.export

@@ -65,7 +65,7 @@ def rebalance(
     with one_thread():
         household = Household([opening := Opening(day, job)])
         household.check(opening, ledger := household.ledger())
-        done = trade_on_paper(opening, ledger, Mandate(strategy, opening.given))
+        done = trade_on_paper(opening, ledger, opening.mandate)
         result = result_of(opening, household, done, household.as_reported(ledger, ()))
     figures = result.summary() if given.tax and given.tax_aware else {}
     gains = (

@@ -183,15 +183,19 @@ class Review:
 
     def _forced_sales(self) -> Iterator[Notice]:
         stocks, held = self._stocks, self._situation.held
-        excluded, traded = set(), np.where(held < 0, "Covered", "Sold")
+        excluded = set()
         for name, _, rule in self._of(Priority.EXCLUSION):
             if name != OUTSIDE_THE_INDEX:
                 for stock in np.flatnonzero(rule.parts(self._after) < rule.parts(held)).tolist():
                     excluded.add(stock)
-                    yield self._notice(notices.FORCED_SALE, stock, limit=name, traded=traded[stock])
+                    yield self._on_exit(notices.FORCED_SALE, stock, limit=name)
         for stock in stocks[self._policy.outside[stocks]].tolist():
             if not self._planned[stock] and stock not in excluded:
-                yield self._notice(notices.INELIGIBLE, stock, traded=traded[stock])
+                yield self._on_exit(notices.INELIGIBLE, stock)
+
+    def _on_exit(self, kind: Kind, stock: int, **fields: Any) -> Notice:
+        traded = "Covered" if self._situation.held[stock] < 0 else "Sold"
+        return self._notice(kind, stock, traded=traded, **fields)
 
     def _on_the_buffer(self) -> Iterator[Notice]:
         situation = self._situation

@@ -2,6 +2,7 @@
 
 import re
 from math import isclose
+from typing import Any
 from unicodedata import normalize
 
 import pandas as pd
@@ -16,7 +17,6 @@ from hilotrack.importers.tables.sheets import open_sheet
 _NUMBER = r"(\d*[.,]?\d+(?:e[-+]?\d\d?)?)"
 _RATIO = re.compile(rf"{_NUMBER}(?:\s*(?::|/|-?\s?for\s?-?)\s*{_NUMBER})?")
 _IN_WORDS = re.compile(rf"{_NUMBER}[\s-]*for[\s-]*{_NUMBER}")
-_HOW_TO_WRITE = "Give new shares for old: 2 or 2:1, and 0.1 or 1:10 for a reverse split."
 
 
 def read_splits(source: Source, options: ReadOptions) -> pd.DataFrame:
@@ -29,17 +29,27 @@ def read_splits(source: Source, options: ReadOptions) -> pd.DataFrame:
     if table["ticker"].eq("").any():
         raise InputError(f"{sheet.name} has a split without a ticker.")
     rows, ratios = Rows(sheet), []
-    columns = [rows.texts(place) for place in rows.labels]
+    descriptions = [rows.texts(p) for p in rows.labels if rows.matching(p, _described).any()]
     for row in table.itertuples():
-        has = f"{sheet.name}: {row.ticker} on {row.date:%Y-%m-%d} has the ratio {row.ratio!r}"
         if not (ratio := _quotient(_RATIO.fullmatch(normalize("NFKC", row.ratio).lower()))):
-            raise InputError(f"{has}. {_HOW_TO_WRITE}")
-        for cell in (column[row.Index] for column in columns):
-            described = _quotient(_IN_WORDS.search(cell.lower()))
-            if described and not isclose(described, ratio, rel_tol=0.01):
-                raise InputError(f"{has}, but is described as {cell[:40]!r}. {_HOW_TO_WRITE}")
+            raise _refusal(sheet.name, row)
+        for cell in (column[row.Index] for column in descriptions):
+            if (described := _described(cell)) and not isclose(described, ratio, rel_tol=0.01):
+                raise _refusal(sheet.name, row, f", but is described as {cell[:40]!r}")
         ratios.append(ratio)
     return table.assign(ratio=ratios).drop_duplicates(ignore_index=True)
+
+
+def _described(cell: str) -> float:
+    """Return the ratio that a text such as "2-for-1 split" states, or 0."""
+    return _quotient(_IN_WORDS.search(cell.lower()))
+
+
+def _refusal(name: str, row: Any, conflict: str = "") -> InputError:
+    return InputError(
+        f"{name}: {row.ticker} on {row.date:%Y-%m-%d} has the ratio {row.ratio!r}{conflict}. "
+        "Give new shares for old: 2 or 2:1, and 0.1 or 1:10 for a reverse split."
+    )
 
 
 def _quotient(parts: re.Match[str] | None) -> float:

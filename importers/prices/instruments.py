@@ -118,8 +118,10 @@ def _read_returns(table: Table, places: list[int]) -> None:
         title, returns = sheet.header[place], table.numbers[place]
         if not (in_percent(title) or key(title) in vendors.IN_PERCENT):
             returns[np.isin(returns, _MISSING_RETURNS)] = np.nan
-        elif not any("%" in row[place] for row in sheet.sample):
-            returns /= 1 if shown_as_percent(sheet, title, returns) else 100
+            continue
+        is_marked = any("%" in row[place] for row in sheet.sample)
+        if not (is_marked or shown_as_percent(sheet, title, returns)):
+            returns /= 100
 
 
 def _securities(texts: Texts, places: Places) -> tuple[np.ndarray, Ints, set[str]]:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from hilotrack.accounts.balance import Balance
 from hilotrack.accounts.days import UNDATED, as_date
-from hilotrack.accounts.ledger import CASH_SIGNS
+from hilotrack.accounts.ledger import CASH_SIGNS, net_cash
 from hilotrack.accounts.lots import Lot, shares_text
 from hilotrack.accounts.opening import acquisition
-from hilotrack.accounts.transactions import Transaction
+from hilotrack.accounts.transactions import DIVIDENDS, Transaction
 from hilotrack.core.tickers import match_tickers
 from hilotrack.live.book.snapshots import BrokersAccount
 from hilotrack.live.book.storage import now
@@ -130,13 +130,12 @@ def _split_ratio(book: float, broker: float) -> Fraction | None:
 def _why_cash(
     gap: float, shares: Mapping[str, float], shares_differ: bool, evidence: Evidence
 ) -> str:
-    dividends = [each for each in evidence.proposed if each.type in ("dividend", "dividend_paid")]
+    dividends = [each for each in evidence.proposed if each.type in DIVIDENDS]
     for some in (
         *([each] for each in reversed(dividends)),
         *(dividends[n:] for n in range(len(dividends))),
     ):
-        net = sum(CASH_SIGNS[each.type] * each.amount for each in some)
-        if abs(net - gap) < 0.01 + 0.01 * abs(gap):
+        if abs(net_cash(some) - gap) < 0.01 + 0.01 * abs(gap):
             names = ", ".join(dict.fromkeys(each.ticker for each in some))
             return f"The book lacks dividends of {names}, from {as_date(some[0].date)} on."
     for each in reversed(evidence.recent):

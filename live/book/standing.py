@@ -9,10 +9,10 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from hilotrack.accounts.days import as_date, day_number
-from hilotrack.accounts.ledger import CASH_SIGNS, Ledger
+from hilotrack.accounts.ledger import Ledger, net_cash
 from hilotrack.accounts.opening import after_renames, after_splits, in_order, respelled
 from hilotrack.accounts.tax.reported import each_once, owner_tax
-from hilotrack.accounts.transactions import EVERY_ACCOUNT, Transaction
+from hilotrack.accounts.transactions import DIVIDENDS, EVERY_ACCOUNT, Transaction
 from hilotrack.core import notices
 from hilotrack.core.notices import Notice
 from hilotrack.live.book.mandates import StoredMandate
@@ -33,8 +33,6 @@ from hilotrack.live.roster import AccountJob
 from hilotrack.live.trading_day import TradingDay
 from hilotrack.market.market import Market
 
-_DIVIDENDS = ("dividend", "dividend_paid")
-"""As a long position receives them, and as a short one pays them."""
 _DIVIDEND_DAYS = 366
 
 
@@ -121,12 +119,11 @@ class Standing:
         unpaid = [
             each
             for each in self._owner.lacking[self._name]
-            if each.type in _DIVIDENDS and self._confirmed < each.date + PAYMENT_DAYS < self._today
+            if each.type in DIVIDENDS and self._confirmed < each.date + PAYMENT_DAYS < self._today
         ]
         if unpaid:
             tickers = sorted({each.ticker for each in unpaid})
-            net = sum(CASH_SIGNS[each.type] * each.amount for each in unpaid)
-            fields = {"amount": net, "tickers": tickers}
+            fields = {"amount": net_cash(unpaid), "tickers": tickers}
             yield Notice(date, "", notices.DIVIDENDS_LACKING, fields)
         unpriced = {
             each.ticker
@@ -143,7 +140,7 @@ class Standing:
             if each.type in ("split", "spin_off") and each.ticker in held:
                 yield f"Its {each} is after the last close. Run again once the prices include it."
         for each in owner.lacking[self._name]:
-            if each.type not in _DIVIDENDS and each.ticker in held:
+            if each.type not in DIVIDENDS and each.ticker in held:
                 what = f"a split of {each.ratio:g}-for-1" if each.ratio else "a large payout"
                 yield (
                     f"The prices show {what} of {each.ticker} on {as_date(each.date)}, which the "
