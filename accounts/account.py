@@ -184,9 +184,10 @@ class Account:
         cash: float,
         dividends: Floats | None,
         borrowing_fees: Floats | None = None,
+        withheld: Floats | None = None,
     ) -> None:
         """Move to a later close, by which the stocks `held` have become `shares`."""
-        held, money = self.held, (dividends, cash - self.cash, borrowing_fees)
+        held, money = self.held, (dividends, cash - self.cash, borrowing_fees, withheld)
         self.entries.append(Spell(self.day, until, held, self.shares[held], shares, *money))
         self.day, self.shares[held], self.cash = until, shares, cash
 

@@ -47,8 +47,8 @@ def _spin_off(balance: Balance, action: Transaction) -> Iterator[Realised]:
 def _merger(balance: Balance, action: Transaction) -> Iterator[Realised]:
     """Cash alone makes a sale. With stock, the gain is at most the cash, and never a loss (356)."""
     for lot in balance.lots.pop(action.ticker):
-        cash = lot.shares * action.price
-        gain = cash + lot.shares * action.ratio * action.new_price - lot.cost
+        cash = lot.shares * action.converted(action.price)
+        gain = cash + lot.shares * action.ratio * action.converted(action.new_price) - lot.cost
         if action.ratio:
             gain = gain if cash and isnan(gain) else max(0.0, min(cash, gain))
             balance.add(_new_shares(lot, action, lot.cost - cash + gain, lot.deferred))
@@ -59,7 +59,7 @@ def _merger(balance: Balance, action: Transaction) -> Iterator[Realised]:
 
 def _return_of_capital(balance: Balance, action: Transaction) -> Iterator[Realised]:
     """The payment lowers the cost to zero, and the rest is a gain (301(c))."""
-    a_share = action.amount / balance.shares_of(action.ticker) or action.price
+    a_share = action.amount / balance.shares_of(action.ticker) or action.converted(action.price)
     for lot in balance.lots[action.ticker]:
         paid = a_share * lot.shares
         gain = max(0.0, paid - lot.cost) if lot.shares > 0 else 0.0

@@ -12,6 +12,7 @@ from hilotrack.core import notices
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.kernels import compiled
 from hilotrack.core.notices import Notice
+from hilotrack.market.history import LEAST_GROWTH
 
 
 class DailyRecord(NamedTuple):
@@ -31,6 +32,8 @@ class DailyRecord(NamedTuple):
     interest: Floats
     """Earned on cash or, if it is negative, paid on debt."""
     borrowing_fees: Floats
+    withheld: Floats
+    """The tax withheld from dividends."""
 
 
 class Custodian:
@@ -52,7 +55,9 @@ class Custodian:
         self._capital = account.worth()
         self._opening = account.held
         self._delist_after, self._delisting_returns = delist_after, delisting_returns
-        self._cash, self._interest, self._borrowing_fees = np.zeros((3, len(cash_prices)))
+        self._cash, self._interest, self._borrowing_fees, self._withheld = np.zeros(
+            (4, len(cash_prices))
+        )
         self._spells: list[tuple[int, Ints, Floats]] = []
         self._income: list[tuple[int, Ints, Floats]] = []
         self._written_off: dict[int, tuple[float, float]] = {}
@@ -95,7 +100,7 @@ class Custodian:
         transfers = {day - first: each for day, each in self._transfers.items()}
         flows, returns = time_weighted(value, self._capital, transfers)
         days = slice(first, account.day + 1)
-        financing = self._interest[days], self._borrowing_fees[days]
+        financing = self._interest[days], self._borrowing_fees[days], self._withheld[days]
         return DailyRecord(stocks, positions, income, cash, value, returns, flows, *financing)
 
     def _next_event(self, until: int) -> int | None:
@@ -118,14 +123,23 @@ class Custodian:
         account, history, held = self._account, self._history, self._account.held
         start, span = account.day, slice(account.day, day + 1)
         shares, paid, fees, income = account.shares[held], None, None, np.zeros(day - start)
+        taxes, withheld = self._tax_on_dividends(day), None
         if account.fractional:
             values = _reinvest(shares, held, history.prices, history.quotes, start, day)
+            if taxes is not None:  # what is withheld is not reinvested
+                growth = np.maximum(1 + history.returns[held, start + 1 : day + 1], LEAST_GROWTH)
+                kept = np.cumprod(1 - taxes / growth, axis=1)
+                values[:, 1:] *= kept
+                shares *= kept[:, -1]
+                withheld = values[:, :-1] * taxes
         else:
             values = history.quotes[held, span] * shares[:, None]
             yields = history.dividend_yields[held, start + 1 : day + 1]
             paid = (values[:, :-1] * yields).round(2)
-            self._income.append((start + 1, held, paid))
-            income = paid.sum(axis=0)
+            withheld = None if taxes is None else (values[:, :-1] * taxes).round(2)
+            received = paid if withheld is None else paid - withheld
+            self._income.append((start + 1, held, received))
+            income = received.sum(axis=0)
             if history.split_ratios:
                 shares *= [history.split_ratios.get((stock, day), 1) for stock in held.tolist()]
             for row, column in zip(*(yields > LARGE_PAYOUT).nonzero(), strict=True):
@@ -138,9 +152,23 @@ class Custodian:
             daily = np.maximum(-values[:, :-1], 0) * rates[:, None]
             self._borrowing_fees[start + 1 : day + 1], fees = daily.sum(axis=0), daily.sum(axis=1)
             income = income - self._borrowing_fees[start + 1 : day + 1]
+        if withheld is not None:
+            self._withheld[start + 1 : day + 1] = withheld.sum(axis=0)
         self._cash[start] = account.cash
         _accrue(self._cash, self._interest, income, self._rates, start)
-        account.hold(day, shares, float(self._cash[day]), paid, fees)
+        account.hold(day, shares, float(self._cash[day]), paid, fees, withheld)
+
+    def _tax_on_dividends(self, until: int) -> Floats | None:
+        """Return what is withheld from each holding on each day, as a share of its last value.
+
+        A short position pays the whole dividend, and a large payout is no dividend.
+        """
+        account, history, held = self._account, self._history, self._account.held
+        if not account.terms.withholding:
+            return None
+        yields = history.dividend_yields[held, account.day + 1 : until + 1]
+        rates = account.terms.withholding_rates(history, held) * (account.shares[held] > 0)
+        return rates[:, None] * yields * ((yields > 0) & (yields <= LARGE_PAYOUT))
 
     def _handle_missing_prices(self) -> None:
         account, history, day = self._account, self._history, self._account.day

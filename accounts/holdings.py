@@ -174,9 +174,10 @@ def match_holdings(
         )
     lots = [row for row in stocks if row.ticker in shares and row.shares]
     _check_currency(lots, market, name)
+    lots = [at_cost_converted(lot, market) for lot in lots]
     others = [row for row in rows if row.asset != SHARES and row.ticker not in apart]
     theirs = (r for r in rows if r.ticker in apart and (r.asset == SHARES or r.ticker not in known))
-    cash = cash_shown([*lots, *others], market.currency)
+    cash = cash_shown([*lots, *others] if market.fx is None else others, market.currency)
     return Holdings(shares, _totals(theirs), _left_out(others, market), lots, cash)
 
 
@@ -214,16 +215,35 @@ def _totals(rows: Iterable[Row]) -> dict[str, float]:
 
 
 def _check_currency(lots: Sequence[Row], market: Market, name: str) -> None:
-    stated = [row for row in lots if row.currency]
-    ours = market.currency or next((r.currency for r in stated if r.currency != "$"), "USD")
+    stated, own = [row for row in lots if row.currency], market.history.groups.get("currency", {})
+    usual = market.currency or next((r.currency for r in stated if r.currency != "$"), "USD")
     for row in stated:
-        if row.currency != ours and not (row.currency == "$" and ours in _DOLLARS):
+        ours = own.get(row.ticker, usual)
+        is_converted = row.currency == market.currency and not row.price > 0
+        if row.currency != ours and not (
+            is_converted or (row.currency == "$" and ours in _DOLLARS)
+        ):
             other = f"the prices are in {ours}" if market.currency else f"other stocks in {ours}"
             raise InputError(
-                f"{name} has {row.ticker} in {row.currency}, but {other}. Orders need one "
-                "currency. Use the prices of the same listing, or leave it alone with --not-ours "
-                f"{row.ticker}."
+                f"{name} has {row.ticker} in {row.currency}, but {other}. Use the prices of the "
+                f"same listing, or leave it alone with --not-ours {row.ticker}."
             )
+
+
+def at_cost_converted(lot: Row, market: Market) -> Row:
+    """Convert the cost of a row in a foreign currency, at the rate of the day it was acquired.
+
+    Without that rate its cost is not known. A row that names no currency is in the account's.
+    """
+    if market.fx is None or lot.currency in ("", market.currency):
+        return lot
+    currency = lot.currency
+    if currency == "$":
+        currency = market.history.groups["currency"].get(lot.ticker, "")
+    if currency == market.currency:
+        return lot
+    rate = math.nan if lot.acquired is None else market.history.rate_on(currency, lot.acquired)
+    return lot._replace(cost=round(lot.cost * rate, 2))
 
 
 def _left_out(rows: Sequence[Row], market: Market) -> list[Event]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hilotrack.accounts.transactions import Transaction, trade
+from hilotrack.accounts.transactions import DIVIDENDS, Transaction, trade
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.market.history import History
 
@@ -44,9 +44,11 @@ class Spell(NamedTuple):
     dividends: Floats | None
     """By stock and day; None if they are reinvested."""
     income: float
-    """All that the cash grows by: dividends and interest, less the borrowing fees."""
+    """All that the cash grows by: dividends and interest, less tax and borrowing fees."""
     borrowing_fees: Floats | None = None
     """By stock; None if none is held short."""
+    withheld: Floats | None = None
+    """By stock and day: the tax withheld from the dividends. None if there is none."""
 
 
 class Payment(NamedTuple):
@@ -94,7 +96,16 @@ class Journal:
             trade(date, self._account, names[stock], shares, value, fee, lots.get(stock, ""))
             for stock, shares, value, fee in zip(*columns, strict=True)
         ]
+        if self._history.fx is not None:
+            trades = [self._as_quoted(each, fills.day) for each in trades]
         return sorted(trades, key=lambda each: each.type == "buy")
+
+    def _as_quoted(self, each: Transaction, day: int) -> Transaction:
+        """Record the stock's currency and, if that is foreign, the day's rate."""
+        history, stock = self._history, self._history.places[each.ticker]
+        if history.is_foreign[stock]:
+            return each.priced_in(history.currencies[stock], float(history.rates[stock, day]))
+        return each._replace(currency=history.currencies[stock])
 
     def _splits_in(self, spell: Spell) -> list[tuple[int, int, float]]:
         splits = self._all_splits
@@ -114,13 +125,22 @@ class Journal:
         history, (rows, columns) = self._history, spell.dividends.nonzero()
         stocks, days = spell.stocks[rows], spell.start + 1 + columns
         yields, amounts = history.dividend_yields[stocks, days], spell.dividends[rows, columns]
-        cells = history.names[stocks], days.tolist(), yields.tolist(), amounts.tolist()
-        for ticker, day, size, amount in zip(*cells, strict=True):
+        taxes = np.zeros(len(rows)) if spell.withheld is None else spell.withheld[rows, columns]
+        cells = rows, stocks, days, yields, amounts, taxes
+        for row, stock, day, size, amount, tax in zip(*(c.tolist() for c in cells), strict=True):
             kind = "return_of_capital" if size > LARGE_PAYOUT else "dividend"
-            kind = kind if amount > 0 else "dividend_paid"
-            yield Transaction(
-                self._history.day_numbers[day], self._account, kind, ticker, amount=abs(amount)
+            origin = (
+                history.day_numbers[day],
+                self._account,
+                kind if amount > 0 else "dividend_paid",
             )
+            payout = Transaction(*origin, history.names[stock], amount=abs(amount), fee=tax)
+            if history.fx is not None and payout.type in DIVIDENDS:
+                shares = abs(float(spell.shares_before[row]))
+                payout = self._as_quoted(
+                    payout._replace(shares=shares, price=abs(amount) / shares), day
+                )
+            yield payout
 
     def _reinvestments(self, spell: Spell) -> Iterator[Transaction]:
         history, stocks, stop = self._history, spell.stocks, spell.stop
@@ -135,6 +155,8 @@ class Journal:
             history.prices[stocks, stop],
         )
         amounts = np.divide(paid * values, prices, out=np.zeros(len(stocks)), where=prices > 0)
+        if spell.withheld is not None:
+            amounts = amounts - spell.withheld.sum(axis=1)
         grown = (np.abs(ratios - 1) > 1e-14) | (amounts != 0)
         cells = history.names[stocks[grown]], amounts[grown].tolist(), ratios[grown].tolist()
         date, account = self._history.day_numbers[stop], self._account
@@ -150,6 +172,8 @@ class Journal:
 
     def _interest(self, spell: Spell) -> list[Transaction]:
         interest = spell.income - (0.0 if spell.dividends is None else spell.dividends.sum())
+        if spell.dividends is not None and spell.withheld is not None:
+            interest += spell.withheld.sum()
         if spell.borrowing_fees is not None:
             interest += spell.borrowing_fees.sum()
         if abs(interest) < 1e-6:

@@ -27,7 +27,8 @@ def fractional_orders(
     weights: Floats,
     shares: Floats,
     prices: Floats,
-    rates: Floats,
+    sale_rates: Floats,
+    purchase_rates: Floats,
     bounds: Floats,
     worth: float,
     cash: float,
@@ -48,7 +49,8 @@ def fractional_orders(
             value = min(max(wanted, -bounds[0, stock]), bounds[1, stock])
             closed = weight == 0 and value == wanted
             orders[0, stock] = -shares[stock] if closed else value / prices[stock]
-            orders[1, stock], orders[2, stock] = value, rates[stock] * abs(value)
+            rate = purchase_rates[stock] if value > 0 else sale_rates[stock]
+            orders[1, stock], orders[2, stock] = value, rate * abs(value)
             fees, spent = fees + orders[2, stock], spent + value
         short, step = spent + before - cash + idle * (worth - before), 0.0
         if invested > 0 and (cut or short > 1e-13 * worth):
@@ -66,7 +68,7 @@ def check_size(
     if not (wanted := stocks.targets != 0).any():
         return
     _, prices, lots, targets, ceilings = (each[wanted] for each in stocks[:5])
-    tariff = tariff._replace(rates=tariff.rates[wanted], impacts=tariff.impacts[wanted])
+    tariff = tariff.among(wanted)
     smallest = lots * np.maximum(lots_worth(trading.min_trade, lots, prices), 1)
     weights = np.abs(targets) / (worth - trading.cash_buffer)
     bought_from = smallest * prices / np.minimum(2 * weights, ceilings / worth)

@@ -26,14 +26,18 @@ class TradeLog:
 
     def table(self) -> dict[str, np.ndarray]:
         """Give the columns of `trades.csv`."""
-        history = self._history
+        history, foreign = self._history, {}
+        if history.fx is not None:
+            rates = history.rates[self.stocks, self.days]
+            foreign = {"currency": history.currencies[self.stocks], "rate": rates}
         return {
             "date": history.dates.to_numpy()[self.days],
             "ticker": history.names[self.stocks],
             "side": np.where(self.shares > 0, "buy", "sell"),
             "shares": np.abs(self.shares).round(8),
-            "price": history.quotes[self.stocks, self.days],
+            "price": history.local_quotes[self.stocks, self.days],
             "value": np.abs(self.values),
             "fee": self.fees,
             "reason": self.reasons,
+            **foreign,
         }

@@ -9,33 +9,38 @@ import pandas as pd
 from hilotrack.accounts.lots import named_lots
 from hilotrack.accounts.transactions import (
     CORPORATE_ACTIONS,
+    DIVIDENDS,
     EVERY_ACCOUNT,
     Transaction,
     from_columns,
 )
 from hilotrack.core.arrays import Bools
+from hilotrack.core.currencies import major_currency
 from hilotrack.core.errors import Fault, unknown
 from hilotrack.core.names import key
 from hilotrack.core.tickers import usual_spelling
 from hilotrack.core.transaction_fields import NUMBERS, TEXTS
 
 _LARGEST = 1e13
+_ROUNDED_RATE = 1e-3
+"""The share by which a rounded exchange rate may miss an amount."""
 
 # By type: the columns that it needs, and those that it may also have.
 _USES = {
-    "buy": ("ticker shares", "price amount fee refers_to"),
-    "sell": ("ticker shares", "price amount fee acquired cost lots refers_to"),
+    "buy": ("ticker shares", "price amount fee refers_to rate"),
+    "sell": ("ticker shares", "price amount fee acquired cost lots refers_to rate"),
     "cash_in_lieu": ("ticker amount", "shares fee"),
     **dict.fromkeys(["deposit", "withdrawal", "interest"], ("amount", "ticker fee")),
-    **dict.fromkeys(["fee", "dividend_paid"], ("amount", "ticker")),
-    "dividend": ("amount", "ticker shares price fee"),
-    "return_of_capital": ("ticker", "amount price fee"),
+    "fee": ("amount", "ticker"),
+    "dividend_paid": ("amount", "ticker shares price rate"),
+    "dividend": ("amount", "ticker shares price fee rate"),
+    "return_of_capital": ("ticker", "amount price fee rate"),
     "transfer_in": ("ticker shares", "acquired cost price fee"),
     "transfer_out": ("ticker shares", "acquired cost price fee lots"),
     "split": ("ticker ratio", "fee"),
     "rename": ("ticker new_ticker", "fee"),
     "spin_off": ("ticker new_ticker ratio cost_share", "fee new_price"),
-    "merger": ("ticker", "new_ticker ratio price new_price fee"),
+    "merger": ("ticker", "new_ticker ratio price new_price fee rate"),
     "reversal": ("refers_to", "ticker"),
 }
 _TYPES = {key(name): name for name in _USES}
@@ -58,6 +63,7 @@ def checked_transactions(table: pd.DataFrame, fault: Fault, account: str | None)
     """Check every row of an importer's table. `account` is that of the rows that name none."""
     rows = _Rows(table, fault)
     table, kinds = rows.table, rows.table["type"]
+    rows.check_currencies()
     rows.check_cells()
     is_unnamed = table["account"].eq("")
     is_general = is_unnamed & kinds.isin(CORPORATE_ACTIONS) & table["amount"].isna()
@@ -93,6 +99,39 @@ class _Rows:
         for place in np.flatnonzero(faulty)[:1].tolist():
             raise self.fault(place, cause.format(**self.table.iloc[place]))
 
+    def check_currencies(self) -> None:
+        """Make pounds of pence. Refuse an amount that could be in either of two currencies."""
+        table = self.table
+        units = {unit: major_currency(unit) for unit in table["currency"].unique()}
+        in_hundredths = table["currency"].isin([unit for unit in units if units[unit]])
+        table.loc[in_hundredths, ["price", "new_price"]] /= 100
+        codes = {unit: major or unit.upper() for unit, major in units.items()}
+        table["currency"] = table["currency"].map(codes).astype(object)
+        table["rate"] = table["rate"].mask(table["rate"].eq(1))
+        is_foreign, is_named = table["rate"].notna(), table["currency"].ne("")
+        self.refuse(is_foreign & ~is_named, "it has a rate, but no currency")
+        self.refuse(table["rate"].eq(0), "its rate is zero")
+        unconverted = table["currency"][is_named & ~is_foreign]
+        if unconverted.nunique() > 1:
+            usual = unconverted.mode()[0]
+            self.refuse(
+                is_named & ~is_foreign & table["currency"].ne(usual),
+                f"the file has more than one currency, {usual} and {{currency}}. Give each row "
+                "that is not in the account's a rate: what one unit of its currency was worth",
+            )
+        is_dividend = table["type"].isin(DIVIDENDS)
+        self.refuse(
+            is_foreign & (table["price"].isna() | (is_dividend & table["shares"].isna())),
+            "its amount could be in {currency} or in the account's currency. Give the shares and "
+            "the price too, or give the amount in the account's currency, with no rate or currency",
+        )
+        value = table["shares"] * table["price"] * table["rate"]
+        self.refuse(
+            is_dividend & ((table["amount"].abs() - value).abs() > 0.011 + _ROUNDED_RATE * value),
+            "{shares:g} shares at {price:g} {currency} and a rate of {rate:g} do not make the "
+            "amount of {amount:,.2f}, which is in the account's currency and before any tax",
+        )
+
     def check_cells(self) -> None:
         """Refuse a cell that a row's type needs and lacks, or has and would not use."""
         table = self.table
@@ -112,7 +151,7 @@ class _Rows:
             has_effect = is_given & table[name].ne(0) if name in NUMBERS else is_given
             is_missing = ~is_given if name in ("amount", "cost_share") else ~has_effect
             self.refuse(needs & is_missing, f"a row of the type {{type}} needs {name}")
-            if name != "id":
+            if name not in ("id", "currency"):
                 cause = (
                     f"a row of the type {{type}} does not use {name}. Empty it, or change the type"
                 )
@@ -142,13 +181,20 @@ class _Rows:
         self.refuse(is_trade & price.isna() & amount.isna(), "a trade needs a price")
         is_free = table["type"].eq("buy") & price.eq(0) & amount.isna()
         self.refuse(is_free, "a purchase needs a price. Shares that cost nothing are a transfer_in")
-        fee, value = table["fee"].fillna(0.0), np.rint(100 * shares * price) / 100
+        fee, rate = table["fee"].fillna(0.0), table["rate"].fillna(1.0)
+        value = np.rint(100 * shares * price * rate) / 100
         cause = "its amount may be before or after the fee. Give the price too"
         self.refuse(is_trade & price.isna() & fee.gt(0), cause)
         # Brokers round an average price, and give the amount with the fee or without it.
         gross, net = (amount - value).abs(), (amount - sign * fee - value).abs()
-        disagrees = np.minimum(gross, net) > 0.011 + 0.005 * shares
+        allowed = 0.011 + 0.005 * shares * rate + _ROUNDED_RATE * value * table["rate"].notna()
+        disagrees = np.minimum(gross, net) > allowed
         cause = "{shares:g} shares at {price:g} do not make the amount of {amount:,.2f}"
+        self.refuse(
+            disagrees & table["rate"].notna(),
+            cause + " at a rate of {rate:g}. The amount is in the account's currency, and the rate "
+            "is what one {currency} was worth",
+        )
         self.refuse(disagrees & price.gt(0), cause)
         is_dividend = table["type"].eq("dividend")
         cause = "a dividend in shares is two rows: the dividend, and a buy"

@@ -57,6 +57,18 @@ class Transaction(NamedTuple):
     """The lots that a sale is to take, as `lots_text` writes them."""
     refers_to: str = ""
     """The id of the order that a trade fills, or of the transaction that a reversal undoes."""
+    currency: str = ""
+    rate: float = 0.0
+    """What a unit of `currency` was worth, if that is not the account's. Only `price` and
+    `new_price` are in it: amounts, fees and costs are always in the account's currency."""
+
+    def converted(self, price: float) -> float:
+        """Return one of its prices in the account's currency."""
+        return price * self.rate if self.rate else price
+
+    def priced_in(self, currency: str, rate: float) -> "Transaction":
+        """Restate its price in a foreign currency, whose unit is worth `rate`."""
+        return self._replace(price=self.price / rate, currency=currency, rate=rate)
 
     def __str__(self) -> str:
         stock = f" of {self.ticker}" if self.ticker else ""
@@ -90,7 +102,7 @@ def transaction_columns(transactions: Sequence[Transaction]) -> dict[str, np.nda
         elif name in TEXTS:
             if name in LAYOUT or any(values):
                 columns[name] = np.array(values, object)
-        else:
+        elif name in LAYOUT or any(values):
             columns[name] = numbers = np.array(values, float)
             if name != "cost":
                 numbers[numbers == 0] = np.nan

@@ -124,7 +124,10 @@ def _after_splits(lots: list[Row], market: Market, start: int, stop: int) -> lis
 def flows_by_day(
     market: Market, rules: Rules, first_decision: int, events: list[Event | Notice]
 ) -> dict[int, float]:
-    """Put each flow on the first trading day from its date on, and none before the first trade."""
+    """Put each flow on the first trading day from its date on, and none before the first trade.
+
+    One that comes later waits for a day on which every exchange is open.
+    """
     if rules.flows is None:
         return {}
     flows, last, start = rules.flows, rules.last_day(market), market.dates[first_decision]
@@ -141,5 +144,9 @@ def flows_by_day(
     if len(late := flows[days > last]):
         detail = f"{len(late)} after this date, from {late.index[0]:%Y-%m-%d} on, are left out."
         events.append(Event(market.dates[last], "", "late flows", detail))
+    if (closed := market.history.closed) is not None:
+        all_open = np.append(np.flatnonzero(~closed[:, : last + 1].any(axis=0)), len(market.dates))
+        later = all_open[all_open.searchsorted(days)]
+        days = np.where((days > first_decision + rules.lag) & (later <= last), later, days)
     totals = flows.groupby(np.maximum(days, first_decision + rules.lag)).sum().round(2)
     return {int(day): float(amount) for day, amount in totals.items() if amount and day <= last}

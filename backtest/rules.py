@@ -39,7 +39,7 @@ def _holdings(value: Any) -> pd.DataFrame | None:
     return value if value is None or is_read else loading.importers.read_holdings(value)
 
 
-_AT_ANY_SIZE = ("mode", "cost_bps", "costs", "borrow_bps")
+_AT_ANY_SIZE = ("mode", "cost_bps", "costs", "borrow_bps", "fx_cost_bps", "withholding")
 
 Return = Annotated[float, Field(ge=-1), fraction()]
 Rate = Annotated[float, Field(gt=-0.1, lt=1), fraction(0.2)]

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+import numpy as np
+
 from hilotrack.accounts.custodian import Custodian
 from hilotrack.accounts.state import AccountState
 from hilotrack.backtest.funding import flows_by_day, opener
@@ -22,11 +24,14 @@ from hilotrack.market.window import Window
 from hilotrack.portfolio.compliance import Reading
 from hilotrack.portfolio.costs import Mode
 from hilotrack.reports.skill import ViewRecord, view_record
-from hilotrack.strategies.planner import Decision, Mandate, carry_out, decide
+from hilotrack.strategies.planner import Decision, Mandate, decide
 from hilotrack.strategies.situation import Request, takes_everything
 from hilotrack.strategies.strategy import Strategy
+from hilotrack.strategies.waiting import Rest, carry_out_where_open, resumed
 
 NOMINAL_CAPITAL = 1e6
+FIRST_TRADE = "first trade"
+"""The reason of the part of the first trade that had to wait. It is no turnover either."""
 
 
 class DatedTargets(NamedTuple):
@@ -63,7 +68,7 @@ class Run:
         schedule: Mapping[int, Turn] | None = None,
     ) -> None:
         self.market = market = strategy.prepared(market)
-        self.strategy, self.rules = strategy, rules.matched_to(market.history.places)
+        self.strategy, self.rules = strategy, rules.matched_to(market.history)
         usual = Turn(strategy, rules.train)
         self.schedule = schedule or dict.fromkeys(rules.decision_days(market).tolist(), usual)
         self.days: list[int] = list(self.schedule)
@@ -79,10 +84,9 @@ class Run:
         self.cash_prices = rules.cash_prices(market, self.first_trade, events)
         debt_prices = rules.debt_prices(market, self.first_trade, events)
         self.account.events += events
-        losses = self.rules.delisting_return
-        if not isinstance(losses, dict):
-            losses = dict.fromkeys(market.history.places, losses)
-        losses = {name: loss for name, loss in losses.items() if name not in market.delisted}
+        history = market.history
+        returns = history.by_stock(self.rules.delisting_return, np.arange(len(history.names)), 0.0)
+        losses = {t: r for t, r in history.by_ticker(returns).items() if t not in market.delisted}
         self.custodian = Custodian(
             self.account, self.cash_prices, rules.delist_after, losses, debt_prices
         )
@@ -97,6 +101,8 @@ class Run:
         self._waiting: deque[Decision] = deque()
         self._in_force: Decision | None = None
         self._last_trade = self.first_trade
+        self._rest: tuple[Rest, Mode, str] | None = None
+        """The trades that wait for an exchange to open, with their mode and their reason."""
         # A backtest that is told to liquidate does so at its end.
         self._closes = rules.mode == "liquidate" or self._flows.get(self.last_day) == CLOSE
         self._mode: Mode = "cash-only" if rules.mode == "cash-only" else "rebalance"
@@ -159,12 +165,27 @@ class Run:
             self._keep_constant(due)
             decision = self._waiting.popleft()
             if decision.day in self._flow_decisions:
+                self._trade_the_rest(due)
                 self._trade(due, decision, "cash-only", "cash flow")
             else:
+                self._trade_the_rest(due - 1)
                 self._in_force = decision
                 self._trade(due, decision, self._mode)
         self._keep_constant(day)
+        self._trade_the_rest(day)
         self.custodian.advance(day)
+
+    def _trade_the_rest(self, until: int) -> None:
+        """Make the trades that wait, on each day up to `until` on which their exchange opens."""
+        for day in range(self.account.day + 1, until + 1) if self._rest else ():
+            if self._rest is None:
+                return
+            rest, mode, reason = self._rest
+            if not self.market.history.is_closed(day)[rest.waiting].all():
+                self.custodian.advance(day)
+                request = self._request(mode, 0.0)
+                decision = resumed(rest, self.account.state(), self.rules, request)
+                self._book(decision, request, reason)
 
     def _keep_constant(self, until: int) -> None:
         if self.rules.constant_weights and self._in_force is not None:
@@ -175,8 +196,14 @@ class Run:
     def _trade(self, day: int, decision: Decision, mode: Mode, reason: str = "rebalance") -> None:
         """Move to the close of `day`, and book its flow and the orders that the planner gives."""
         self.custodian.advance(day)
-        request = self._request(mode, self._flows.pop(day, 0.0))
-        plan = carry_out(decision, self.account.state(), self.rules, request)
+        self._book(decision, self._request(mode, self._flows.pop(day, 0.0)), reason)
+
+    def _book(self, decision: Decision, request: Request, reason: str) -> None:
+        day = self.account.day
+        plan, rest = carry_out_where_open(decision, self.account.state(), self.rules, request)
+        self._rest = None
+        if rest and not self.rules.constant_weights:
+            self._rest = rest, request.mode, FIRST_TRADE if day == self.first_trade else reason
         if plan.situation.mode == "liquidate":
             reason = "liquidation"
             if day < self.last_day:

@@ -1,6 +1,7 @@
-"""Currencies' signs and minor units."""
+"""Currencies: their signs, their minor units, and quotes of one in another."""
 
 from collections.abc import Collection
+from typing import Any, NamedTuple
 
 SIGNS = {"£": "GBP", "€": "EUR", "₹": "INR", "₩": "KRW", "R$": "BRL"}
 """Signs that stand for only one currency."""
@@ -16,3 +17,13 @@ def major_currency(unit: str) -> str | None:
 def distinct(currencies: Collection[str]) -> set[str]:
     """Leave out a sign, such as `$`, that may stand for one of the others."""
     return {name for name in currencies if _SHARED_SIGNS.get(name, set()).isdisjoint(currencies)}
+
+
+class Quotes(NamedTuple):
+    """The units of `currency` that one of `base` buys, as a Series by date."""
+
+    base: str
+    """Empty if the file does not say."""
+    currency: str
+    rates: Any
+    origin: str

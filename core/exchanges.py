@@ -1,9 +1,12 @@
-"""How vendors mark a ticker's market, a row for each.
+"""The stock markets: how vendors mark their tickers, and what is known of each.
 
-The columns are what follows a dot (Yahoo, Refinitiv, Stooq, Tushare), Bloomberg's codes, what
-stands before a colon (Google, TradingView), and words in a fund's names of countries and exchanges.
-`.A`, `.B`, `.C` and `.V` are left out, since they are also share classes.
+The columns of `MARKETS` are what follows a dot (Yahoo, Refinitiv, Stooq, Tushare), Bloomberg's
+codes, what stands before a colon (Google, TradingView), and words in a fund's names of countries
+and exchanges. `.A`, `.B`, `.C` and `.V` are left out, since they are also share classes.
 """
+
+from collections.abc import Iterable
+from typing import NamedTuple
 
 MARKETS = {
     "US": (
@@ -44,3 +47,67 @@ MARKETS = {
     "ZA": ("jo", "sj", "jse", "southafrica südafrika johannesburg"),
     "IL": ("ta", "it", "tlv tase", "israel telaviv"),
 }
+
+
+class Exchange(NamedTuple):
+    """A market's main exchange."""
+
+    country: str
+    unit: str
+    """That of its quotes: a currency, or a hundredth of one."""
+    calendar: str
+    """Its name in the library exchange_calendars."""
+    closing_hour: int
+    """In UTC, roughly."""
+    lot: int | None = 1
+    """The usual board lot; None where each stock has its own."""
+
+
+EXCHANGES = {
+    "US": Exchange("United States", "USD", "XNYS", 21),
+    "CA": Exchange("Canada", "CAD", "XTSE", 21),
+    "GB": Exchange("United Kingdom", "GBp", "XLON", 16),
+    "DE": Exchange("Germany", "EUR", "XETR", 16),
+    "FR": Exchange("France", "EUR", "XPAR", 16),
+    "NL": Exchange("Netherlands", "EUR", "XAMS", 16),
+    "BE": Exchange("Belgium", "EUR", "XBRU", 16),
+    "CH": Exchange("Switzerland", "CHF", "XSWX", 16),
+    "IT": Exchange("Italy", "EUR", "XMIL", 16),
+    "ES": Exchange("Spain", "EUR", "XMAD", 16),
+    "PT": Exchange("Portugal", "EUR", "XLIS", 16),
+    "AT": Exchange("Austria", "EUR", "XWBO", 16),
+    "IE": Exchange("Ireland", "EUR", "XDUB", 16),
+    "SE": Exchange("Sweden", "SEK", "XSTO", 16),
+    "DK": Exchange("Denmark", "DKK", "XCSE", 16),
+    "NO": Exchange("Norway", "NOK", "XOSL", 15),
+    "FI": Exchange("Finland", "EUR", "XHEL", 16),
+    "PL": Exchange("Poland", "PLN", "XWAR", 16),
+    "IN": Exchange("India", "INR", "XBOM", 10),
+    "JP": Exchange("Japan", "JPY", "XTKS", 6, 100),
+    "HK": Exchange("Hong Kong", "HKD", "XHKG", 8, None),
+    "SHANGHAI": Exchange("China", "CNY", "XSHG", 7, 100),
+    "SHENZHEN": Exchange("China", "CNY", "XSHG", 7, 100),
+    "KR": Exchange("South Korea", "KRW", "XKRX", 6),
+    "TW": Exchange("Taiwan", "TWD", "XTAI", 5, 1000),
+    "SG": Exchange("Singapore", "SGD", "XSES", 9, 100),
+    "AU": Exchange("Australia", "AUD", "XASX", 6),
+    "NZ": Exchange("New Zealand", "NZD", "XNZE", 4),
+    "BR": Exchange("Brazil", "BRL", "BVMF", 21, 100),
+    "MX": Exchange("Mexico", "MXN", "XMEX", 21),
+    "ZA": Exchange("South Africa", "ZAc", "XJSE", 15),
+    "IL": Exchange("Israel", "ILA", "XTAE", 15),
+}
+_COUNTRIES = {name: each.country for name, each in EXCHANGES.items()}
+_COUNTRIES |= {each.country.upper(): each.country for each in EXCHANGES.values()}
+_COUNTRIES |= {"CN": "China", "UK": "United Kingdom", "USA": "United States"}
+
+
+def country_name(text: str) -> str:
+    """Spell out a country's ISO code. A name that is not known stays as it is."""
+    return _COUNTRIES.get(text.strip().upper(), text)
+
+
+def closes_far_apart(exchanges: Iterable[str]) -> bool:
+    """Tell whether some exchanges close hours apart, so that one follows another's day."""
+    hours = {EXCHANGES[name].closing_hour for name in exchanges if name in EXCHANGES}
+    return bool(hours) and max(hours) - min(hours) > 2

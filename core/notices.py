@@ -89,6 +89,7 @@ TOO_FEW_STOCKS = _kind("too few stocks", _ATTENTION, "{eligible} eligible, {want
 MUST_HOLD_SKIPPED = _kind("must-hold skipped", _ATTENTION, "It is not eligible on this date.")
 UNKNOWN_NAME = _kind("unknown name", _ROUTINE, "{limit} names it, but the prices lack it.")
 NO_SECTOR = _kind("no sector", _ATTENTION, "It is held outside every sector's band.")
+NO_GROUP = _kind("no group", _ATTENTION, "It has no {grouping}, so it is outside those bands.")
 NO_EXPOSURE = _kind("no exposure", _ATTENTION, "It counts as the index's average.")
 SELECTION_CHANGED = _kind(
     "selection changed", _ATTENTION, "{kept} of {picks} picks kept, to meet the limits."
@@ -177,6 +178,9 @@ SHARED_CAP = _kind(
     "shared cap", _ATTENTION, "Its orders were cut, so that the block meets max_participation."
 )
 USUAL_LOT = _kind("usual lot", _ROUTINE, "The table of lots has no line for {tickers}.")
+BOARD_LOT = _kind(
+    "board lot", _ATTENTION, "{tickers}: each has a board lot of its own. Give them in lots."
+)
 CHANGES_SIDE = _kind(
     "changes side",
     _ATTENTION,
@@ -247,6 +251,22 @@ DIVIDENDS_LACKING = _kind(
     "dividends lacking",
     _ATTENTION,
     "The prices show {amount:,.2f} of dividends that the book lacks, from {tickers}.",
+)
+
+# Closed exchanges
+EXCHANGE_CLOSED = _kind(
+    "exchange closed", _ROUTINE, "The trades in {tickers} wait until their exchange opens."
+)
+OPENS_LATER = _kind(
+    "opens later",
+    _ATTENTION,
+    "The exchange of {tickers} is closed on {closed}. Send those orders when it opens.",
+)
+CASH_WAITS = _kind(
+    "cash waits",
+    _SERIOUS,
+    "{amount:,.2f} of the day's purchases and payments come from sales on a closed exchange. Hold "
+    "that much back until those are filled.",
 )
 
 # Missing prices

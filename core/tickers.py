@@ -95,16 +95,35 @@ def listing(ticker: str) -> tuple[str, str]:
     return re.sub(r"(?<=[a-z]{2})\.(?=[a-z]$)", "", loose(symbol)), market
 
 
+def markets_of(ticker: str) -> list[str]:
+    """Return the markets that a ticker's mark may stand for, the likeliest first.
+
+    Bloomberg's codes are also written after a dot. `.SS` is then Stockholm, and Shanghai only after
+    a number.
+    """
+    symbol, _, code = ticker.casefold().rpartition(".")
+    markets = [listing(ticker)[1], _BLOOMBERG.get(code, "") if symbol else ""]
+    if code == "ss" and not symbol.isdigit():
+        markets.reverse()
+    return [market for market in dict.fromkeys(markets) if market]
+
+
+def market_at(place: str) -> str:
+    """Return the market of an exchange's or a country's name, or ""."""
+    if place.upper() in MARKETS:
+        return place.upper()
+    # The last word counts, as in "Nyse Euronext - Euronext Paris".
+    at, market = max((key(place).rfind(name), market) for name, market in _PLACES.items())
+    return market if at >= 0 else ""
+
+
 def on_market(ticker: str, *places: str) -> str:
     """Mark a ticker's market as Bloomberg does, by its exchange or its country.
 
     That tells it from a namesake elsewhere. A market that is not known is spelled out.
     """
     for place in places:
-        # The last word counts, as in "Nyse Euronext - Euronext Paris".
-        found = [(key(place).rfind(name), market) for name, market in _PLACES.items()]
-        at, market = max(found) if place.upper() not in MARKETS else (0, place.upper())
-        if at >= 0:
+        if market := market_at(place):
             return f"{ticker} {MARKETS[market][1][:2].upper()}"
         if key(place):
             return f"{ticker} ({place})"

@@ -9,6 +9,7 @@ from .dated_rows import read_dated_rows as read_dated_rows
 from .lists.mandates import read_costs as read_costs
 from .lists.mandates import read_names as read_names
 from .lists.mandates import read_traits as read_traits
+from .lists.mandates import read_withholding as read_withholding
 from .options import ReadOptions as ReadOptions
 from .options import Source as Source
 from .series import price_fields as price_fields

@@ -26,6 +26,7 @@ CLOSE = -np.inf
 
 _TITLES = {
     "cash": "cashbalance availablecash cashavailable",
+    "rate": "fxrate exchangerate",
     "deposit": "deposits contribution contributions inflow moneyin",
     "withdraw": "withdrawal withdrawals outflow moneyout",
     "amount": "amounts flow flows cashflow netflow netamount value betrag",

@@ -16,7 +16,7 @@ from hilotrack.importers.tables.sections import Section
 from hilotrack.importers.tables.sheets import Sheet, open_sheet
 
 MOST_ROWS = 10_000_000
-_FIELDS = (*DATES, *TEXTS, *NUMBERS, "currency")
+_FIELDS = (*DATES, *TEXTS, *NUMBERS)
 
 
 def open_transactions(source: Source, options: ReadOptions) -> Sheet | None:
@@ -43,8 +43,6 @@ def read_transactions(sheet: Sheet) -> tuple[pd.DataFrame, Fault]:
         raise UnknownLayout(str(error), *draft(Layout(Section(sheet), "history", []))) from None
     for name in sorted({"date", "type"} - places.keys()):
         raise InputError(f"{sheet.name} has no {name} column. Each transaction needs one.")
-    if "currency" in places and len({*rows.texts(places["currency"])[kept]} - {""}) > 1:
-        raise InputError(f"{sheet.name} has more than one currency, and a book has only one.")
     numbers = rows.numbers(place for name, place in places.items() if name in NUMBERS)
     data = np.flatnonzero(kept)
 

@@ -91,7 +91,7 @@ class Continuation:
             is_corrected = abs(old * prod(each.ratio for each in splits) - new) < abs(old - new)
             return [self._split(ticker, e.ratio, e.date) for e in splits] if is_corrected else []
         history, then = self._market.history, self._closes.get(ticker) or 0.0
-        now = history.quotes[history.places[ticker], max(self._first_day - 1, 0)]
+        now = history.local_quotes[history.places[ticker], max(self._first_day - 1, 0)]
         is_revised = then > 0 and now > 0 and abs(log(then / now)) > 2 * _SAME_RATIO
         if is_revised and abs(log(then / now * old / new)) < _SAME_RATIO:
             return [self._split(ticker, new / old, self._then)]

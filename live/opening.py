@@ -40,7 +40,7 @@ class Opening:
             refuse_shorts(self.held.ours, "The holdings have")
         given = given.changed(as_of=day.as_of, cash=self._cash(self.held))
         self.given, self.window = (
-            given.matched_to(market.history.places),
+            given.matched_to(market.history),
             day.window(market, given.train),
         )
         positions = len(self.held.ours.keys() & self.window.places.keys())

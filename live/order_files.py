@@ -26,8 +26,8 @@ OrderFormat = Callable[[pd.DataFrame, str, str], dict[str, bytes]]
 """From a table of orders, its name and its currency, to files by name."""
 
 _KINDS = {"id": str, "account": str} | dict.fromkeys(Order._fields, float)
-_KINDS |= dict.fromkeys(["ticker", "side", "lots"], str)
-_FIELDS = (*_KINDS, "signed_shares", "currency", "acquired", "unit_cost")
+_KINDS |= dict.fromkeys(["ticker", "side", "lots", "currency"], str)
+_FIELDS = (*_KINDS, "signed_shares", "acquired", "unit_cost")
 _FIELD = re.compile(r"\{(\w*)\}")
 _SHARE_CLASS = re.compile(r"(?<=[A-Z])-(?=[A-Z]$)")
 
@@ -50,6 +50,8 @@ def order_table(tickets: Mapping[str, Ticket]) -> pd.DataFrame:
 def as_order_table(rows: Iterable[Sequence[Any]]) -> pd.DataFrame:
     """Tabulate rows of an id, an account and the fields of an `Order`."""
     table = pd.DataFrame(list(rows), columns=list(_KINDS)).astype(_KINDS)
+    if not table["currency"].any():
+        table = table.drop(columns="currency")
     return table.astype({"shares": int}) if (table["shares"] % 1 == 0).all() else table
 
 
@@ -111,7 +113,7 @@ class OwnColumns(Settings):
                 "ticker": _SHARE_CLASS.sub(lambda _: self.class_separator, order["ticker"]),
                 "side": self.sell if is_sale else self.buy,
                 "price": shares_text(order["price"]),
-                "currency": currency,
+                "currency": order.get("currency") or currency,
             }
             for shares, acquired, unit_cost in self._parts(order["shares"], order["lots"]):
                 part = shares / order["shares"]
@@ -147,6 +149,8 @@ def _basket(orders: pd.DataFrame, name: str, currency: str) -> dict[str, bytes]:
 
 def _alpaca(orders: pd.DataFrame, name: str, currency: str) -> dict[str, bytes]:
     """Write a list of requests for each account, since a request does not name one."""
+    if "currency" in orders and orders["currency"].ne("USD").any():
+        raise InputError("Alpaca trades only in US dollars. Choose another order format.")
     files = {}
     for account, own in orders.groupby("account"):
         requests = [

@@ -85,5 +85,5 @@ def as_trades(orders: Iterable[Order], account: str, date: int) -> list[Transact
     """Return the trades that would fill some orders."""
     return [
         trade(date, account, ticker, shares if side == "buy" else -shares, value, fee, lots)
-        for ticker, side, shares, _, value, fee, lots in orders
+        for ticker, side, shares, _, value, fee, lots, _ in orders
     ]

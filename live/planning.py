@@ -11,6 +11,7 @@ import pandas as pd
 
 from hilotrack import importers
 from hilotrack.accounts.account import Account
+from hilotrack.accounts.days import as_date
 from hilotrack.accounts.tax.reported import renamed
 from hilotrack.accounts.trade_log import TradeLog
 from hilotrack.accounts.transactions import Transaction, transaction_columns
@@ -19,7 +20,7 @@ from hilotrack.core.notices import Notice, severity_of
 from hilotrack.core.results import provenance
 from hilotrack.core.tables import Table
 from hilotrack.core.threads import one_thread
-from hilotrack.live.explanation import doubts, explaining_tables, market_events
+from hilotrack.live.explanation import closed_exchanges, doubts, explaining_tables, market_events
 from hilotrack.live.holdings import read_export
 from hilotrack.live.households import Household
 from hilotrack.live.instructions import Instructions
@@ -112,6 +113,7 @@ def result_of(
             *household.notices(opening, ledger),
             *found.notices,
             *doubts(found, tax.figures, value),
+            *closed_exchanges(found, as_date(opening.today)),
             *tax.events,
         ]
     )
@@ -190,7 +192,7 @@ def _positions(
     return [
         {
             "ticker": ticker,
-            "price": float(history.quotes[history.places[ticker], -1]),
+            "price": float(history.local_quotes[history.places[ticker], -1]),
             "shares_before": float(found.situation.state.shares[history.places[ticker]]),
             "shares_after": float(account.shares[history.places[ticker]]),
             "weight_before": before.get(ticker, 0.0),
@@ -208,8 +210,8 @@ def _orders(trade_log: TradeLog) -> dict[str, np.ndarray]:
     trades = trade_log.table()
     trades["price"] = trades["price"].round(6)
     turns = np.lexsort((trades["ticker"], trades["side"] == "buy"))
-    names = ("ticker", "side", "shares", "price", "value", "fee")
-    return _whole_if_possible({name: trades[name][turns] for name in names})
+    names = ("ticker", "side", "shares", "price", "value", "fee", "currency")
+    return _whole_if_possible({name: trades[name][turns] for name in names if name in trades})
 
 
 def _by_ticker(values: Mapping[str, float], name: str) -> dict[str, np.ndarray]:

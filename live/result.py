@@ -92,6 +92,8 @@ class Rebalance(ExplainedResult):
             f"{event.kind.capitalize()} {event.ticker}".strip() + f": {event.detail}"
             for event in self.events.itertuples()
         ]
+        if "currency" in self.orders:
+            notes.append(f"Prices are local. All other amounts are in {data['currency']}.")
         notes += [ASSUMED] * ("tax_saved" in data)
         notes += estimate_note(data, "the predicted error and any limit around the index rest")
         if not data["uses_ranges"]:
@@ -113,7 +115,10 @@ class Rebalance(ExplainedResult):
         )
         table = table.loc[[*orders.index, *table.index.difference(orders.index)]]
         table = table.rename(columns=lambda name: name.removeprefix("weight_").capitalize())
-        specs = {"Side": "", "Shares": ",.12g", "Price": ",.2f", "Value": ",.2f", "Fee": ",.2f"}
+        specs = {"Side": "", "Shares": ",.12g", "Price": ",.2f"}
+        if "Currency" in table:
+            table["Currency"], specs["Currency"] = table["Currency"].fillna(""), ""
+        specs |= {"Value": ",.2f", "Fee": ",.2f"}
         weights = dict.fromkeys(["Before", "Target", "After"], ".2%")
         return formatted(
             table, specs | weights | ({"Reason": ""} if "Reason" in table else {})

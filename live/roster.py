@@ -49,6 +49,8 @@ class Order(NamedTuple):
     value: float
     fee: float
     lots: str = ""
+    currency: str = ""
+    """That of `price`, if the market has several. `value` and `fee` are in the account's."""
 
 
 class Booked(NamedTuple):

@@ -138,7 +138,7 @@ def closes_today(market: Market, tickers: Sequence[str], days: Ints) -> Floats:
     """Give the last known closes, for one of today's shares. `days` may differ by stock."""
     history = market.history
     stocks = np.array([history.places[ticker] for ticker in tickers])
-    closes = history.quotes[stocks[:, None], days]
+    closes = history.local_quotes[stocks[:, None], days]
     rows = dict(zip(stocks.tolist(), range(len(stocks)), strict=True))
     for (stock, day), ratio in history.split_ratios.items():
         if stock in rows:
@@ -162,7 +162,10 @@ def _gaps(
     tickers, recent = list(held), _recent_days(market)
     prices = np.array([[each.price] for each in held.values()])
     closes = closes_today(market, tickers, recent)
-    in_pounds = [(each.currency or market.currency) == "GBP" for each in held.values()]
+    own = market.history.groups.get("currency", {})
+    in_pounds = [
+        (each.currency or own.get(t, market.currency)) == "GBP" for t, each in held.items()
+    ]
     prices[in_pounds & (np.abs(np.log(prices[:, 0] / closes[:, -1] / 100)) < np.log(2))] /= 100
     misfit = np.fmin(np.abs(np.log(prices / closes)), _CONFIRMS).sum(axis=0)
     usual = written or market.dates[-1 - misfit[::-1].argmin()]
@@ -219,13 +222,14 @@ def _check_record(
             f"({last:%Y-%m-%d}). Give newer prices, or a later --as-of."
         )
     day = market.dates.searchsorted(written, side="right") - 1
-    most = _REVISION_BY_DIVIDENDS if market.close.equals(market.adjusted) else _REVISION
+    may_be_adjusted = np.array_equal(history.quotes, history.prices, equal_nan=True)
+    most = _REVISION_BY_DIVIDENDS if may_be_adjusted else _REVISION
     since, confirmed = {}, set()
     for position in record["positions"]:
         ticker, then, old = position["ticker"], position["price"], position["shares_after"]
         if ticker not in shares or not old:
             continue
-        now = history.quotes[history.places[ticker], day] if day >= 0 else np.nan
+        now = history.local_quotes[history.places[ticker], day] if day >= 0 else np.nan
         revision = then / now if then and then > 0 and now > 0 else np.nan
         revised = abs(np.log(revision)) > most
         ratios = [split.ratio for split in splits[ticker] if written < split.date <= last]

@@ -34,7 +34,9 @@ class Ticket(NamedTuple):
         """Take the figures from a summary, and the rest from the tables' columns."""
         figures = {name: summary.get(name) for name in (*FIGURES, "date", "events")}
         lots = {each["ticker"]: each.get("lots", "") for each in summary["positions"]}
-        lines = zip(*(tables["orders"][name] for name in Order._fields[:-1]), strict=True)
+        table = tables["orders"]
+        currencies = table.get("currency", [""] * len(table["ticker"]))
+        lines = zip(*(table[name] for name in Order._fields[:-2]), currencies, strict=True)
         orders = [
             Order(
                 ticker,
@@ -44,8 +46,9 @@ class Ticket(NamedTuple):
                 float(value),
                 float(fee),
                 lots[ticker],
+                currency,
             )
-            for ticker, side, shares, price, value, fee in lines
+            for ticker, side, shares, price, value, fee, currency in lines
         ]
         return cls(figures, orders, key, content)
 

@@ -94,6 +94,10 @@ class Aliases:
         renamed = sectors.rename(index=self.latest(sectors.index))
         return renamed[~renamed.index.duplicated(keep="last")]
 
+    def in_groups(self, groups: dict[str, pd.Series]) -> dict[str, pd.Series]:
+        """Translate several tables by ticker."""
+        return {name: self.in_sectors(labels) for name, labels in groups.items()}
+
     def in_weights(self, weights: pd.DataFrame) -> pd.DataFrame:
         """Translate a table by date and ticker."""
         columns: dict[str, pd.Series] = {}

@@ -8,23 +8,28 @@ import pandas as pd
 
 from hilotrack.core.arrays import Floats
 from hilotrack.core.bars import Bars
+from hilotrack.core.currencies import distinct
 from hilotrack.core.dates import ONE_DAY, Days, date_index
 from hilotrack.core.errors import InputError
+from hilotrack.core.exchanges import closes_far_apart
 from hilotrack.core.input_size import check_size
 from hilotrack.core.tickers import match_tickers
 from hilotrack.market.benchmark.building import with_built_index
 from hilotrack.market.checks import calendars, stale
 from hilotrack.market.checks.adjusting import adjust, announced
-from hilotrack.market.checks.currency import common_currency
 from hilotrack.market.checks.delisting import book_delisting, delisting_of
 from hilotrack.market.checks.factors import Calendars
 from hilotrack.market.checks.findings import THE_INDEX, Findings, explain
 from hilotrack.market.checks.jumps import check_jumps
 from hilotrack.market.checks.periods import check_spacing, match_periods, whole_periods
 from hilotrack.market.checks.ranges import check_ranges
+from hilotrack.market.checks.rates import check_index_currency
 from hilotrack.market.checks.rows import check_rows, priced_rows
 from hilotrack.market.checks.timing import check_timing
 from hilotrack.market.constituents import constituents, weights_source
+from hilotrack.market.exchange_rates import converted, values_in
+from hilotrack.market.holidays import carry_over_holidays
+from hilotrack.market.listings import Listings, index_currencies, listings_of
 from hilotrack.market.market import Market, Split
 from hilotrack.market.sources import Sources
 
@@ -43,7 +48,7 @@ def aligned_market(sources: Sources, trust_prices: bool) -> tuple[Market, Findin
     if not stocks:
         raise InputError(f"{sources.name} has no stock with prices, apart from any index.")
     splits = _splits_by_ticker(sources, stocks, findings)
-    currency = common_currency(stocks, sources.index, findings)
+    listings = listings_of(sources, stocks, findings)
 
     calendar = traded = whole_periods(stocks, calendars.days_of(stocks.values()), findings)
     index, level = None, np.zeros(len(calendar))
@@ -83,25 +88,57 @@ def aligned_market(sources: Sources, trust_prices: bool) -> tuple[Market, Findin
             delisted.add(ticker)
         places = bars.places_in(calendar)
         for name, values in _on_adjusted_basis(bars, bounds).items():
-            grids[name][row, places] = values
+            grids[name][row, places] = values / 100 if ticker in listings.in_hundredths else values
         if not bars.quoted:  # times such a close, the volume is not the value traded
             unquoted.add(ticker)
         elif (volume := bars.values.get("volume")) is not None:
             # A vendor that does not know the volume, as of a fund, writes zeros.
             known = (volume >= 0) & np.logical_or.accumulate(volume > 0)
             grids["volume"][row, places] = np.where(known, volume, np.nan)
+    exchanges = pd.Series(listings.exchanges, name="exchange")[tickers].rename_axis("ticker")
+    closed = carry_over_holidays(grids, exchanges.tolist(), calendar)
     if index is not None:
-        check_timing(index, origins, grids["adj_close"], findings)
+        check_timing(index, origins, grids["adj_close"], findings, closes_far_apart(exchanges))
+    market = _market(sources, tickers, calendar, grids, index, findings)
+    groups = {name: labels[labels.index.isin(tickers)] for name, labels in listings.groups.items()}
+    sectors = groups.pop("sector", None)
     market = replace(
-        _market(sources, tickers, calendar, grids, index, findings),
+        market,
         unquoted=frozenset(unquoted),
         delisted=frozenset(delisted),
-        currency=currency,
+        currency=listings.currency,
         stated_index_kind=sources.index_kind,
+        sectors=sectors if market.sectors is None else market.sectors,
+        groups=groups,
+        exchanges=exchanges if exchanges.nunique() > 1 or listings.currencies else None,
+        closed=None if closed is None else pd.DataFrame(closed.T, market.dates, market.tickers),
     )
+    if sources.fx is not None:
+        market = _in_one_currency(market, sources, listings, findings)
     if index is None and sources.weighting and not findings.problems:
         market = with_built_index(market, weights_source(sources))
     return market, findings
+
+
+def _in_one_currency(
+    market: Market, sources: Sources, listings: Listings, findings: Findings
+) -> Market:
+    """An index of no stated currency is in its stocks' if they share one, or in the account's."""
+    assert sources.fx is not None and listings.currency is not None
+    account, of_stocks = listings.currency, set(market.groups.get("currency", ()))
+    stated = distinct({*index_currencies(sources), *of_stocks, account}) & index_currencies(sources)
+    is_shared = len(of_stocks) == 1
+    of_index = min(stated or (of_stocks if is_shared else [account]))
+    foreign = (of_stocks | {of_index}) - {account}
+    if not foreign:
+        return market
+    values = values_in(account, foreign, sources.fx, market.dates, findings)
+    if findings.problems:
+        return market
+    market = converted(market, values, of_index)
+    if sources.index is not None and not stated:
+        check_index_currency(market, of_index, sources.index.origin)
+    return replace(market, events=tuple(sorted(findings.events)))
 
 
 def _splits_by_ticker(

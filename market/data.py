@@ -1,6 +1,7 @@
 """The tables of a market, before anything is worked out from them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import pandas as pd
@@ -33,7 +34,7 @@ class MarketData:
     """The fields of a `Market`."""
 
     close: pd.DataFrame
-    """Closes as given, at which orders are priced."""
+    """Closes as given, at which orders are priced. Only these are in each stock's own currency."""
     adjusted: pd.DataFrame
     """Closes adjusted for splits and dividends, from which returns are taken."""
     index: pd.DataFrame
@@ -65,11 +66,19 @@ class MarketData:
     delisted: frozenset[str] = frozenset()
     """The tickers whose last price includes a delisting return, so that no other applies."""
     currency: str | None = None
-    """The ISO code of the currency of `close`, if the files state it."""
+    """The ISO code of the account's currency, if it is known."""
     stated_index_kind: IndexKind | None = None
     """Whether the index includes dividends, if the user said so or the index was built."""
     weights_from_caps: bool = False
     """True if `index_weights` are market values, and the index was not built from them."""
+    groups: Mapping[str, pd.Series] = field(default_factory=dict)
+    """Each ticker's label in other groupings than its sector, such as `country` and `currency`."""
+    fx: pd.DataFrame | None = None
+    """What one unit of each foreign currency is worth, on every date and on earlier ones."""
+    exchanges: pd.Series | None = None
+    """Each ticker's exchange, if there are several or any is foreign."""
+    closed: pd.DataFrame | None = None
+    """True where a stock's exchange is closed, and its last close stands."""
 
     @property
     def dates(self) -> pd.DatetimeIndex:

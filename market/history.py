@@ -14,12 +14,15 @@ from hilotrack.core.arrays import Bools, Floats, Ints
 from hilotrack.market.benchmark.drift import as_weights, drifted, listed_on
 from hilotrack.market.data import MarketData
 from hilotrack.market.frequency import periods_per_year
+from hilotrack.market.groups import Groups
 
 # Adjusted closes are rounded, so their ratio to the close wobbles by up to this much.
 _ROUNDING = 2e-4
 _BLOCK = 2**15  # cells
 _ENDLESS = 2**31
 LONGEST_GAP, MOST_MISSING = 10, 0.1
+MOST_DAYS_CARRIED = 5
+"""Of an exchange rate, in calendar days."""
 LEAST_GROWTH = 1e-6
 """Stands in for a wipe-out, which has no logarithm and no inverse."""
 
@@ -49,6 +52,12 @@ class History:
         self.places = {ticker: place for place, ticker in enumerate(self.tickers)}
         self.periods_per_year = periods_per_year(market.dates)
         self.sectors = {} if market.sectors is None else market.sectors.dropna().to_dict()
+        groups = {name: labels.dropna().to_dict() for name, labels in market.groups.items()}
+        self.groups = Groups({"sector": self.sectors} | groups)
+        self.currency, self.fx = market.currency, market.fx
+        self.exchanges = {} if market.exchanges is None else market.exchanges.to_dict()
+        self.closed = None if market.closed is None else _by_stock(market.closed, bool)
+        """True, by stock and day, where the exchange is closed and the last close stands."""
         # The tables themselves, not the market: a cycle would keep gigabytes alive.
         self._close = None if market.close is market.adjusted else market.close
         self._bounds, self._splits = (market.low, market.high), market.splits
@@ -171,8 +180,61 @@ class History:
 
     @cached_property
     def quotes(self) -> Floats:
-        """The last known close as given."""
-        return self.prices if self._close is None else self._last_known(_by_stock(self._close))
+        """The last known close as given, in the account's currency."""
+        if self._close is None:
+            return self.prices
+        closes = _by_stock(self._close)
+        return self._last_known(closes if self.fx is None else closes * self.rates)
+
+    @cached_property
+    def local_quotes(self) -> Floats:
+        """The last known close as given, in the stock's own currency."""
+        if self.fx is None or self._close is None:
+            return self.quotes
+        return self._last_known(_by_stock(self._close))
+
+    @cached_property
+    def currencies(self) -> np.ndarray:
+        """Each stock's ISO code, or "" for all if none is foreign."""
+        if self.fx is None:
+            return np.full(len(self.names), "", object)
+        own = self.groups["currency"]
+        return np.array([own.get(name, self.currency) for name in self.names], object)
+
+    @cached_property
+    def is_foreign(self) -> Bools:
+        """True for a stock in another currency than the account."""
+        return np.isin(self.currencies, [] if self.fx is None else self.fx.columns)
+
+    @cached_property
+    def rates(self) -> Floats:
+        """What a unit of each stock's currency was worth at its last known close."""
+        if self.fx is None or self._close is None:
+            return np.broadcast_to(1.0, self.prices.shape)
+        rates = self.fx.reindex(self.dates).reindex(columns=self.currencies, fill_value=1.0)
+        return self._last_known(np.where(_by_stock(self._close) >= 0, _by_stock(rates), np.nan))
+
+    def rate_on(self, currency: str, date: np.datetime64) -> float:
+        """Return what a unit of a currency was worth on any date; NaN if that is not known."""
+        if self.fx is None or currency not in self.fx:
+            return 1.0 if currency == self.currency else np.nan
+        row = self.fx.index.searchsorted(date, side="right") - 1
+        is_recent = row >= 0 and date - self.fx.index[row] <= pd.Timedelta(days=MOST_DAYS_CARRIED)
+        return float(self.fx[currency].iloc[row]) if is_recent else np.nan
+
+    def currency_returns(self, days: Ints) -> Floats:
+        """Return the part of each stock's return that is its currency's, on some days."""
+        moves = np.nan_to_num(self.rates[:, days] / self.rates[:, days - 1], nan=1.0)
+        return (1 + self.returns[:, days]) * (1 - 1 / moves)
+
+    @property
+    def closes_differ(self) -> bool:
+        """Whether the prices and rates of one date may be of different hours, or days."""
+        return bool(self.exchanges) or self.closed is not None
+
+    def is_closed(self, day: int) -> Bools:
+        """Mark the stocks whose exchange is closed on a day."""
+        return np.zeros(len(self.names), bool) if self.closed is None else self.closed[:, day]
 
     @cached_property
     def split_ratios(self) -> dict[tuple[int, int], float]:
@@ -226,6 +288,16 @@ class History:
         laid_out = np.zeros(len(self.names))
         laid_out[[self.places[ticker] for ticker in values]] = list(values.values())
         return laid_out
+
+    def by_stock(
+        self, setting: float | Mapping[str, float], stocks: Ints, otherwise: float
+    ) -> Floats:
+        """Return a setting for some stocks: one number, or a table by ticker or group."""
+        if not isinstance(setting, Mapping):
+            return np.full(len(stocks), float(setting))
+        return np.array(
+            [self.groups.look_up(setting, t, otherwise) for t in self.names[stocks]], float
+        )
 
     def by_ticker(self, values: Floats) -> dict[str, float]:
         """Undo `by_position`: label the entries that are not zero."""

@@ -6,6 +6,7 @@ load only when they are used.
 """
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
@@ -29,9 +30,12 @@ from hilotrack.importers import (
     read_rates,
     read_series,
     read_traits,
+    read_withholding,
 )
 from hilotrack.importers.account_tables import CLOSE
+from hilotrack.importers.exchange_rates import read_exchange_rates
 from hilotrack.importers.lists import universe
+from hilotrack.importers.lists.groups import read_groups
 from hilotrack.importers.lists.mandates import NameList, Traits
 from hilotrack.importers.lists.market_caps import read_market_caps, take_market_caps
 from hilotrack.importers.options import ReadOptions, Source
@@ -67,8 +71,18 @@ __all__ = [
     "read_rates",
     "read_series",
     "read_traits",
+    "read_withholding",
 ]
-COMPANIONS = ("index", "members", "sectors", "index_weights", "market_caps", "splits")
+COMPANIONS = (
+    "index",
+    "members",
+    "sectors",
+    "index_weights",
+    "market_caps",
+    "splits",
+    "groups",
+    "fx",
+)
 """Files of these names in a folder of prices stand for the options of the same names."""
 
 
@@ -82,6 +96,10 @@ def load(
     market_caps: Source | None = None,
     index_kind: str | None = None,
     splits: Source | None = None,
+    groups: Source | None = None,
+    fx: Source | None = None,
+    currency: str | None = None,
+    index_currency: str | None = None,
     exclude: Iterable[str] = (),
     trust_prices: bool = False,
     encoding: str = "utf-8",
@@ -104,6 +122,10 @@ def load(
         index_kind: `"total"` if the index includes dividends, or `"price"`. By default the data
             decide, and a built index includes them.
         splits: Date, ticker and ratio of splits that the prices are not adjusted for.
+        groups: Ticker, and a column for each grouping: currency, country, exchange or any other.
+        fx: Exchange rates: the ECB's history, FRED's series, Yahoo's pairs or a plain table.
+        currency: The account's ISO code, into which all prices are converted.
+        index_currency: The index's, if its file does not say and it is not the account's.
         exclude: Tickers to leave out.
         trust_prices: Take suspect moves as real, and record them as events.
         encoding: That of text files.
@@ -121,6 +143,10 @@ def load(
         market_caps=market_caps,
         index_kind=index_kind,
         splits=splits,
+        groups=groups,
+        fx=fx,
+        currency=currency,
+        index_currency=index_currency,
         exclude=exclude,
         encoding=encoding,
         columns=columns,
@@ -153,6 +179,10 @@ def gather(
     market_caps: Source | None = None,
     index_kind: str | None = None,
     splits: Source | None = None,
+    groups: Source | None = None,
+    fx: Source | None = None,
+    currency: str | None = None,
+    index_currency: str | None = None,
     exclude: Iterable[str] = (),
     encoding: str | None = "utf-8",
     columns: Mapping[str, str] | None = None,
@@ -168,7 +198,7 @@ def gather(
         raise unknown("index kind", kind, get_args(IndexKind))
     if index_weights is not None and market_caps is not None:
         raise InputError("Give either --index-weights or --market-caps: both set the weights.")
-    companions = index, members, sectors, index_weights, market_caps, splits
+    companions = index, members, sectors, index_weights, market_caps, splits, groups, fx
     given = dict(zip(COMPANIONS, companions, strict=True))
     name, fetched_index = "prices", None
     if is_path(prices):
@@ -202,18 +232,29 @@ def gather(
         "index_weights": (universe.read_index_weights, aliases.in_weights),
         "market_caps": (read_market_caps, aliases.in_weights),
         "splits": (universe.read_splits, aliases.in_splits),
+        "groups": (read_groups, aliases.in_groups),
     }
     tables: dict[str, Any] = dict.fromkeys(readers)
     for role, (read, translate) in readers.items():
         if given[role] is not None:
             table = read(given[role], options_beside)
             tables[role] = translate(table) if aliases else table
+    tables["fx"] = None if given["fx"] is None else read_exchange_rates(given["fx"], options)
     names = {role: str(given[role]) if is_path(given[role]) else role for role in readers}
     if weighting == "caps in the prices":
         tables["market_caps"], names["market_caps"] = caps_in_prices, f"the market values in {name}"
     excluded, ticker = sorted(set(matches.values())), index if isinstance(index, str) else ""
     described = {"names": names, "weighting": weighting, "index_kind": kind}
+    described |= {"currency": _code(currency), "index_currency": _code(index_currency)}
     return Sources(name, stocks, index_bars, ticker, excluded, **tables, **described)
+
+
+def _code(currency: str | None) -> str | None:
+    if currency is None:
+        return None
+    if not re.fullmatch("[A-Z]{3}", code := str(currency).strip().upper()) or code == "GBX":
+        raise InputError(f"{currency!r} is no currency's ISO code, such as EUR or GBP.")
+    return code
 
 
 def _weighting(given: dict[str, Source | None], caps_named: bool, caps_in_prices: bool) -> Any:

@@ -104,11 +104,13 @@ class Market(MarketData):
         """Make the index itself a stock that can be held, unless the prices have that ticker."""
         columns = self.tickers.union([ticker])
         tables = {}
-        for name in ("close", "adjusted", "open", "high", "low", "members", "volume"):
+        for name in ("close", "adjusted", "open", "high", "low", "members", "volume", "closed"):
             if (table := getattr(self, name)) is not None:
                 tables[name] = table.reindex(columns=columns)
                 if name == "members":
                     tables[name][ticker] = True
+                elif name == "closed":
+                    tables[name] = table.reindex(columns=columns, fill_value=False)
                 elif ticker not in self.tickers and name != "volume":
                     tables[name][ticker] = self.index.get(name, self.index["close"])
         return replace(self, **tables)
@@ -118,18 +120,21 @@ class Market(MarketData):
         """A hash of everything that a result depends on."""
         digest = hashlib.sha256(repr((self.tickers.tolist(), self.splits)).encode())
         prices = (self.close, self.adjusted, self.high, self.low, self.index)
-        for table in (*prices, self.volume, self.members, self.index_weights):
+        for table in (*prices, self.volume, self.members, self.index_weights, self.fx, self.closed):
             if table is not None:
                 digest.update(table.index.as_unit("s").asi8.tobytes())
                 digest.update(np.ascontiguousarray(table.to_numpy().T).data)
-        if self.sectors is not None:
-            digest.update(repr(sorted(self.sectors.items())).encode())
+        for labels in (self.sectors, *self.groups.values(), self.exchanges):
+            if labels is not None:
+                digest.update(repr(sorted(labels.items())).encode())
         if self.stated_index_kind or self.weights_from_caps:
             digest.update(repr((self.stated_index_kind, self.weights_from_caps)).encode())
         return digest.hexdigest()
 
     def __repr__(self) -> str:
         ranges = "closes only" if self.high is None else "with highs and lows"
+        if self.fx is not None:
+            ranges += f", in {self.currency} from {', '.join(self.fx)}"
         return (
             f"{self.name}: {len(self.tickers)} stock(s), {len(self.dates)} dates from "
             f"{self.dates[0]:%Y-%m-%d} to {self.dates[-1]:%Y-%m-%d}, {ranges}"

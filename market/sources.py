@@ -6,6 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from hilotrack.core.bars import Bars
+from hilotrack.core.currencies import Quotes
 from hilotrack.market.data import IndexKind
 
 
@@ -23,8 +24,12 @@ class Sources:
     index_weights: pd.DataFrame | None
     market_caps: pd.DataFrame | None
     splits: pd.DataFrame | None
+    groups: dict[str, pd.Series] | None
+    fx: list[Quotes] | None
     names: dict[str, str]
-    """What to call each of the last five in a message."""
+    """What to call each of the tables in a message."""
     weighting: Literal["weights", "equal", "caps", "caps in the prices"] | None
     """Where the index weights come from."""
     index_kind: IndexKind | None
+    currency: str | None
+    index_currency: str | None

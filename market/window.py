@@ -13,6 +13,7 @@ from hilotrack.core.arrays import Bools, Floats, Ints
 from hilotrack.core.events import Event
 from hilotrack.core.kernels import vectorised
 from hilotrack.core.notices import Kind, Notice
+from hilotrack.market.groups import Groups
 from hilotrack.market.history import History
 
 Shared = TypeVar("Shared")
@@ -202,9 +203,9 @@ class Window:
         return self._history.places
 
     @property
-    def market_sectors(self) -> tuple[str, ...]:
-        """The sectors of the whole market."""
-        return tuple(sorted(set(self._history.sectors.values())))
+    def market_groups(self) -> Groups:
+        """The labels of the whole market's stocks, in every grouping."""
+        return self._history.groups
 
     @cached_property
     def date(self) -> pd.Timestamp:
@@ -253,6 +254,12 @@ class Window:
         return None if sectors is None else sectors.reindex(self.tickers)
 
     @property
+    def groups(self) -> pd.DataFrame:
+        """Each ticker's labels, with a column for each grouping: sector, country, and so on."""
+        groups = {name: labels for name, labels in self._history.groups.items() if labels}
+        return pd.DataFrame(groups, dtype=str).reindex(self.tickers)
+
+    @property
     def index_weights(self) -> pd.Series | None:
         """The true index weights, drifted to the close of `date`, if any are known by then."""
         weights = self._history.true_index_weights(self.day)
@@ -284,10 +291,6 @@ class Window:
         places = self.places
         others = (name for name in tickers if name not in places)
         return [name for name in others if not history.priced[history.places[name], self.day]]
-
-    def sector_of(self, ticker: str) -> str | None:
-        """Give the sector of any stock, eligible or not."""
-        return self._history.sectors.get(ticker)
 
     def note(self, kind: str, detail: str, ticker: str = "") -> None:
         """Add a row to the result's events."""

@@ -11,6 +11,7 @@ import pandas as pd
 
 from hilotrack.core.arrays import Bools, Floats
 from hilotrack.core.errors import RunError
+from hilotrack.market.groups import Groups
 from hilotrack.market.window import Window
 
 ByStock = Any
@@ -91,6 +92,7 @@ class Universe:
         self.tickers = window.names + [name for name in holdings if name not in inside]
         self.allowed: Bools = np.ones(len(self.tickers), dtype=bool)
         """For a limit that `heeds_exclusions`: False for the stocks that may not be held."""
+        self._labels: dict[str, pd.Series] = {}
         self.market_size = len(window.eligible)
         others = [window.market_places[name] for name in self.tickers[len(window.names) :]]
         self._places = np.append(window.eligible.nonzero()[0], np.array(others, int))
@@ -112,17 +114,24 @@ class Universe:
             marks[len(window.names) :] = is_close & ~arrays.is_young
         return marks
 
-    def sector_shares(self, sector: str) -> Floats:
-        """Return each stock's share in a sector. A fund on the index has the index's."""
-        shares = 1.0 * (self.sectors.to_numpy() == sector)
+    def shares_in(self, grouping: str, group: str) -> Floats:
+        """Return each stock's share in a group, such as a sector. An index fund has the index's."""
+        shares = 1.0 * (self.labels(grouping).to_numpy() == group)
         if self.index_funds.any():
             shares[self.index_funds] = self.index_weights.to_numpy() @ shares
         return shares
 
-    @cached_property
+    def labels(self, grouping: str) -> pd.Series:
+        """Return each stock's label in a grouping, such as `country`, or None."""
+        if grouping not in self._labels:
+            labels = [*map(self.window.market_groups[grouping].get, self.tickers)]
+            self._labels[grouping] = pd.Series(labels, self.tickers, dtype=object)
+        return self._labels[grouping]
+
+    @property
     def sectors(self) -> pd.Series:
         """Each stock's sector, or None."""
-        return pd.Series([*map(self.window.sector_of, self.tickers)], self.tickers, dtype=object)
+        return self.labels("sector")
 
     @cached_property
     def index_weights(self) -> pd.Series:
@@ -160,6 +169,10 @@ class Limit(ABC):
 
     def check(self, tickers: tuple[str, ...], sectors: tuple[str, ...]) -> None:  # noqa: B027
         """Refuse, before a run, a limit that does not fit the market's tickers and sectors."""
+
+    def check_market(self, tickers: tuple[str, ...], groups: Groups) -> None:
+        """Do as `check` does, with every grouping at hand."""
+        self.check(tickers, tuple(sorted(set(groups["sector"].values()))))
 
     def review(self, universe: Universe, weights: Mapping[str, float]) -> None:  # noqa: B027
         """Note, through the window, what the user should know about the chosen weights."""

@@ -1,6 +1,5 @@
 """What the broker allows and charges: the one cost model, for decisions and for fills."""
 
-from collections.abc import Collection
 from os import PathLike
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -8,11 +7,14 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field
 
-from hilotrack.core.arrays import Floats, Ints
-from hilotrack.core.percent import not_a_percentage
-from hilotrack.core.settings import Settings, fraction
+from hilotrack.core.arrays import Bools, Floats, Ints
+from hilotrack.core.errors import InputError
+from hilotrack.core.exchanges import EXCHANGES, country_name
+from hilotrack.core.percent import from_percent, not_a_percentage
+from hilotrack.core.settings import Fraction, Settings, fraction
+from hilotrack.market.groups import DEFAULT
 from hilotrack.market.history import History
-from hilotrack.market.loading import read_costs
+from hilotrack.market.loading import read_costs, read_withholding
 from hilotrack.market.table_settings import by_ticker, respelled
 from hilotrack.portfolio.liquidity import known_traded_values, volatilities
 
@@ -29,8 +31,20 @@ class Tariff(NamedTuple):
     """What it costs to trade a value v of each of some stocks: rate · |v| + impact · |v|^1.5."""
 
     rates: Floats
+    """The mean of the rates on a purchase and on a sale."""
     impacts: Floats
     min_fee: float = 0.0
+    skews: Floats | None = None
+    """What a purchase pays above that mean, and a sale below it; None if they pay alike."""
+
+    def rates_on(self, sides: Floats | float) -> Floats:
+        """Return the rates on purchases, where `sides` is positive, and elsewhere on sales."""
+        return self.rates if self.skews is None else self.rates + np.sign(sides) * self.skews
+
+    def among(self, stocks: Bools) -> Self:
+        """Keep some of the stocks."""
+        skews = None if self.skews is None else self.skews[stocks]
+        return self._replace(rates=self.rates[stocks], impacts=self.impacts[stocks], skews=skews)
 
     def bill(self, shares: Floats, prices: Floats) -> tuple[Floats, Floats]:
         """Give each order's value (negative for a sale) and its cost (rounded up), in cents.
@@ -38,7 +52,7 @@ class Tariff(NamedTuple):
         The stocks run along the last axis.
         """
         sizes = np.abs(shares * prices)
-        fees = np.maximum(sizes * self.rates, self.min_fee) + self.impacts * sizes**1.5
+        fees = np.maximum(sizes * self.rates_on(shares), self.min_fee) + self.impacts * sizes**1.5
         return np.rint(100 * shares * prices), np.abs(np.ceil(100 * fees - 1e-6)) * (shares != 0)
 
 
@@ -51,14 +65,32 @@ def _per_ticker(field: str) -> BeforeValidator:
     return BeforeValidator(read)
 
 
+def _by_country(value: Any) -> Any:
+    value = from_percent(value)
+    if isinstance(value, str | PathLike | pd.DataFrame):
+        value = read_withholding(value)
+    if isinstance(value, dict | pd.Series):
+        return {country_name(str(name)): from_percent(rate) for name, rate in value.items()}
+    return value
+
+
 class Trading(Settings):
-    """Lots, fees and minimums. Amounts are in the currency of the prices."""
+    """Lots, fees and minimums. Amounts are in the account's currency.
+
+    A table has tickers, groups such as countries, and `default` as its keys.
+    """
 
     mode: Mode = "rebalance"
     """`cash-only` invests cash by purchases alone, or raises it by sales alone."""
     cost_bps: BasisPoints = 5.0
-    costs: Annotated[dict[str, BasisPoints], _per_ticker("cost_bps")] = Field(default_factory=dict)
-    """The costs of tickers that differ from `cost_bps`."""
+    costs: Annotated[
+        dict[str, BasisPoints | tuple[BasisPoints, BasisPoints]], _per_ticker("cost_bps")
+    ] = Field(default_factory=dict)
+    """The costs that differ from `cost_bps`. A pair is for a purchase and a sale."""
+    fx_cost_bps: BasisPoints = 0.0
+    """On the value of each trade in a foreign currency."""
+    withholding: Annotated[Fraction | dict[str, Fraction], BeforeValidator(_by_country)] = 0.0
+    """The share of each dividend that is withheld as tax."""
     impact: Annotated[float, Field(ge=0, le=100)] = 0.0
     """η: an order for a day's usual volume moves the price by this many daily volatilities."""
     max_participation: Annotated[float, Field(gt=0, le=1), fraction()] | None = None
@@ -77,34 +109,57 @@ class Trading(Settings):
     """No smaller order is placed, except to close a position."""
     cash_buffer: Amount = 0.0
 
-    def matched_to(self, tickers: Collection[str]) -> Self:
-        """Spell the tickers of every table by ticker as the prices do."""
+    def matched_to(self, history: History) -> Self:
+        """Spell the keys of every table as the market does."""
         tables = {name: table for name, table in self if isinstance(table, dict) and table}
         if not tables:
             return self
-        return self.changed(**{name: respelled(name, tables[name], tickers) for name in tables})
+        known = [*history.places, *history.groups.labels, DEFAULT]
+        if "withholding" in tables and "country" not in history.groups:
+            raise InputError(
+                "withholding is by country, but the stocks' countries are not known, or are all the "
+                "same. Give one rate, or load the market with groups that have a country."
+            )
+        return self.changed(**{name: respelled(name, tables[name], known) for name in tables})
 
-    def lot_of(self, ticker: str) -> float:
-        """Give the step in which a stock is traded."""
-        return self.lots.get(ticker, self.lot) or SMALLEST_FRACTION
+    def lots_of(self, history: History, stocks: Ints) -> Floats:
+        """Return the step in which each of some stocks is traded."""
+        lots = np.full(len(stocks), self.lot)
+        if history.fx is not None and "lot" not in self.model_fields_set:
+            exchanges = (EXCHANGES.get(history.exchanges.get(t)) for t in history.names[stocks])
+            lots = np.array([(each and each.lot) or 1.0 for each in exchanges], float)
+        if self.lots:
+            usual = zip(history.names[stocks], lots, strict=True)
+            lots = np.array([history.groups.look_up(self.lots, *each) for each in usual], float)
+        return np.where(lots > 0, lots, SMALLEST_FRACTION)
 
     def borrowing_rates(self, history: History, stocks: Ints) -> Floats:
         """Return the yearly fee on a short position in each of some stocks, as a fraction."""
-        if not isinstance(table := self.borrow_bps, dict):
-            return np.full(len(stocks), table / 1e4)
-        return np.array([table.get(name, USUAL_BORROW_BPS) for name in history.names[stocks]]) / 1e4
+        return history.by_stock(self.borrow_bps, stocks, USUAL_BORROW_BPS) / 1e4
+
+    def withholding_rates(self, history: History, stocks: Ints) -> Floats:
+        """Return the share of each of some stocks' dividends that is withheld."""
+        return history.by_stock(self.withholding, stocks, 0.0)
 
     def tariff(self, history: History, stocks: Ints, day: int) -> Tariff:
         """Give the costs of some stocks, from what is known at a day's close."""
         rates = self.cost_bps / 1e4 + self.fee_per_share / history.quotes[:, day][stocks]
+        skews = None
         if self.costs:
-            own = [self.costs.get(ticker, self.cost_bps) for ticker in history.names[stocks]]
-            rates += (np.array(own) - self.cost_bps) / 1e4
+            own = (
+                history.groups.look_up(self.costs, t, self.cost_bps) for t in history.names[stocks]
+            )
+            pairs = [each if isinstance(each, tuple) else (each, each) for each in own]
+            buying, selling = np.reshape(pairs, (-1, 2)).T
+            rates += ((buying + selling) / 2 - self.cost_bps) / 1e4
+            skews = (buying - selling) / 2e4 if (buying != selling).any() else None
+        if self.fx_cost_bps:
+            rates += self.fx_cost_bps / 1e4 * history.is_foreign[stocks]
         impacts = np.zeros(len(stocks))
         if self.impact:
             depths = np.sqrt(known_traded_values(history, stocks, day))
             impacts = self.impact * volatilities(history, stocks, day) / depths
-        return Tariff(rates, impacts, self.min_fee)
+        return Tariff(rates, impacts, self.min_fee, skews)
 
 
 def lots_worth(amount: float | Floats, lots: Floats, prices: Floats) -> Floats:

@@ -2,16 +2,17 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from os import PathLike
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from hilotrack.core import notices
 from hilotrack.core.arrays import Floats
 from hilotrack.core.errors import InputError, is_misspelt, unknown
 from hilotrack.core.settings import Fraction, Settings, describe, fraction
+from hilotrack.market.groups import DEFAULT, Groups
 from hilotrack.market.loading import NameList, Traits, read_names, read_traits
 from hilotrack.portfolio.conditions import (
     Band,
@@ -27,7 +28,6 @@ from hilotrack.portfolio.conditions import (
 from hilotrack.portfolio.exposures import BETA, ExposureBand, ExposureBands
 
 ByName = Fraction | dict[str, Fraction]
-DEFAULT = "default"
 _TINY = 1e-12  # a ceiling of zero would be an exclusion, and a floor of zero no bound
 _FILE_ENDINGS = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods", ".parquet", ".gz", ".zip")
 
@@ -51,6 +51,14 @@ def _traits(source: Any) -> Any:
     return source if isinstance(source, Traits | None) else read_traits(source)
 
 
+def _in_order(bands: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
+    for group, (least, most) in bands.items():
+        if least > most:
+            raise InputError(f"The band of {group} has a floor above its ceiling.")
+    return bands
+
+
+Bands = Annotated[dict[str, tuple[Fraction, Fraction]], AfterValidator(_in_order)]
 Names = Annotated[tuple[str | NameList, ...], BeforeValidator(_lists)]
 
 
@@ -58,8 +66,7 @@ class _Setting(Limit):
     """A limit that is given as one setting."""
 
     keys: ClassVar[tuple[str, ...]] = ()
-    """What its value may name: "ticker", "sector" or "default"."""
-    needs_sectors: ClassVar[bool] = False
+    """What its value may name: "ticker", "group" or "default"."""
     may_name_others: ClassVar[bool] = False
     """Whether it may name tickers that the prices lack, as a client's exclusions often do."""
 
@@ -70,12 +77,8 @@ class _Setting(Limit):
     def name(self) -> str:
         return self._name
 
-    def check(self, tickers: tuple[str, ...], sectors: tuple[str, ...]) -> None:
-        if self.needs_sectors and not sectors:
-            raise InputError(
-                "Sector limits need each stock's sector. Load the market with sectors."
-            )
-        known = {"ticker": tickers, "sector": sectors, DEFAULT: [DEFAULT]}
+    def check_market(self, tickers: tuple[str, ...], groups: Groups) -> None:
+        known = {"ticker": tickers, "group": groups.labels, DEFAULT: [DEFAULT]}
         valid = dict.fromkeys(name for key in self.keys for name in known[key])
         for name in self.value if isinstance(self.value, Collection) else ():
             if isinstance(name, NameList):
@@ -90,45 +93,35 @@ class _Setting(Limit):
             if isinstance(each, str):
                 names.add(each)
             else:
-                sectors = window.market_sectors if "sector" in self.keys else ()
-                names |= each.on(window.date, tuple(dict.fromkeys(all_tickers(window) + sectors)))
+                labels = window.market_groups.labels if "group" in self.keys else ()
+                names |= each.on(window.date, tuple(dict.fromkeys(all_tickers(window) + labels)))
         return names
 
     def unless_named(self, universe: Universe) -> list[float]:
-        """Give zero for each stock that is named, or whose sector is, and else no bound."""
-        names = self.names(universe)
-        return [np.inf if names.isdisjoint(pair) else 0 for pair in universe.sectors.items()]
+        """Give zero for each stock that is named, or whose group is, and else no bound."""
+        names, names_of = self.names(universe), universe.window.market_groups.names_of
+        return [np.inf if names.isdisjoint(names_of(each)) else 0 for each in universe.tickers]
 
     def review(self, universe: Universe, weights: Mapping[str, float]) -> None:
         window = universe.window
-        for ticker in weights if self.needs_sectors else ():
-            if (
-                window.sector_of(ticker) is None
-                and not universe.index_funds[universe.tickers.index(ticker)]
-            ):
-                window.notify(notices.NO_SECTOR, ticker)
         if self.may_name_others:
             typed = {name for name in self.value if isinstance(name, str)}
-            for name in sorted(typed - window.market_places.keys() - {*window.market_sectors}):
+            for name in sorted(
+                typed - window.market_places.keys() - {*window.market_groups.labels}
+            ):
                 window.notify(notices.UNKNOWN_NAME, name, limit=self.name)
 
-    def lookup(self, *names: str | None, otherwise: float) -> float:
-        """Give the value for the first of `names` that has one."""
-        if not isinstance(self.value, dict):
-            return float(self.value)
-        return next((self.value[n] for n in (*names, DEFAULT) if n in self.value), otherwise)
-
     def by_stock(self, universe: Universe, otherwise: float) -> Floats:
-        """Return each stock's own value, or else its sector's.
+        """Return each stock's own value, or else its group's.
 
         A fund on the index is no single stock, so only a value under its own ticker applies to it.
         """
         named = self.value if isinstance(self.value, dict) else {}
-        if named:
-            pairs = universe.sectors.items()
-            values = np.array([self.lookup(*names, otherwise=otherwise) for names in pairs])
+        if isinstance(self.value, dict):
+            look_up = universe.window.market_groups.look_up
+            values = np.array([look_up(named, each, otherwise) for each in universe.tickers], float)
         else:
-            values = np.full(len(universe.tickers), self.lookup(otherwise=otherwise))
+            values = np.full(len(universe.tickers), float(self.value))
         for fund in universe.index_funds.nonzero()[0].tolist():
             values[fund] = named.get(universe.tickers[fund], otherwise)
         return values
@@ -140,7 +133,7 @@ class _Setting(Limit):
 class MaxWeight(_Setting):
     """The greatest weight of a stock."""
 
-    keys = ("ticker", "sector", DEFAULT)
+    keys = ("ticker", "group", DEFAULT)
 
     def conditions(self, universe: Universe) -> Iterator[Bounds]:
         yield Bounds(most=self.by_stock(universe, 1.0))
@@ -149,7 +142,7 @@ class MaxWeight(_Setting):
 class MinWeight(_Setting):
     """The least weight of a stock, if it is held at all."""
 
-    keys = ("ticker", "sector", DEFAULT)
+    keys = ("ticker", "group", DEFAULT)
 
     def conditions(self, universe: Universe) -> Iterator[Bounds]:
         yield Bounds(least=self.by_stock(universe, 0.0))
@@ -168,9 +161,9 @@ class MustHold(_Setting):
 
 
 class NeverHold(_Setting):
-    """Stocks and sectors that are excluded."""
+    """Stocks and groups that are excluded."""
 
-    keys, may_name_others = ("ticker", "sector"), True
+    keys, may_name_others = ("ticker", "group"), True
 
     def conditions(self, universe: Universe) -> Iterator[Bounds]:
         yield Bounds(most=self.unless_named(universe))
@@ -191,9 +184,9 @@ class NeverSell(_Setting):
 
 
 class NeverBuy(_Setting):
-    """Stocks and sectors that may be kept or sold, and are not bought."""
+    """Stocks and groups that may be kept or sold, and are not bought."""
 
-    keys, may_name_others = ("ticker", "sector"), True
+    keys, may_name_others = ("ticker", "group"), True
 
     def conditions(self, universe: Universe) -> Iterator[TradeBounds]:
         yield TradeBounds(purchase=self.unless_named(universe))
@@ -202,7 +195,7 @@ class NeverBuy(_Setting):
 class MaxActiveWeight(_Setting):
     """How far a stock's weight may be from its weight in the index, unless it is excluded."""
 
-    keys, heeds_exclusions = ("ticker", "sector", DEFAULT), True
+    keys, heeds_exclusions = ("ticker", "group", DEFAULT), True
 
     def conditions(self, universe: Universe) -> Iterator[Bounds]:
         # A fund on the index already holds its part of each stock.
@@ -213,34 +206,73 @@ class MaxActiveWeight(_Setting):
         yield Bounds(least, np.maximum(index + most, _TINY), required=least > 0)
 
 
-class SectorBands(_Setting):
-    """The least and the greatest weight of some sectors."""
+class _OnGroups(_Setting):
+    """A limit on the weights of groups.
 
-    keys, needs_sectors = ("sector",), True
+    `group_bands` has a value for each grouping. `sector_bands` and the like have one grouping's.
+    """
+
+    def __init__(self, name: str, value: Any) -> None:
+        super().__init__(name, value)
+        grouping = name.partition("_")[0]
+        self._by_grouping: Mapping[str, Any] = value if grouping == "group" else {grouping: value}
+
+    def check_market(self, tickers: tuple[str, ...], groups: Groups) -> None:
+        for grouping, value in self._by_grouping.items():
+            if not groups.get(grouping):
+                source = "sectors" if grouping == "sector" else f"groups that have a {grouping}"
+                raise InputError(
+                    f"{grouping.capitalize()} limits need each stock's {grouping}. Load the market "
+                    f"with {source}."
+                )
+            valid = [*sorted(set(groups[grouping].values())), *self.keys]
+            for name in value if isinstance(value, dict) else ():
+                if name not in valid:
+                    raise unknown(f"name in {self.name}:", name, valid)
+
+    def review(self, universe: Universe, weights: Mapping[str, float]) -> None:
+        window = universe.window
+        for grouping in self._by_grouping:
+            for ticker in (t for t in weights if t not in window.market_groups[grouping]):
+                if not universe.index_funds[universe.tickers.index(ticker)]:
+                    kind = notices.NO_SECTOR if grouping == "sector" else notices.NO_GROUP
+                    window.notify(kind, ticker, grouping=grouping)
+
+
+class GroupBands(_OnGroups):
+    """The least and the greatest weight of some groups."""
 
     def conditions(self, universe: Universe) -> Iterator[Band]:
-        for sector, (least, most) in self.value.items():
-            yield Band(sector, universe.sector_shares(sector), least, most, is_weight=True)
+        for grouping, bands in self._by_grouping.items():
+            for group, (least, most) in bands.items():
+                yield Band(group, universe.shares_in(grouping, group), least, most, is_weight=True)
 
 
-class SectorDeviation(_Setting):
-    """How far each sector's weight may be from its weight in the index."""
+class GroupDeviation(_OnGroups):
+    """How far each group's weight may be from its weight in the index."""
 
-    keys, needs_sectors, heeds_exclusions = ("sector", DEFAULT), True, True
+    keys, heeds_exclusions = (DEFAULT,), True
 
     def conditions(self, universe: Universe) -> Iterator[Band]:
-        sectors, weights = universe.sectors.to_numpy(), universe.index_weights.to_numpy()
+        for grouping, value in self._by_grouping.items():
+            deviations = value if isinstance(value, dict) else {DEFAULT: value}
+            yield from self._bands(universe, grouping, deviations)
+
+    def _bands(
+        self, universe: Universe, grouping: str, deviations: Mapping[str, float]
+    ) -> Iterator[Band]:
+        labels, weights = universe.labels(grouping).to_numpy(), universe.index_weights.to_numpy()
         eligible = slice(len(universe.window.names))
-        present = set(sectors[eligible]) - {None}
-        barred = present - set(sectors[eligible][universe.allowed[eligible]])
-        # The weight of a sector that is barred is shared among the others.
-        left = weights.sum() - sum(weights[sectors == sector].sum() for sector in barred)
+        present = set(labels[eligible]) - {None}
+        excluded = present - set(labels[eligible][universe.allowed[eligible]])
+        # The weight of a group that is excluded is shared among the others.
+        left = weights.sum() - sum(weights[labels == group].sum() for group in excluded)
         scale = weights.sum() / (left or 1.0)
-        for sector in sorted(present - barred):
-            if (deviation := self.lookup(sector, otherwise=1.0)) < 1:
-                in_index = scale * weights[sectors == sector].sum()
+        for group in sorted(present - excluded):
+            if (deviation := deviations.get(group, deviations.get(DEFAULT, 1.0))) < 1:
+                in_index = scale * weights[labels == group].sum()
                 ends = in_index - deviation, in_index + deviation
-                yield Band(sector, universe.sector_shares(sector), *ends, is_weight=True)
+                yield Band(group, universe.shares_in(grouping, group), *ends, is_weight=True)
 
 
 class MaxTurnover(_Setting):
@@ -268,7 +300,7 @@ class MaxShort(_Setting):
 class MaxShortWeight(_Setting):
     """The greatest short position in a stock."""
 
-    keys = ("ticker", "sector", DEFAULT)
+    keys = ("ticker", "group", DEFAULT)
 
     def conditions(self, universe: Universe) -> Iterator[Bounds]:
         yield Bounds(least=-self.by_stock(universe, np.inf) - _TINY)
@@ -277,7 +309,7 @@ class MaxShortWeight(_Setting):
 class Limits(Settings):
     """Limits on target weights, as fractions of the portfolio.
 
-    A table of weights has tickers, sectors (for each of their stocks) and `default` as its keys.
+    A table of weights has tickers, groups such as sectors (for each of their stocks) and `default` as its keys.
     """
 
     max_weight: Annotated[ByName | None, MaxWeight] = None
@@ -287,8 +319,15 @@ class Limits(Settings):
     never_sell: Annotated[Names, NeverSell] = ()
     never_buy: Annotated[Names, NeverBuy] = ()
     max_active_weight: Annotated[ByName | None, MaxActiveWeight] = None
-    sector_bands: Annotated[dict[str, tuple[Fraction, Fraction]], SectorBands] = Field(default={})
-    sector_deviation: Annotated[ByName | None, SectorDeviation] = None
+    sector_bands: Annotated[Bands, GroupBands] = Field(default={})
+    sector_deviation: Annotated[ByName | None, GroupDeviation] = None
+    country_bands: Annotated[Bands, GroupBands] = Field(default={})
+    country_deviation: Annotated[ByName | None, GroupDeviation] = None
+    currency_bands: Annotated[Bands, GroupBands] = Field(default={})
+    currency_deviation: Annotated[ByName | None, GroupDeviation] = None
+    group_bands: Annotated[dict[str, Bands], GroupBands] = Field(default={})
+    group_deviation: Annotated[dict[str, ByName], GroupDeviation] = Field(default={})
+    """This and `group_bands` have a value for each grouping that they name."""
     max_turnover: Annotated[Annotated[float, Field(ge=0), fraction()] | None, MaxTurnover] = None
     max_cash: Annotated[Fraction, Field(lt=1), MaxCash] = 0.0
     max_short: Annotated[Fraction | None, MaxShort] = None
@@ -300,13 +339,6 @@ class Limits(Settings):
     )
     own_limits: tuple[Limit, ...] = ()
     """Objects of your own subclasses of `Limit`."""
-
-    @model_validator(mode="after")
-    def _bands_are_in_order(self) -> Self:
-        for sector, (least, most) in self.sector_bands.items():
-            if least > most:
-                raise InputError(f"sector_bands: {sector} has a floor above its ceiling.")
-        return self
 
     def never_sold(self, tickers: tuple[str, ...]) -> set[str]:
         """Return the stocks that `never_sell` names on any date."""

@@ -144,7 +144,7 @@ class Optimiser:
         if situation.state.fractional:
             return True
         history, held = situation.history, situation.held[stocks]
-        lots = np.array([situation.terms.lot_of(ticker) for ticker in history.names[stocks]])
+        lots = situation.terms.lots_of(history, stocks)
         steps = lots * history.quotes[stocks, situation.day] / situation.base
         ceilings = allowed_range(trial.required, len(trial.weights))[1][stocks]
         most = held + steps * np.floor((ceilings - held) / steps + 1e-9)

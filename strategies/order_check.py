@@ -84,7 +84,7 @@ def _owed(situation: Situation, required: Sequence[Requirement]) -> float:
 def _slack(situation: Situation, stocks: Ints, orders: Orders) -> float:
     """Bound the weight by which the fees and the sizes of orders may add to the sales."""
     terms, sold = situation.terms, stocks[orders.shares < 0]
-    lots = np.array([terms.lot_of(ticker) for ticker in situation.history.names[sold]])
+    lots = terms.lots_of(situation.history, sold)
     smallest = max(terms.min_trade, terms.min_fee / MOST_FEE_SHARE)
     steps = lots * situation.history.quotes[sold, situation.day] + smallest
     return float(steps.sum() + orders.fees.sum()) / situation.base + _SMALL_GAPS

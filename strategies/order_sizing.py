@@ -49,7 +49,8 @@ def size_orders(
         bounds[0] = np.where(weights[stocks] == 0, bounds[0], np.minimum(bounds[0], planned))
     shares, prices = state.shares[stocks], state.history.quotes[:, state.day][stocks]
     money = state.worth, float(state.cash), 1.0 - float(weights.sum())
-    orders = fractional_orders(weights[stocks], shares, prices, tariff.rates, bounds, *money)
+    rates = tariff.rates_on(-1.0), tariff.rates_on(1.0)
+    orders = fractional_orders(weights[stocks], shares, prices, *rates, bounds, *money)
     return stocks, Orders(*orders)
 
 
@@ -131,7 +132,7 @@ class _WholeLots:
         positions = Positions(
             shares=state.shares[stocks],
             prices=state.history.quotes[:, state.day][stocks],
-            lots=np.array([terms.lot_of(ticker) for ticker in tickers]),
+            lots=terms.lots_of(state.history, stocks),
             targets=weights * max(state.worth - terms.cash_buffer, 0),
             ceilings=ceilings * situation.base,
             most_sold=bounds[0],

@@ -127,10 +127,10 @@ def decide(state: AccountState, window: Window, mandate: Mandate, request: Reque
         if is_restricted:
             invested = situation.invested_share(policy.invested, policy.is_signal)
             policy = policy._replace(invested=invested)
-            weights = _allowed(weights, situation, policy, requirements(situation, policy))
+            weights = allowed(weights, situation, policy, requirements(situation, policy))
     left_alone = None
     if is_restricted or targets.holds_still:
-        left_alone = _unchanged(weights, situation)
+        left_alone = unchanged(weights, situation)
     events = tuple(window.events)
     return Decision(state.day, weights, policy, is_restricted, left_alone, events, targets.views)
 
@@ -168,8 +168,8 @@ def carry_out(
         policy = policy._replace(invested=invested)
         required = requirements(situation, policy)
         if decision.day != state.day:
-            weights = _allowed(_at_todays_prices(decision, situation), situation, policy, required)
-            left_alone = _unchanged(weights, situation)
+            weights = allowed(at_todays_prices(decision, situation), situation, policy, required)
+            left_alone = unchanged(weights, situation)
     stocks, orders = size_orders(situation, weights, required, left_alone)
 
     review = Review(situation, policy, required, weights, stocks, orders)
@@ -199,7 +199,7 @@ def _liquidation(situation: Situation) -> Decision:
     return Decision(situation.day, unpriced, Policy(nothing, nothing, 0.0), is_restricted=True)
 
 
-def _allowed(
+def allowed(
     wanted: Floats, situation: Situation, policy: Policy, required: list[Requirement]
 ) -> Floats:
     """Move weights as little as the requirements need."""
@@ -209,7 +209,7 @@ def _allowed(
     return nearest_allowed(wanted, situation.held, situation.priced, required)
 
 
-def _at_todays_prices(decision: Decision, situation: Situation) -> Floats:
+def at_todays_prices(decision: Decision, situation: Situation) -> Floats:
     """Let the positions that get no order keep their drift, and fit the others around them."""
     targets, held, unpriced = decision.weights, situation.held, ~situation.priced
     stays = unpriced if decision.left_alone is None else unpriced | decision.left_alone
@@ -220,6 +220,6 @@ def _at_todays_prices(decision: Decision, situation: Situation) -> Floats:
     return np.where(stays, held, targets * (1 - cut * np.sign(targets)))
 
 
-def _unchanged(weights: Floats, situation: Situation) -> Bools:
+def unchanged(weights: Floats, situation: Situation) -> Bools:
     """Mark the holdings that some weights leave as they are."""
     return (np.abs(weights - situation.held) < _UNCHANGED) & (weights != 0)

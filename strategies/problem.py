@@ -137,12 +137,15 @@ class Problem:
             price = price._replace(sales=real.sales._replace(prices=real.sales.prices / to_costs))
         if real.borrowing is not None:
             price = price._replace(borrowing=horizon * real.borrowing / to_costs)
+        carries = [] if real.carry is None else [real.carry / to_costs]
         if self.views is not None:
             views = np.pad(self.views.active, (0, len(real.costs) - len(self.window.names)))
-            price = price._replace(carry=-views / (aversion * per_period))
+            carries.append(-views / (aversion * per_period))
         if self.wanted is not None:
             some = self.wanted_assets.nonzero()[0]
-            price = price._replace(carry=-2 * product(self.risk, some, self.wanted_assets[some]))
+            carries.append(-2 * product(self.risk, some, self.wanted_assets[some]))
+        if carries:
+            price = price._replace(carry=np.sum(carries, axis=0))
         return price if self.is_plain else price._replace(start=self._start)
 
     @cached_property
@@ -155,11 +158,14 @@ class Problem:
         tariff = situation.terms.tariff(situation.history, stocks, situation.day)
         impacts[is_stock] = tariff.impacts * (size * max(situation.state.worth, 0)) ** 0.5
         costs[is_stock] = tariff.rates
+        skews = None
         if first and not constraints.may_short:
             # A first purchase must be made anyway, so only the differences between stocks count.
-            costs[is_stock] -= tariff.rates.min()
+            costs[is_stock] = (buying := tariff.rates_on(1.0)) - buying.min()
+        elif tariff.skews is not None:  # a rate that differs by side is its mean, plus a slope
+            skews = np.pad(tariff.skews, (0, len(constraints.cash)))
         curvature = impacts / (2 * size) if impacts.any() else None
-        price = TradingPrice(0.0, costs + impacts, curvature, size)
+        price = TradingPrice(0.0, costs + impacts, curvature, size, carry=skews)
         if situation.state.tax is not None and not first:
             taxes = situation.state.tax.taxes(situation.base).among(stocks, len(situation.held))
             price = price._replace(sales=taxes)

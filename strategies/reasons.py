@@ -43,7 +43,7 @@ def order_reasons(
                 return "excluded"
             return "no longer chosen" if before[stock] > 0 else "covering the short"
         ticker = history.names[stock]
-        if limit := _mended(broken, ticker, history.sectors.get(ticker), trades[stock]):
+        if limit := _mended(broken, history.groups.names_of(ticker), trades[stock]):
             return f"breach of {limit}"
         if not before[stock]:
             return "newly chosen" if trades[stock] > 0 else "newly sold short"
@@ -59,11 +59,11 @@ def order_reasons(
     return {history.names[stock]: reason(stock) for stock in stocks}
 
 
-def _mended(broken: Sequence[Reading], ticker: str, sector: str | None, trade: float) -> str:
-    """Name a broken limit toward which a trade moves its stock or its sector."""
+def _mended(broken: Sequence[Reading], names: Sequence[str], trade: float) -> str:
+    """Name a broken limit toward which a trade moves a stock. `names` are its ticker and groups."""
     for each in broken:
-        is_its_sector = isinstance(each.condition, Band) and each.condition.name == sector
-        is_concerned = each.ticker == ticker or is_its_sector
+        is_its_group = isinstance(each.condition, Band) and each.condition.name in names[1:]
+        is_concerned = each.ticker == names[0] or is_its_group
         if is_concerned and trade * (each.bound - each.value) > 0:
             return each.limit
     return ""

@@ -22,6 +22,7 @@ from hilotrack.strategies.situation import Situation
 
 OUTSIDE_THE_INDEX = "a holding outside the index"
 _FEE_MARGIN = 2.0
+_ON_THE_WHOLE = (Priority.COUNT, Priority.BANDS, Priority.NO_NEW_BREACH, Priority.TURNOVER)
 
 
 class Policy(NamedTuple):
@@ -42,6 +43,8 @@ class Policy(NamedTuple):
     may_open: bool = True
     no_net_gain: bool = False
     """True for a taxed account that meets its `target_error` as it is."""
+    is_partial: bool = False
+    """True while some trades wait for an exchange. Limits on sums then apply to the last of them."""
 
     def counted(self) -> Bools:
         """Mark the stocks that count as positions: all but those outside that may be sold."""
@@ -57,7 +60,10 @@ def requirements(
     if situation.mode == "liquidate":
         return [*_prices(situation, policy), *_participation(situation, policy)]
     found = [each for source in _SOURCES for each in source(situation, policy)]
-    return found + policy.limits.requirements(situation.held, policy.invested, drift)
+    found += policy.limits.requirements(situation.held, policy.invested, drift)
+    if policy.is_partial:
+        return [each for each in found if each.priority not in _ON_THE_WHOLE]
+    return found
 
 
 def _prices(situation: Situation, policy: Policy) -> Iterator[Requirement]:
@@ -188,7 +194,7 @@ def _largest_fee_rates(situation: Situation) -> Floats:
     stocks = np.flatnonzero((situation.held > 0) & situation.priced)
     values, rates = situation.state.values[stocks], np.zeros(len(situation.held))
     tariff = situation.terms.tariff(situation.history, stocks, situation.day)
-    rates[stocks] = _FEE_MARGIN * tariff.rates + tariff.impacts * np.sqrt(values)
+    rates[stocks] = _FEE_MARGIN * tariff.rates_on(-1.0) + tariff.impacts * np.sqrt(values)
     if tariff.min_fee:
         rates[stocks] += np.maximum(MOST_FEE_SHARE, tariff.min_fee / values)
     return rates

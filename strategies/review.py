@@ -62,7 +62,7 @@ class Review:
     def readings(self) -> list[Reading]:
         """Measure each limit after the orders and their fees, and explain each breach."""
         situation, limits = self._situation, self._policy.limits
-        if not limits.stated:
+        if not limits.stated or self._policy.is_partial:
             return []
         names, held = situation.history.names, situation.held
         left = max(1 - self._orders.fees.sum() / situation.base, 1e-9)
@@ -152,7 +152,7 @@ class Review:
     def _lapsed(self, targets: Floats) -> Iterator[Notice]:
         situation = self._situation
         involved = np.logical_or(targets, situation.state.shares)
-        for stock in (involved > situation.priced).nonzero()[0].tolist():
+        for stock in (involved > situation.history.priced[:, situation.day]).nonzero()[0].tolist():
             if situation.history.staleness(stock, situation.day) <= situation.request.lag:
                 yield self._notice(notices.NOT_TRADED, stock)
 

@@ -26,6 +26,7 @@ _READERS: dict[str, Callable[..., Any]] = {
     "delisting_return": partial(loading.read_by_ticker, field="return"),
     "costs": read_costs,
     "borrow_bps": partial(read_costs, field="borrow_bps"),
+    "withholding": loading.read_withholding,
     "debit_rate": loading.read_rates,
     "expected_returns": opened_views,
     "risk_model": risk_model_of,

@@ -24,6 +24,8 @@ class Request(NamedTuple):
     withdraw: float = 0.0
     lag: int = 0
     """The trading days from the decision to the trade."""
+    open_only: bool = False
+    """Whether the stocks of a closed exchange may not be traded, although they have a price."""
 
 
 class Situation:
@@ -48,6 +50,8 @@ class Situation:
         """What weights are fractions of: the account's value, less its cash buffer."""
         self.held: Floats = state.values / self.base
         self.priced: Bools = self.history.priced[:, self.day]
+        if request.open_only:
+            self.priced = self.priced & ~self.history.is_closed(self.day)
 
     @property
     def date(self) -> pd.Timestamp:

@@ -122,9 +122,9 @@ class Tracker(Strategy):
                 f"{self.stocks} stocks were asked for, and {market.name} has only {members}. "
                 "Lower the setting stocks."
             )
-        tickers, sectors = tuple(history.places), tuple(sorted(set(history.sectors.values())))
+        tickers = tuple(history.places)
         for limit in self._in_force:
-            limit.check(tickers, sectors)
+            limit.check_market(tickers, history.groups)
         if self.limits.exposures is not None:
             self.limits.exposures.among(tickers)
         is_unusable = self.limits.max_short is None and not self.selector.brings_shorts

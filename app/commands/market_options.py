@@ -80,6 +80,18 @@ _MARKET = {
     "splits": _file(
         "--splits", "Splits that the prices are not adjusted for: date, ticker, ratio."
     ),
+    "groups": _file("--groups", "Each stock's currency, country or other groups: a column each."),
+    "fx": click.option(
+        "--fx",
+        metavar="FILE",
+        multiple=True,
+        callback=lambda _, __, files: files[0] if len(files) == 1 else list(files),
+        help="Exchange rates, from the ECB, FRED or Yahoo, or a folder of them. Repeatable.",
+    ),
+    "currency": click.option("--currency", metavar="CODE", help="The account's, such as EUR."),
+    "index_currency": click.option(
+        "--index-currency", metavar="CODE", help="The index's, if it is not the account's."
+    ),
     "exclude": click.option(
         "--exclude",
         metavar="TICKERS",

@@ -95,6 +95,9 @@ RUN = (
     Option("--lag", _COUNT, "N", "Days from a decision to its trade.  [default: 1]"),
     Option("--cash-rate", _EITHER, "R|FILE", "Yearly interest on cash, such as 0.03."),
     Option("--debit-rate", _EITHER, "R|FILE", "Yearly interest on debt.  [default: the cash rate]"),
+    Option(
+        "--withholding", _EITHER, "R|FILE", "Tax withheld from dividends, by country in a file."
+    ),
     Option("--start", _TEXT, "DATE", "Make the first decision on or after this date."),
     Option("--end", _TEXT, "DATE", "End on this date."),
     Option("--delist-after", _COUNT, "N", "Days without a price until delisting.  [default: 10]"),
@@ -105,7 +108,8 @@ RUN = (
 TRADING = (
     Option("--mode", _TEXT, "NAME", "rebalance (the default), cash-only or liquidate."),
     Option("--cost-bps", _NUMBER, "BP", "Costs on the value traded.  [default: 5]"),
-    Option("--costs", _TEXT, "FILE", "Costs by ticker: ticker, cost_bps."),
+    Option("--costs", _TEXT, "FILE", "Costs by ticker: ticker, and cost_bps or buy_bps, sell_bps."),
+    Option("--fx-cost-bps", _NUMBER, "BP", "The cost of converting cash at a trade.  [default: 0]"),
     Option("--borrow-bps", _EITHER, "BP|FILE", "The yearly fee on shorts.  [default: 30]"),
     Option("--fee-per-share", _NUMBER, "X", "A fee for each share."),
     Option("--min-fee", _NUMBER, "X", "The least fee for an order."),

@@ -218,6 +218,8 @@ def _fill_in(row: Position, line: Line) -> None:
     row.price, row.value = price if 0 < price < inf else nan, value if isfinite(value) else nan
     row.currency = (line.quote_currency or line.value_currency).replace("GBX", "GBP")
     cost = line.cost if isfinite(line.cost) else paid * row.shares
+    if line.is_in_two_currencies:  # its cost could be in either
+        cost = nan
     # A broker writes a cost of zero for a lot of which it knows nothing.
     row.cost = cost if isfinite(cost) and (cost or line.acquired) else nan
 

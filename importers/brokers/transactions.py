@@ -29,10 +29,11 @@ def as_transactions(entries: list[Entry]) -> tuple[pd.DataFrame, Fault, list[Ent
                 raise entry.refused(f"its {name} is not a number. Nothing was added")
             rows.append({"date": entry.date, **cells})
             sources.append(entry)
-            currencies |= {entry.line.value_currency, entry.line.quote_currency} - {"", "$"}
+            currencies |= {entry.line.value_currency or entry.line.quote_currency} - {"", "$"}
             if len(currencies) > 1 or "GBX" in currencies:
                 raise entry.refused(
-                    f"it has {' and '.join(sorted(currencies))}, and a book has only one currency"
+                    f"it has amounts in {' and '.join(sorted(currencies))}, and a book's are all in "
+                    "the account's currency. Export them so, or give the plain layout with rates"
                 )
     table = pd.DataFrame(rows, columns=[*TEXTS, *DATES, *NUMBERS], dtype=object)
     table[[*TEXTS]] = table[[*TEXTS]].fillna("")
@@ -79,12 +80,19 @@ def _paid(entry: Entry) -> float:
     return amount + (fee if entry.action == "buy" else -fee) if is_before_fee else amount
 
 
-def _terms(entry: Entry) -> dict[str, float]:
+def _terms(entry: Entry) -> dict[str, Any]:
     """Return a trade's price and fee, so that the cash moves by exactly the broker's amount."""
     shares, price, fee = abs(entry.shares), entry.line.quote, max(_fee(entry), 0.0)
     if not abs(entry.amount) > 0:
+        if entry.line.is_in_two_currencies:
+            raise entry.refused("its price is in a foreign currency, and it has no amount")
         return {"price": price, "fee": fee}
     value = _paid(entry) + (fee if entry.action == "sell" else -fee)
+    if entry.line.is_in_two_currencies and price > 0:
+        currency = entry.line.quote_currency.replace("$", "USD")
+        rate = value / (shares * price) * (100 if currency == "GBX" else 1)
+        terms = {"price": price, "currency": currency, "rate": rate}
+        return terms | {"amount": round(value, 2), "fee": round(fee, 2)}
     price = price if abs(value - shares * price) < 0.0051 else value / shares
     return {"price": price, "amount": round(value, 2), "fee": round(fee, 2)}
 

@@ -10,21 +10,24 @@ import pandas as pd
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.names import key
 from hilotrack.core.tickers import require_matches
-from hilotrack.importers.lists.funds import open_lists
+from hilotrack.importers.lists.funds import open_lists, require
 from hilotrack.importers.lists.members import read_members
 from hilotrack.importers.options import DEFAULTS, ReadOptions, Source
 from hilotrack.importers.tables.columns import find_columns, read_table
 from hilotrack.importers.tables.dates import is_plain_date
 from hilotrack.importers.tables.names import says
 from hilotrack.importers.tables.periods import dated_at_ends, when_known
-from hilotrack.importers.tables.records import one_each, placed_records
+from hilotrack.importers.tables.records import one_each, placed_records, records
 from hilotrack.importers.tables.rows import Rows
 from hilotrack.importers.tables.sheets import Sheet, is_path, open_sheet
 
 _IN_BASIS_POINTS = {
     "cost_bps": {"costbps", "costbp", "costsbps", "bps", "bp"},
     "borrow_bps": {"borrowbps", "borrowbp", "borrowfeebps", "feebps", "bps", "bp"},
+    "buy_bps": {"buybps", "buybp"},
+    "sell_bps": {"sellbps", "sellbp"},
 }
+_SIDES = ("buy_bps", "sell_bps")
 _YEAR = re.compile(r"\D*(19|20)\d\d(\.0*)?")
 _WHEN = re.compile(r"date|asof|updated|time|period|month|quarter")
 _PERIOD = re.compile(r"(fiscal|report(ing)?|data|f)?(year|quarter|month|period)|fy")
@@ -153,19 +156,51 @@ def read_traits(source: Source, options: ReadOptions = DEFAULTS) -> Traits:
 def read_costs(
     source: Source, options: ReadOptions = DEFAULTS, field: str = "cost_bps"
 ) -> pd.Series:
-    """Read each ticker's cost of trading, or its borrowing fee, in basis points."""
-    costs, titles = read_traits(source, options), _IN_BASIS_POINTS[field]
-    if len(names := [name for name in costs.names if key(name) in titles]) != 1:
+    """Read each ticker's cost of trading, or its borrowing fee, in basis points.
+
+    With `buy_bps` and `sell_bps`, each cost is a pair. `cost_bps` stands in where one is empty.
+    """
+    costs = read_traits(source, options)
+    usual = _in_basis_points(costs, field, source, options)
+    sides = [
+        _in_basis_points(costs, side, source, options) for side in _SIDES if field == "cost_bps"
+    ]
+    if usual is None and (not sides or any(side is None for side in sides)):
+        wanted = f"{field}, or buy_bps and sell_bps" if sides else field
         raise InputError(
-            f"{costs.name} needs one column named {field}, in basis points. It has "
+            f"{costs.name} needs one column named {wanted}, in basis points. It has "
             f"{listed(costs.names)}."
         )
+    columns = [usual]
+    if any(side is not None for side in sides):
+        columns = [usual if s is None else s if usual is None else s.fillna(usual) for s in sides]
+    table = pd.concat(columns, axis=1)
+    if len(blank := costs.table["ticker"][table.isna().any(axis=1)]):
+        raise InputError(f"{costs.name} has no cost for {listed(blank)}. Fill in, or remove.")
+    values = usual if len(columns) == 1 else [*table.itertuples(index=False, name=None)]
+    return one_each(costs.table.assign(**{field: values}), field, costs.name)
+
+
+def _in_basis_points(
+    costs: Traits, field: str, source: Source, options: ReadOptions
+) -> pd.Series | None:
+    names = [name for name in costs.names if key(name) in _IN_BASIS_POINTS[field]]
+    if len(names) > 1:
+        raise InputError(f"{costs.name} needs one column named {field}. It has {listed(names)}.")
+    if not names:
+        return None
     sheet = open_sheet(source, ["ticker", "date"], options)
     cells = Rows(sheet).texts(sheet.header.index(names[0]))
     if cell := next((cell for cell in cells if cell.endswith("%")), ""):
         raise InputError(
             f"{costs.name} has {cell!r} under {names[0]}. Write basis points: 0.05% is 5."
         )
-    if len(blank := costs.table["ticker"][costs.table[names[0]].isna()]):
-        raise InputError(f"{costs.name} has no cost for {listed(blank)}. Fill in, or remove.")
-    return one_each(costs.table, names[0], costs.name)
+    return costs.table[names[0]]
+
+
+def read_withholding(source: Source, options: ReadOptions = DEFAULTS) -> pd.Series:
+    """Read each country's tax on dividends, as a fraction."""
+    sheet = open_sheet(source, ["country", "withholding"], options)
+    table = records(sheet, ["country", "withholding"]).rename(columns={"country": "ticker"})
+    require(table, "withholding", sheet.name)
+    return one_each(table, "withholding", sheet.name)

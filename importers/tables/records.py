@@ -25,7 +25,7 @@ from hilotrack.importers.tables.rows import Rows
 from hilotrack.importers.tables.sheets import Sheet, open_sheet
 
 _DATES = ("date", "start", "end")
-_NUMBERS = ("lot", "return", "weight", "market_cap", "value")
+_NUMBERS = ("lot", "return", "weight", "market_cap", "value", "withholding")
 _NO_DATE = {"", "na", "nat", "nan", "null", "none", "present", "current"}
 
 
@@ -65,7 +65,9 @@ def _numbers(rows: Rows, place: int, field: str, values: Floats, kept: Bools) ->
     if not in_percent(title := rows.sheet.header[place]):
         return values
     unmarked = rows.matching(place, lambda cell: "%" not in cell)
-    if field == "return" and shown_as_percent(rows.sheet, title, values[kept & unmarked]):
+    if field in ("return", "withholding") and shown_as_percent(
+        rows.sheet, title, values[kept & unmarked]
+    ):
         return values
     return np.where(unmarked, values / 100, values)
 

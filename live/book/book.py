@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from sqlite3 import Connection
@@ -31,6 +32,7 @@ from hilotrack.importers.transactions import open_transactions, read_transaction
 from hilotrack.live.book import importing, mandates, storage
 from hilotrack.live.book import orders as booked_orders
 from hilotrack.live.book.auditing import Audit, proposed
+from hilotrack.live.book.currencies import currency_faults
 from hilotrack.live.book.histories import add_history
 from hilotrack.live.book.mandates import AccountNames
 from hilotrack.live.book.reconciling import Difference, last_reconciliation
@@ -109,6 +111,7 @@ class Book:
         *,
         date: Day = None,
         cash: float | None = None,
+        market: Market | None = None,
     ) -> int:
         """Add transactions, or an account's opening lots. A row that the book has is passed over.
 
@@ -123,13 +126,15 @@ class Book:
             For opening lots: the day at whose end they were held, if the file does not say.
         cash : float, optional
             For opening lots: the cash beside them, if the file does not show it.
+        market : Market, optional
+            For opening lots in several currencies: the rates at which their costs are converted.
 
         Returns
         -------
         int
             The number of transactions that were new.
         """
-        stated, added = Stated(account, _day(date), cash), dict[str, int]()
+        stated, added = Stated(account, _day(date), cash, market), dict[str, int]()
         with storage.writing(self.path) as database, collector_paused():
             for each in source if isinstance(source, list | tuple) else [source]:
                 for name, count in self._import(database, each, stated):
@@ -280,10 +285,13 @@ class Book:
             account, kind, ticker, book, broker and explanation. It is empty if they agree.
         """
         with storage.writing(self.path) as database:
-            stated, names = Stated(account, _day(date), cash), AccountNames(database)
+            stated, names = Stated(account, _day(date), cash, market), AccountNames(database)
             audit = Audit(database, None if market is None else checked_market(market))
             file = open_broker_file(source, self._options, "The table")
-            found = audit.compare(list(snapshots_in(file, stated, names)), names)
+            found = audit.compare(
+                [each.without_foreign_costs(market) for each in snapshots_in(file, stated, names)],
+                names,
+            )
         kinds = dict.fromkeys(Difference._fields, str) | {"book": float, "broker": float}
         return pd.DataFrame(found, columns=list(kinds)).astype(kinds)
 
@@ -328,7 +336,12 @@ class Book:
         tax = owner_tax(settings, places)
         last = _day(end)
         ledger = Ledger(tax, [each for each in own if last is None or each.date <= last])
-        if fault := next(mismatch_faults(ledger, name, mandate.allows_short), None):
+        ours = (each for each in own if each.account in (name, EVERY_ACCOUNT))
+        faults = (
+            currency_faults(ours, market.history),
+            mismatch_faults(ledger, name, mandate.allows_short),
+        )
+        if fault := next(chain(*faults), None):
             raise InputError(f"{name} has no statement yet. {fault}")
         not_ours = set(match_tickers(mandate.cells.get("not_ours", ()), tickers_in(own)).values())
         for each in own:
@@ -356,7 +369,9 @@ class Book:
             for held in list(snapshots_in(file, stated, names := AccountNames(database))):
                 # A statement's positions start a new account, and its history continues an old one.
                 if not (has_history and transactions_of(database, names.find(held.account) or "")):
-                    yield from importing.add_opening(database, held).items()
+                    yield from importing.add_opening(
+                        database, held.at_converted_costs(stated.market)
+                    ).items()
         elif has_opening:
             raise InputError(f"{file.name} lists transactions, so it takes no date and no cash.")
         if has_history:

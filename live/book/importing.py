@@ -72,7 +72,7 @@ def add_opening(database: Connection, held: BrokersAccount) -> dict[str, int]:
     if held.date is None:
         raise InputError(f"{held.source} lists positions. Give the date on which they were held.")
     account = AccountNames(database).for_import(held.account)
-    rows = [*transfers(held.rows, account, held.date)]
+    rows = [t._replace(currency=held.currency) for t in transfers(held.rows, account, held.date)]
     rows += [flow(held.date, account, held.cash)] if held.cash else []
     booked, undone = transactions_of(database, account), reversed_ids(database, account)
     opening = Counter(content_of(each) for each in booked if each.id.startswith(OPENING))

@@ -81,7 +81,7 @@ def record(
     """Record new orders, by their ids. `dates` are those of the closes and of the trades."""
     (plan,) = database.execute("SELECT ifnull(max(rowid), 0) FROM orders").fetchone()
     rows = [(id, account, *order, *dates, request, plan) for id, order in orders.items()]
-    database.executemany("INSERT INTO orders VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    database.executemany(f"INSERT INTO orders VALUES ({', '.join('?' * 14)})", rows)
 
 
 def close(database: Connection, orders: Iterable[BookedOrder], status: str) -> None:
@@ -142,6 +142,9 @@ def as_fills(
             order = next((one for one in reversed(by_trade[trade]) if one.may_lead_to(each)), None)
         if not order:
             return each
+        if order.is_foreign and not each.rate:
+            cause = f"it fills an order in {order.currency}, so it needs that currency and its rate"
+            raise fault(place, cause)
         lots = each.lots or (order.lots if each.acquired is None else "")
         return each._replace(refers_to=order.id, lots=lots)
 
@@ -154,9 +157,19 @@ class _Placed(NamedTuple):
     side: str
     shares: float
     price: float
+    value: float
     lots: str
+    currency: str
     closes: int
     date: int
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether its price is in another currency than its value."""
+        return (
+            bool(self.currency)
+            and abs(self.shares * self.price - self.value) > 0.011 + 1e-6 * self.shares
+        )
 
     def may_lead_to(self, trade: Transaction) -> bool:
         """A trade from before the order fills it only on paper: at its close, or for its shares."""

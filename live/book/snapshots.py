@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Iterator
-from typing import NamedTuple
+from math import nan
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from hilotrack.accounts.days import as_date, day_number
 from hilotrack.accounts.holdings import (
     Label,
     Row,
+    at_cost_converted,
     by_account,
     cash_shown,
     one_account,
@@ -18,12 +20,14 @@ from hilotrack.accounts.holdings import (
     sound,
 )
 from hilotrack.core.assets import CASH, SHARES
+from hilotrack.core.currencies import distinct
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.names import reduced
 from hilotrack.core.tickers import usual_spelling
 from hilotrack.importers.brokers.files import BrokerFile
 from hilotrack.importers.brokers.positions import positions_in
 from hilotrack.live.book.mandates import AccountNames
+from hilotrack.market.market import Market
 
 
 class BrokersAccount(NamedTuple):
@@ -34,6 +38,30 @@ class BrokersAccount(NamedTuple):
     date: int | None
     rows: list[Row]
     cash: float | None
+    currency: str = ""
+    """That of the costs, if the file names one and they have not been converted."""
+
+    def at_converted_costs(self, market: Market | None) -> Self:
+        """Convert the costs into the account's currency, at the rates of the market."""
+        if market is not None:
+            return self._replace(rows=[at_cost_converted(row, market) for row in self.rows])
+        currencies = distinct({row.currency for row in self.rows if row.cost > 0} - {""})
+        if len(currencies) > 1:
+            raise InputError(
+                f"{self.source} has costs in {listed(sorted(currencies))}. Give the prices with "
+                "their exchange rates, so that each is converted at the rate of its date."
+            )
+        return self._replace(currency=next(iter(currencies - {"$"}), ""))
+
+    def without_foreign_costs(self, market: Market | None) -> Self:
+        """Blank the costs that may be in another currency than the book's, to compare the rest."""
+        currencies = {row.currency for row in self.rows} - {""}
+        if market is not None and market.fx is not None:
+            currencies -= {market.currency}
+        elif len(distinct(currencies)) < 2:
+            return self
+        rows = [row._replace(cost=nan) if row.currency in currencies else row for row in self.rows]
+        return self._replace(rows=rows)
 
 
 class Stated(NamedTuple):
@@ -42,6 +70,7 @@ class Stated(NamedTuple):
     account: str | None = None
     date: int | None = None
     cash: float | None = None
+    market: Market | None = None
 
 
 def snapshots_in(file: BrokerFile, stated: Stated, names: AccountNames) -> Iterator[BrokersAccount]:
@@ -80,6 +109,8 @@ def _snapshot(source: str, account: str, rows: list[Row], stated: Stated) -> Bro
     if dates := [row.snapshot for row in rows if row.snapshot is not None]:
         date = day_number(pd.Timestamp(np.max(dates))) if date is None else date
     shown = cash_shown(rows)
+    if stated.market is not None and stated.market.fx is not None:
+        shown = cash_shown([row for row in rows if row.asset != SHARES], stated.market.currency)
     if shown and stated.cash is not None and abs(shown[1] - stated.cash) > 0.005:
         raise InputError(f"{source} shows {shown[1]:,.2f} of cash, and not {stated.cash:,.2f}.")
     if others := [row.ticker for row in rows if row.asset not in (SHARES, CASH) and row.shares]:

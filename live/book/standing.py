@@ -15,6 +15,7 @@ from hilotrack.accounts.tax.reported import each_once, owner_tax
 from hilotrack.accounts.transactions import DIVIDENDS, EVERY_ACCOUNT, Transaction
 from hilotrack.core import notices
 from hilotrack.core.notices import Notice
+from hilotrack.live.book.currencies import currency_faults
 from hilotrack.live.book.mandates import StoredMandate
 from hilotrack.live.book.orders import ORDER_LIFE, BookedOrder, has_expired, orders_of
 from hilotrack.live.book.proposals import PAYMENT_DAYS, Proposals
@@ -95,6 +96,7 @@ class Standing:
         for each in self._reconciliation.differences if self._reconciliation else ():
             what = f"{each.kind} {each.ticker}".strip()
             yield f"It differs from the broker in its {what}. {each.explanation} Reconcile it."
+        yield from currency_faults(self._transactions, self._owner.day.market.history)
         yield from self._restated_closes()
         yield from self._outdated_shares()
         yield from mismatch_faults(self._owner.ledger, self._name, job.allows_short)

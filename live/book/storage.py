@@ -24,7 +24,7 @@ _SCHEMA = [
     "CREATE INDEX owners ON accounts (owner)",
     "CREATE TABLE mandates (account TEXT, made TEXT, mandate TEXT)",
     # An account's transactions lie together on the disk, in the order of their replay. `fields`
-    # has the whole transaction as JSON, which Python reads twice as fast as seventeen columns.
+    # has the whole transaction as JSON, which Python reads twice as fast as nineteen columns.
     "CREATE TABLE transactions (account TEXT, date INTEGER, turn INTEGER, ticker TEXT, id TEXT,"
     " type TEXT, refers_to TEXT, fields TEXT, PRIMARY KEY (account, date, turn, ticker, id))"
     " WITHOUT ROWID",
@@ -34,8 +34,8 @@ _SCHEMA = [
     "CREATE INDEX renames ON transactions (date) WHERE type = 'rename'",
     "CREATE INDEX openings ON transactions (account, date) WHERE id GLOB 'opening-*'",
     "CREATE TABLE orders (id TEXT PRIMARY KEY, account TEXT, ticker TEXT, side TEXT, shares REAL,"
-    " price REAL, value REAL, fee REAL, lots TEXT, closes INTEGER, date INTEGER, request TEXT,"
-    " plan INTEGER)",
+    " price REAL, value REAL, fee REAL, lots TEXT, currency TEXT, closes INTEGER, date INTEGER,"
+    " request TEXT, plan INTEGER)",
     "CREATE INDEX account_orders ON orders (account, closes)",
     "CREATE TABLE closings (id TEXT PRIMARY KEY, status TEXT, made TEXT)",
     "CREATE TABLE reconciliations (account TEXT, made TEXT, date INTEGER, as_of INTEGER,"

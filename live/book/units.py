@@ -84,7 +84,7 @@ class Units:
         """Refuse a trade whose price shows that its shares are not those of the closes."""
         stock, factor = self.of(trade.ticker, trade.date)
         day = bisect_left(self._history.day_numbers, trade.date)
-        closes = factor * self._history.quotes[stock, max(day - 1, 0) : day + 1]
+        closes = factor * self._history.local_quotes[stock, max(day - 1, 0) : day + 1]
         if trade.price > _FURTHEST * closes.max() or trade.price < closes.min() / _FURTHEST:
             raise InputError(
                 f"The {trade} is at {trade.price:g}, but the prices have {closes[-1]:g}. If they "
@@ -107,7 +107,7 @@ class Units:
         if ratios := self._prices_over_closes(action):
             is_scaled = np.median(ratios) > np.sqrt(factor)
         else:
-            closes = self._history.quotes[stock, near.start - 1 : near.stop]
+            closes = self._history.local_quotes[stock, near.start - 1 : near.stop]
             is_scaled = not np.any(closes[1:] < closes[:-1] / np.sqrt(factor))
         return factor if is_scaled else 1.0
 
@@ -119,7 +119,7 @@ class Units:
         since = max([dates[0], *(each.date for each in others if each.date < action.date)])
         stock, later = self.of(ticker, action.date)
         ratios = [
-            each.price / (later * self._history.quotes[stock, bisect_left(dates, each.date)])
+            each.price / (later * self._history.local_quotes[stock, bisect_left(dates, each.date)])
             for name in names
             for each in self._trades[name]
             if since <= each.date < action.date

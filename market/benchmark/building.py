@@ -50,14 +50,15 @@ def with_built_index(market: Market, source: str) -> Market:
                 given[given.index > dates[start]],
             ]
         )
-    traded = (
-        np.count_nonzero(history.returns, axis=0) > 0
-    )  # a day on which nothing moves is a holiday
+    has_moved = history.returns != 0  # a day on which nothing moves is a holiday
+    traded = (has_moved if history.closed is None else has_moved & ~history.closed).any(axis=0)
     traded[: start + 1] = np.arange(start + 1) == start
     tables = {
         name: table[traded]
         for name, table in vars(market).items()
-        if isinstance(table, pd.DataFrame) and name != "index_weights" and not traded.all()
+        if isinstance(table, pd.DataFrame)
+        and name not in ("index_weights", "fx")
+        and not traded.all()
     }
     return replace(
         market,

@@ -13,9 +13,16 @@ _LAGS = (0, -1, 1)
 
 
 def check_timing(
-    index: Bars, origins: Mapping[str, str], adjusted: Floats, findings: Findings
+    index: Bars,
+    origins: Mapping[str, str],
+    adjusted: Floats,
+    findings: Findings,
+    spans_time_zones: bool,
 ) -> None:
-    """Compare the index with the stocks, as dated and shifted. `origins` has each stock's file."""
+    """Compare the index with the stocks, as dated and shifted. `origins` has each stock's file.
+
+    Across time zones a stock rightly follows the day before, so only the index is judged.
+    """
     if len(index.days) < 22:
         return
     own = np.diff(np.log(index.values["adj_close"]))
@@ -32,7 +39,10 @@ def check_timing(
         sizes = np.sqrt(np.einsum("ij,ij->i", moves, moves) * (known @ centred**2))
         fits.append(moves @ shifted / np.maximum(sizes, 1e-12)[:, None])
         spans.append(known.sum(axis=1))
-    if not _index_fits(index, own, total / np.maximum(count, 1), count, findings):
+    if (
+        not _index_fits(index, own, total / np.maximum(count, 1), count, findings)
+        or spans_time_zones
+    ):
         return
     for ticker, fit, span in zip(origins, np.vstack(fits), np.hstack(spans), strict=True):
         best = fit.argmax()
