@@ -14,8 +14,10 @@ from hilotrack.core.names import key
 from hilotrack.core.results import Result, Summary, provenance
 from hilotrack.importers import ReadOptions, Source
 from hilotrack.importers.account_tables import read_accounts
+from hilotrack.importers.exchange_rates import read_exchange_rates
 from hilotrack.importers.kinds import kind_of
 from hilotrack.importers.lists import market_caps, universe
+from hilotrack.importers.lists.groups import read_groups
 from hilotrack.importers.prices.files import many_files, stem
 from hilotrack.importers.tables.sheets import is_path
 from hilotrack.market.checks.report import Check, check_market
@@ -44,6 +46,16 @@ def _transactions(source: Source, options: ReadOptions) -> pd.DataFrame:
     return table
 
 
+def _exchange_rates(source: Source, options: ReadOptions) -> pd.DataFrame:
+    quotes = read_exchange_rates(source, options)
+    titles = [f"{q.currency} per {q.base}" if q.base else q.currency for q in quotes]
+    return pd.concat([q.rates for q in quotes], axis=1, keys=titles, sort=True).reset_index()
+
+
+def _groups(source: Source, options: ReadOptions) -> pd.DataFrame:
+    return pd.DataFrame(read_groups(source, options)).reset_index()
+
+
 def _by_date(read: Callable[..., pd.DataFrame], name: str) -> Callable[..., pd.DataFrame]:
     def long(source: Source, options: ReadOptions) -> pd.DataFrame:
         values = read(source, options).rename_axis(index="date", columns="ticker").stack()
@@ -58,6 +70,8 @@ _READERS: dict[str, Callable[[Source, ReadOptions], Any]] = {
     "market-caps": _by_date(market_caps.read_market_caps, "market_cap"),
     "members": universe.read_members,
     "sectors": universe.read_sectors,
+    "groups": _groups,
+    "fx": _exchange_rates,
     "splits": universe.read_splits,
     "exposures": lambda source, options: importers.read_traits(source, options).table,
     "views": _dated_rows,

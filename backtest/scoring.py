@@ -99,7 +99,7 @@ class Score:
         run, windows = self._run, self._windows
         weights = [weight for _, targets in run.decisions for weight in targets.values()]
         predicted = np.average(windows["predicted_tracking_error"] ** 2, weights=self._lengths)
-        fit = self._fit
+        fit, withheld = self._fit, self._daily.withheld[1:]
         settings = run.strategy.described() | run.rules.described()
         return {
             **self.headline(),
@@ -116,6 +116,7 @@ class Score:
             "debit_interest": self._yearly_share(
                 -self._daily.interest[1:] * (self._daily.cash[:-1] < 0)
             ),
+            **({"withheld": self._yearly_share(withheld)} if run.rules.withholding else {}),
             **{name: _known_mean(values) for name, values in self._skill.items()},
             "most_stocks": int(windows["stocks"].max()),
             **self._timing(),
@@ -241,10 +242,10 @@ class Score:
 
     @cached_property
     def _dividends(self) -> Floats:
-        """The part of each return that is dividends."""
+        """The part of each return that is dividends, after any tax withheld."""
         daily = self._daily
         yields = self._history.dividend_yields[daily.stocks, self._days]
-        paid = np.einsum("sd,sd->d", yields, daily.positions[:, :-1])
+        paid = np.einsum("sd,sd->d", yields, daily.positions[:, :-1]) - daily.withheld[1:]
         dividends: Floats = paid / np.maximum(daily.value[:-1], 1e-300)
         return dividends
 

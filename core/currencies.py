@@ -1,7 +1,10 @@
 """Currencies: their signs, their minor units, and quotes of one in another."""
 
+import re
 from collections.abc import Collection
 from typing import Any, NamedTuple
+
+from hilotrack.core.errors import InputError
 
 SIGNS = {"£": "GBP", "€": "EUR", "₹": "INR", "₩": "KRW", "R$": "BRL"}
 """Signs that stand for only one currency."""
@@ -12,6 +15,15 @@ _SHARED_SIGNS = {"$": {"USD", "CAD", "AUD", "HKD", "SGD", "NZD", "TWD", "MXN"}, 
 def major_currency(unit: str) -> str | None:
     """Give the currency of which a unit is a hundredth, as `GBp` is of `GBP`."""
     return _HUNDREDTHS.get(unit) or _HUNDREDTHS.get(unit.upper())
+
+
+def iso_code(currency: str | None) -> str | None:
+    """Return a currency that a user has typed, in capitals."""
+    if currency is None:
+        return None
+    if not re.fullmatch("[A-Z]{3}", code := str(currency).strip().upper()) or major_currency(code):
+        raise InputError(f"{currency!r} is no currency's ISO code, such as EUR or GBP.")
+    return code
 
 
 def distinct(currencies: Collection[str]) -> set[str]:

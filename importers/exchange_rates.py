@@ -1,7 +1,7 @@
 """Exchange rates: the ECB's history, FRED's series, Yahoo's pairs, or a plain table."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +35,14 @@ def read_exchange_rates(source: Source, options: ReadOptions) -> list[Quotes]:
         tables = many_files(source) or (source if isinstance(source, list | tuple) else [source])
         named = [(stem(Path(each)) if is_path(each) else "", each) for each in tables]
     return [quotes for name, table in named for quotes in _quotes_in(table, name, options)]
+
+
+def has_exchange_rates(header: Sequence[str]) -> bool:
+    """Tell whether most titles name well-known currencies, or pairs of them, beside the dates."""
+    known = {"", *_WORDS["fred"].values()}
+    pairs = [_pair(title) for title in header[1:] if title]
+    are_known = [pair is not None and known.issuperset(pair) for pair in pairs]
+    return None not in pairs and 3 * sum(are_known) > len(pairs)
 
 
 def _quotes_in(source: Source, name: str, options: ReadOptions) -> Iterator[Quotes]:

@@ -4,6 +4,7 @@ import re
 
 from hilotrack.core.names import key
 from hilotrack.importers.brokers.layouts import ALL_FIELDS
+from hilotrack.importers.exchange_rates import has_exchange_rates
 from hilotrack.importers.options import ReadOptions, Source
 from hilotrack.importers.profile import recognised
 from hilotrack.importers.tables.dates import is_date, is_plain_date
@@ -42,6 +43,8 @@ def kind_of(source: Source, options: ReadOptions) -> tuple[str, str]:
     header = sheet.header
     has = {field for field in NAMES if candidates(header, field, options.columns)}
     is_wide = "ticker" not in has and len(header) > _MOST_SERIES
+    if has_exchange_rates(header):
+        return "fx", "plain"
     for profile in recognised(header, options.profile):
         # Some series of rates have the name of a stock, or of a price.
         may_be_prices = {"close", "ticker"} & has or (is_wide and not profile.series)
@@ -87,6 +90,12 @@ def _kind_of_list(sheet: Sheet, has: set[str]) -> str:
     numbers = [title for title, cells in others.items() if any(map(_NUMBER.fullmatch, cells))]
     if all(field_of(title, ["market_cap"], {}) for title in numbers) and numbers:
         return "market-caps"
+    if (
+        not numbers
+        and {"listing_currency", "country"} & has
+        and has.isdisjoint({"sector", "start", "date"})
+    ):
+        return "groups"
     if all(field_of(title, ["change"], {}) for title in numbers):
         return "sectors" if "sector" in has and has.isdisjoint({"start", "change"}) else "members"
     return "exposures" if len(numbers) == len(others) and has.isdisjoint(_OF_AN_ACCOUNT) else ""

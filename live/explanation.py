@@ -13,7 +13,7 @@ from hilotrack.core.exchanges import EXCHANGES
 from hilotrack.core.notices import Notice
 from hilotrack.core.tables import Table
 from hilotrack.core.threads import one_thread
-from hilotrack.market.holidays import next_session
+from hilotrack.market.holidays import are_holidays
 from hilotrack.market.market import Market
 from hilotrack.market.window import Window
 from hilotrack.reports.compliance import breaches_table, limits_table
@@ -85,13 +85,10 @@ def closed_exchanges(plan: Plan, today: datetime.date) -> Iterator[Notice]:
         return
     day = trade_date(situation.date.date(), max(today, situation.date.date() + _ONE_DAY))
     tickers = history.names[plan.stocks]
-    is_closed = np.array(
-        [
-            bool(shares) and next_session(history.exchanges.get(ticker, ""), day) not in (day, None)
-            for ticker, shares in zip(tickers, plan.orders.shares, strict=True)
-        ],
-        bool,
-    )
+    exchanges = np.array([history.exchanges.get(ticker, "") for ticker in tickers], object)
+    is_ordered, days = plan.orders.shares != 0, np.array([day], "M8[D]")
+    closed = [name for name in set(exchanges[is_ordered]) if are_holidays(name, days)[0]]
+    is_closed = is_ordered & np.isin(exchanges, closed)
     if not is_closed.any():
         return
     fields = {"tickers": [*tickers[is_closed]], "closed": day}

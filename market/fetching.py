@@ -16,15 +16,17 @@ from urllib.parse import quote
 
 import pandas as pd
 
-from hilotrack.core.currencies import major_currency
+from hilotrack.core.currencies import iso_code, major_currency
 from hilotrack.core.dates import Day, span
 from hilotrack.core.errors import InputError, RunError, listed
 from hilotrack.core.folders import check_folder, read_manifest, write_folder
 from hilotrack.core.progress import progress_bar
 from hilotrack.core.text import csv_bytes
-from hilotrack.market.loading import COMPANIONS
+from hilotrack.market.history import MOST_DAYS_CARRIED
+from hilotrack.market.loading import COMPANIONS, read_dated_table
 from hilotrack.market.yahoo import NoHistory, UnknownTicker, Yahoo
 
+_RATES = "fx.csv"
 _HIDDEN_OR_DEVICE = re.compile(r"\.|(CON|PRN|AUX|NUL|COM\d|LPT\d)\.")  # devices, on Windows
 
 
@@ -47,12 +49,14 @@ def fetch(
     out: str | os.PathLike[str],
     index: str | None = None,
     start: Day = None,
+    currency: str | None = None,
     progress: bool = False,
 ) -> Fetched:
     """Download `tickers` and `index` from `start` on, and update whatever `out` already holds.
 
     An update needs only `out`, and tries again the tickers that an outage or a rate limit held
-    up. Nothing is written if the index has never been downloaded.
+    up. Nothing is written if the index has never been downloaded. With the account's `currency`,
+    the exchange rates that the stocks need are kept in `fx.csv`.
     """
     folder = Path(out).expanduser()
     check_folder(folder, "fetch")
@@ -60,6 +64,9 @@ def fetch(
     index, stocks, first = _request(folder, earlier, tickers, index, start)
     if added := {index, *stocks} - {earlier.get("index"), *earlier.get("tickers", ())}:
         check_folder(folder, "fetch", map(_file_name, added))
+    account = iso_code(currency) or earlier.get("currency")
+    if account:
+        check_folder(folder, "fetch", [_RATES])
     yahoo = Yahoo()
 
     new, saved, currencies = {}, {}, {}
@@ -92,8 +99,13 @@ def fetch(
     about = {"index": index, "start": first, "tickers": kept}
     about |= {"ended": lacking, "currencies": currencies}
     named = {_file_name(ticker): content for ticker, content in (files | new).items()}
+    if account:
+        about["currency"] = account
+        needed = {major_currency(code) or code for code in currencies.values()} | {account}
+        named |= _exchange_rates(yahoo, needed, first, folder / _RATES, errors)
+    else:
+        _note_currencies({ticker: currencies.get(ticker) for ticker in kept})
     write_folder(folder, named, "fetch", about=about)
-    _note_currencies({ticker: currencies.get(ticker) for ticker in kept})
 
     reported = earlier.get("ended", ())
     ended = {
@@ -102,6 +114,24 @@ def fetch(
         if ticker in reported or isinstance(errors[ticker], UnknownTicker)
     }
     return Fetched(folder, saved, {ticker: str(why) for ticker, why in errors.items()}, ended)
+
+
+def _exchange_rates(
+    yahoo: Yahoo, currencies: set[str], first: str, path: Path, errors: dict[str, RunError]
+) -> dict[str, bytes]:
+    """Return the file of rates against the dollar. A pair that fails keeps its earlier rates."""
+    if len(currencies) == 1:
+        return {}
+    rates = read_dated_table(path) if path.exists() else pd.DataFrame()
+    start = f"{pd.Timestamp(first) - pd.Timedelta(days=MOST_DAYS_CARRIED):%Y-%m-%d}"
+    for pair in (f"{code}=X" for code in sorted(currencies - {"USD"})):
+        try:
+            closes = yahoo.bars(pair, start).groupby("date")["close"].last()
+        except RunError as error:
+            errors[pair] = error.with_traceback(None)
+        else:
+            rates = closes.to_frame(pair).combine_first(rates)
+    return {_RATES: csv_bytes(rates.rename_axis("date").reset_index())} if len(rates) else {}
 
 
 def reasons(why: Mapping[str, object]) -> str:
@@ -171,6 +201,6 @@ def _note_currencies(currencies: Mapping[str, str | None]) -> None:
     if len(tickers) > 1:
         groups = "; ".join(f"{code} for {listed(names, 3)}" for code, names in tickers.items())
         logging.getLogger("hilotrack").warning(
-            f"The stocks are listed in {len(tickers)} currencies: {groups}. A run needs one "
-            "currency, so give it --exclude for the others, or fetch them into another folder."
+            f"The stocks are listed in {len(tickers)} currencies: {groups}. Fetch again with "
+            "the account's --currency, to download their exchange rates too."
         )

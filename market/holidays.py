@@ -1,13 +1,12 @@
 """The days on which one exchange is closed while others trade.
 
 Vendors leave such a day out, or repeat the row before. Either way the last close stands, so the
-stock keeps its place, and only its trades wait. The prices show these days, each from its own date
-and earlier ones. A calendar is asked only about the last days, where a closed exchange looks the
-same as an update that is incomplete, and about days to come.
+stock keeps its place, and only its trades wait. The prices show these days. A calendar is asked
+only where they cannot: about an exchange with very few stocks, about one that has yet to reopen,
+which looks the same as an update that is incomplete, and about days to come.
 """
 
 from collections.abc import Mapping, Sequence
-from datetime import date, timedelta
 from functools import cache
 
 import numpy as np
@@ -21,7 +20,9 @@ LONGEST_HOLIDAY = 10
 """In the market's trading days."""
 _NEARLY_ALL = 0.9
 _LEAST_BLOCK, _LEAST_BLOCK_SHARE = 5, 0.1
-_DAYS_AHEAD = timedelta(days=21)
+_FEWEST_WITNESSES = 3
+"""With fewer stocks, a holiday looks the same as their halts."""
+_MARGIN = np.timedelta64(21, "D")  # a calendar must have a session
 
 
 def carry_over_holidays(
@@ -37,12 +38,17 @@ def carry_over_holidays(
         closed = np.zeros(closes.shape, bool)
         for name in names:
             closed[labels == name] = _holidays_of(name, closes[labels == name], calendar)
+    carry_last_closes(grids, closed)
+    return closed if closed.any() else None
+
+
+def carry_last_closes(grids: Mapping[str, Floats], closed: Bools) -> None:
+    """Fill in the `closed` days. A stock that was halted the day before is unmarked instead."""
     for day in np.flatnonzero(closed.any(axis=0)).tolist():
-        stocks = closed[:, day] = closed[:, day] & (closes[:, day - 1] > 0)
+        stocks = closed[:, day] = closed[:, day] & (grids["close"][:, day - 1] > 0)
         for field, grid in grids.items():
             last = grids["close" if field == "close" else "adj_close"][stocks, day - 1]
             grid[stocks, day] = np.nan if field == "volume" else last
-    return closed if closed.any() else None
 
 
 def _holidays_of(exchange: str, closes: Floats, calendar: Days) -> Bools:
@@ -51,12 +57,11 @@ def _holidays_of(exchange: str, closes: Floats, calendar: Days) -> Bools:
     has_moved = ~np.isnan(closes) & (closes != before)
     is_active = _within_reach(has_moved)
     is_silent = is_active & ~has_moved
-    is_closed = is_silent.any(axis=0) & (
-        is_silent.sum(axis=0) >= _NEARLY_ALL * is_active.sum(axis=0)
-    )
-    for day in reversed(np.flatnonzero(np.logical_and.accumulate(is_closed[::-1])).tolist()):
-        last = calendar[-1 - day].astype(date)
-        is_closed[-1 - day] = next_session(exchange, last) not in (last, None)
+    silent, active = is_silent.sum(axis=0), is_active.sum(axis=0)
+    is_closed = (silent > 0) & (silent >= _NEARLY_ALL * active)
+    reopens = _within_reach(has_moved.any(axis=0)[None, ::-1])[0, ::-1]
+    if (is_doubtful := is_closed & ((active < _FEWEST_WITNESSES) | ~reopens)).any():
+        is_closed[is_doubtful] = are_holidays(exchange, calendar[is_doubtful])
     return is_silent & is_closed
 
 
@@ -88,18 +93,22 @@ def _recurring_blocks(priced: Bools) -> Bools:
     return closed
 
 
+def are_holidays(exchange: str, days: Days) -> Bools:
+    """Mark the days, given in order, on which a calendar says that an exchange is closed."""
+    sessions = _sessions(exchange, days[0] - _MARGIN, days[-1])
+    return np.zeros(len(days), bool) if sessions is None else ~np.isin(days, sessions)
+
+
 @cache
-def next_session(exchange: str, day: date) -> date | None:
-    """Return the first day from `day` on that an exchange is open, if a calendar covers it."""
+def _sessions(exchange: str, first: np.datetime64, last: np.datetime64) -> Days | None:
     if exchange not in EXCHANGES:
         return None
     import exchange_calendars
 
     try:
         calendar = exchange_calendars.get_calendar(
-            EXCHANGES[exchange].calendar, start=day, end=day + _DAYS_AHEAD
+            EXCHANGES[exchange].calendar, str(first), str(last)
         )
     except ValueError:  # some calendars list their holidays for only so many years
         return None
-    first: date = calendar.first_session.date()
-    return first
+    return np.asarray(calendar.sessions, "M8[D]")

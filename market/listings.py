@@ -28,7 +28,7 @@ def _currency(unit: str) -> str:
 
 
 _CURRENCIES = {market: _currency(each.unit) for market, each in EXCHANGES.items()}
-_HOME_MARKETS = {code: market for market, code in reversed(_CURRENCIES.items()) if code != "EUR"}
+HOME_MARKETS = {code: market for market, code in reversed(_CURRENCIES.items()) if code != "EUR"}
 
 
 class Listings(NamedTuple):
@@ -106,8 +106,8 @@ def _exchanges(
             return market_at(named[ticker]) or named[ticker]
         if markets := marked[ticker]:
             return next((each for each in markets if _CURRENCIES[each] == currency), markets[0])
-        if currency in _HOME_MARKETS:
-            return _HOME_MARKETS[currency]
+        if currency in HOME_MARKETS:
+            return HOME_MARKETS[currency]
         if ticker in countries:
             return market_at(countries[ticker]) or countries[ticker]
         return currency if _CODE.fullmatch(currency) else unmarked

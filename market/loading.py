@@ -6,7 +6,6 @@ load only when they are used.
 """
 
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
@@ -15,6 +14,7 @@ from typing import Any, get_args
 
 from hilotrack import importers
 from hilotrack.core.bars import Bars
+from hilotrack.core.currencies import iso_code
 from hilotrack.core.errors import InputError, listed, unknown
 from hilotrack.core.folders import read_manifest
 from hilotrack.core.names import key
@@ -205,7 +205,8 @@ def gather(
         path = Path(prices).expanduser()
         name = Path(os.path.abspath(path)).name  # noqa: PTH100 (a link keeps its own name)
         if os.path.isdir(path):  # noqa: PTH112
-            fetched_index = read_manifest(path).get("index")
+            manifest = read_manifest(path)
+            fetched_index, currency = manifest.get("index"), currency or manifest.get("currency")
     if files := many_files(prices):
         prices = _price_files(files, given)
 
@@ -245,16 +246,8 @@ def gather(
         tables["market_caps"], names["market_caps"] = caps_in_prices, f"the market values in {name}"
     excluded, ticker = sorted(set(matches.values())), index if isinstance(index, str) else ""
     described = {"names": names, "weighting": weighting, "index_kind": kind}
-    described |= {"currency": _code(currency), "index_currency": _code(index_currency)}
+    described |= {"currency": iso_code(currency), "index_currency": iso_code(index_currency)}
     return Sources(name, stocks, index_bars, ticker, excluded, **tables, **described)
-
-
-def _code(currency: str | None) -> str | None:
-    if currency is None:
-        return None
-    if not re.fullmatch("[A-Z]{3}", code := str(currency).strip().upper()) or code == "GBX":
-        raise InputError(f"{currency!r} is no currency's ISO code, such as EUR or GBP.")
-    return code
 
 
 def _weighting(given: dict[str, Source | None], caps_named: bool, caps_in_prices: bool) -> Any:

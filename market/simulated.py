@@ -7,12 +7,15 @@ holds its members by market value. Now and then a member leaves, and a stock tha
 replaces it. The value traded rises with a stock's market value and with the day's range.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from hilotrack.core.arrays import Bools, Floats
 from hilotrack.core.errors import InputError
 from hilotrack.market.market import Market
+from hilotrack.market.simulated_world import made_global
 
 _SECTORS = (
     "Energy",
@@ -30,8 +33,24 @@ _MEDIAN_MARKET_VALUE = 2e10
 _DAILY_TURNOVER, _USUAL_RANGE = 0.006, 0.02  # of the shares outstanding; of the price
 
 
-def simulate_market(stocks: int = 120, days: int = 1512, seed: int = 0) -> Market:
-    """Simulate `stocks` tickers over `days` trading days; about 85% are in the index at a time."""
+def simulate_market(
+    stocks: int = 120, days: int = 1512, seed: int = 0, currencies: Sequence[str] = ()
+) -> Market:
+    """Simulate a market, of whose stocks about 85% are in the index at a time.
+
+    Parameters
+    ----------
+    stocks, days : int
+        The number of tickers, and of trading days.
+    seed : int
+    currencies : sequence of str, optional
+        ISO codes, the account's first, such as `["USD", "GBP"]`. The stocks are shared among them.
+        Each has an exchange with holidays of its own, and a random exchange rate.
+
+    Returns
+    -------
+    Market
+    """
     if stocks < 2 or days < 2:
         raise InputError("A simulated market needs at least 2 stocks and 2 days.")
     random = np.random.default_rng(seed)
@@ -65,7 +84,7 @@ def simulate_market(stocks: int = 120, days: int = 1512, seed: int = 0) -> Marke
     dates = pd.bdate_range(end="2024-12-31", periods=days, name="date", unit="us")
     tickers = pd.Index([f"S{n:0{len(str(stocks))}}" for n in range(1, stocks + 1)], name="ticker")
     opens, high, low, close = (pd.DataFrame(bar.T, dates, tickers, copy=False) for bar in bars)
-    return Market(
+    market = Market(
         close=close,
         adjusted=close,
         index=pd.DataFrame(index, dates, ["open", "high", "low", "close"]),
@@ -77,6 +96,7 @@ def simulate_market(stocks: int = 120, days: int = 1512, seed: int = 0) -> Marke
         name="simulated market",
         volume=pd.DataFrame(_volume(seed, shares, bars[1], bars[2]).T, dates, tickers, copy=False),
     )
+    return made_global(market, currencies, shares, seed) if currencies else market
 
 
 def _volume(seed: int, shares: Floats, high: Floats, low: Floats) -> Floats:

@@ -117,8 +117,8 @@ class Trading(Settings):
         known = [*history.places, *history.groups.labels, DEFAULT]
         if "withholding" in tables and "country" not in history.groups:
             raise InputError(
-                "withholding is by country, but the stocks' countries are not known, or are all the "
-                "same. Give one rate, or load the market with groups that have a country."
+                "withholding is by country, but the stocks' countries are not known, or are all "
+                "the same. Give one rate, or load the market with groups that have a country."
             )
         return self.changed(**{name: respelled(name, tables[name], known) for name in tables})
 
@@ -126,7 +126,7 @@ class Trading(Settings):
         """Return the step in which each of some stocks is traded."""
         lots = np.full(len(stocks), self.lot)
         if history.fx is not None and "lot" not in self.model_fields_set:
-            exchanges = (EXCHANGES.get(history.exchanges.get(t)) for t in history.names[stocks])
+            exchanges = (EXCHANGES.get(history.exchanges.get(t, "")) for t in history.names[stocks])
             lots = np.array([(each and each.lot) or 1.0 for each in exchanges], float)
         if self.lots:
             usual = zip(history.names[stocks], lots, strict=True)

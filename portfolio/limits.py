@@ -309,7 +309,7 @@ class MaxShortWeight(_Setting):
 class Limits(Settings):
     """Limits on target weights, as fractions of the portfolio.
 
-    A table of weights has tickers, groups such as sectors (for each of their stocks) and `default` as its keys.
+    A table of weights has tickers, groups (for each of their stocks) and `default` as its keys.
     """
 
     max_weight: Annotated[ByName | None, MaxWeight] = None

@@ -39,6 +39,10 @@ class Returns:
         figures["information_ratio"] = information_ratio(
             self.comparable - self._index, figures["tracking_error"], per_year
         )
+        history = self._market.history
+        if history.closes_differ and per_year > 52:
+            dates = history.dates[self._days]
+            figures["weekly_tracking_error"] = metrics.weekly_error(self._whole, self._index, dates)
         figures["dividend_part"] = None
         if self._dividends.any():
             rest = self._whole - self._dividends
@@ -51,6 +55,7 @@ class Returns:
         history = self._market.history
         return {
             "market": self._market.name,
+            **({} if history.fx is None else {"currency": history.currency}),
             "uses_ranges": history.has_ranges,
             "start": f"{history.dates[self._days.start]:%Y-%m-%d}",
             "end": f"{history.dates[self._days.stop - 1]:%Y-%m-%d}",

@@ -92,6 +92,14 @@ def so_far(
     }
 
 
+def weekly_error(returns: Floats, index: Floats, dates: pd.DatetimeIndex) -> float | None:
+    """Return the tracking error of the calendar weeks' compound returns, a year."""
+    weeks = (dates.to_numpy("M8[D]").view(np.int64) + 4) // 7  # each starts on a Sunday
+    starts = np.flatnonzero(np.diff(weeks, prepend=weeks[0] - 1))
+    errors = np.multiply.reduceat(1 + returns, starts) - np.multiply.reduceat(1 + index, starts)
+    return float(errors.std(ddof=1) * 52**0.5) if len(errors) > 1 else None
+
+
 def rolling_error(active: pd.Series | pd.DataFrame, per_year: int) -> pd.Series | pd.DataFrame:
     """Give the tracking error of the last three months."""
     return active.rolling(max(per_year // 4, 3)).std() * per_year**0.5

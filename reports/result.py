@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.core.dates import Day, span
-from hilotrack.core.errors import InputError
+from hilotrack.core.errors import InputError, unknown
 from hilotrack.core.results import Result
 from hilotrack.core.tables import Table
 from hilotrack.reports.attribution import over_years
@@ -44,7 +44,7 @@ class ExplainedResult(Result):
 
     @property
     def exposures(self) -> pd.DataFrame:
-        """Sector weights, beta and traits, beside the index's; in a backtest, about monthly."""
+        """Groups' weights, beta and traits, beside the index's; in a backtest, about monthly."""
         return self._tables.copy_of("exposures")
 
     @property
@@ -83,6 +83,16 @@ class MeasuredResult(ExplainedResult):
     def sector_attribution(self, start: Day = None, end: Day = None) -> pd.DataFrame:
         """Split the stocks' part of a period's gap into each sector's allocation and selection."""
         return self._attributed("sector_attribution", start, end)
+
+    def group_attribution(self, grouping: str, start: Day = None, end: Day = None) -> pd.DataFrame:
+        """Do as `sector_attribution` for any grouping, such as `country`.
+
+        With several currencies, a third column has each group's part of the currencies' gap.
+        """
+        known = self._tables.copy_of("group_attribution")["grouping"].unique()
+        if grouping not in known:
+            raise unknown("grouping", grouping, known)
+        return self._attributed("group_attribution", start, end).loc[grouping].rename_axis(grouping)
 
     def factor_attribution(self, start: Day = None, end: Day = None) -> pd.Series:
         """Split the stocks' part of a period's gap by the factors of a `FactorModel`."""

@@ -5,6 +5,7 @@ A part of the predicted error is its part of the variance over that error, so th
 """
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,16 +19,33 @@ from hilotrack.signals.risk.supplied import SuppliedRisk
 from hilotrack.signals.risk.windowed import index_weights
 from hilotrack.strategies.strategy import Strategy
 
-BETA, NO_SECTOR = "beta", "(no sector)"
+BETA = "beta"
+BY = "by_"
+"""Starts the title of a column of `risk` that has each stock's label in a grouping."""
 CASH, UNEXPLAINED = "(cash)", "(unexplained)"
 
 
-def sector_members(history: History) -> tuple[list[str], Floats]:
-    """Give the sectors, and a row for each that marks its stocks."""
-    labels = [str(history.sectors.get(ticker, NO_SECTOR)) for ticker in history.names]
-    sectors = sorted(set(labels), key=lambda name: (name == NO_SECTOR, name))
-    sectors = sectors if history.sectors else []
-    return sectors, (np.array(sectors, str)[:, None] == np.array(labels)).astype(float)
+class Grouping(NamedTuple):
+    """One way to group the stocks, such as by sector."""
+
+    name: str
+    groups: list[str]
+    labels: np.ndarray
+    """Each stock's group."""
+    members: Floats
+    """A row for each group, which marks its stocks."""
+
+
+def groupings(history: History) -> list[Grouping]:
+    """Return every grouping. The first is by sector, and has no groups if there are no sectors."""
+
+    def grouping(name: str, known: Mapping[str, str]) -> Grouping:
+        rest = f"(no {name})" if known else ""
+        labels = np.array([str(known.get(ticker, rest)) for ticker in history.names], object)
+        groups = sorted(set(labels) - {""}, key=lambda group: (group == rest, group))
+        return Grouping(name, groups, labels, 1.0 * (np.array(groups, object)[:, None] == labels))
+
+    return [grouping(name, known) for name, known in history.groups.items()]
 
 
 def active_share(ours: Floats, theirs: Floats) -> float:
@@ -40,29 +58,38 @@ class Snapshots:
 
     def __init__(self, history: History, strategy: Strategy) -> None:
         self._history, self._strategy = history, strategy
-        self._sectors, self._members = sector_members(history)
+        self._groupings = groupings(history)
 
     def exposures(
         self, window: Window, day: int, weights: Mapping[str, float], index: Floats
     ) -> dict[str, np.ndarray]:
-        """Give rows for the sectors, then beta over the window, and then the user's traits."""
+        """Give rows for the groups, then beta over the window, and then the user's traits.
+
+        If there are other groups than sectors, the column `grouping` tells them apart.
+        """
         history = self._history
         both = np.array([history.by_position(weights), index])
         market = window.arrays.index_returns - window.arrays.index_returns.mean()
         ours = both[0] @ history.returns[:, window.day + 1 - len(market) : window.day + 1]
-        rows = dict(zip(self._sectors, self._members @ both.T, strict=True))
-        rows[BETA] = np.array([ours @ market / (market @ market or np.nan), 1.0])
+        rows = {
+            (each.name, group): sums
+            for each in self._groupings
+            for group, sums in zip(each.groups, each.members @ both.T, strict=True)
+        }
+        rows["", BETA] = np.array([ours @ market / (market @ market or np.nan), 1.0])
         for name, trait in self._strategy.traits(window).items():
             values = trait.reindex(history.tickers).to_numpy(float)
             # As in the limits, a stock without a value counts as the index's average.
             usual = index @ np.nan_to_num(values) / (index @ ~np.isnan(values) or np.nan)
-            rows[str(name)] = both @ np.nan_to_num(values, nan=usual)
+            rows["", str(name)] = both @ np.nan_to_num(values, nan=usual)
         portfolio, theirs = np.array(list(rows.values())).T
+        kinds, names = np.array(list(rows), object).T
         return {
             "date": history.dates.to_numpy()[[day] * len(rows)],
-            "name": np.array(list(rows), object),
+            "name": names,
             "portfolio": portfolio,
             "index": theirs,
+            **({"grouping": kinds} if len(self._groupings) > 1 else {}),
         }
 
     def positions(self, window: Window, weights: Mapping[str, float], index: Floats) -> Table:
@@ -87,13 +114,14 @@ class Snapshots:
         stocks = np.flatnonzero(total[:-1])
         stocks = stocks[np.argsort(-total[stocks], kind="stable")]
         names, rows = history.names[stocks], [*stocks, -1]
-        usual = NO_SECTOR if history.sectors else ""
+        sectors, *others = self._groupings
         return {
             "source": np.array([*names, CASH, UNEXPLAINED], object),
-            "sector": np.array([*(history.sectors.get(n, usual) for n in names), "", ""], object),
+            "sector": np.append(sectors.labels[stocks], ["", ""]),
             "common": np.append(variances[0, rows], 0) / error,
             "specific": np.append(variances[1, rows], 0) / error,
             "contribution": np.append(total[rows], unexplained) / error,
+            **{BY + each.name: np.append(each.labels[stocks], ["", ""]) for each in others},
         }
 
     def factors(self, window: Window, weights: Mapping[str, float]) -> Factors | None:
@@ -134,8 +162,13 @@ class Snapshots:
         return variances, forecast.unexplained
 
 
-def exposure_groups(exposures: pd.DataFrame) -> tuple[list[str], list[str]]:
-    """Give the sectors in a table of exposures, and the other names, from beta on."""
-    names = exposures["name"].unique().tolist()
-    place = names.index(BETA) if BETA in names else 0
-    return names[:place], names[place:]
+def split_exposures(exposures: pd.DataFrame) -> tuple[dict[str, pd.DataFrame], pd.DataFrame]:
+    """Return the rows of each grouping in a table of exposures, and the others: beta and traits."""
+    if "grouping" in exposures:
+        kinds = exposures["grouping"].fillna("")
+    else:  # the sectors come before beta
+        names = exposures["name"].unique().tolist()
+        sectors = names[: names.index(BETA)] if BETA in names else []
+        kinds = exposures["name"].isin(sectors).map({True: "sector", False: ""})
+    rows = exposures[["date", "name", "portfolio", "index"]]
+    return {kind: rows[kinds == kind] for kind in kinds.unique() if kind}, rows[kinds == ""]

@@ -13,6 +13,10 @@ from hilotrack.reports.panels.tax import ASSUMED, tax_figures
 
 WITHIN_LIMITS = "Within the limits"
 NO_RANGES = "The stocks or the index have no highs and lows, so closes stand in for them."
+_DIFFERENT_HOURS = (
+    "The exchanges and the exchange rates do not all close at one time, or on the same days. That "
+    "adds daily gaps which the next day undoes, so the weekly error says more about a lasting one."
+)
 _TIMING = {
     "return": ("Return a year", ".2%"),
     "volatility": ("Volatility a year", ".2%"),
@@ -94,6 +98,8 @@ def backtest_summary(data: dict[str, Any]) -> Summary:
 def _figures(data: dict[str, Any]) -> dict[str, str]:
     inside, period = data.get("in_sample"), period_name(data["periods_per_year"])
     figures = {"Tracking error": f"{data['tracking_error']:.2%} a year"}
+    if data.get("weekly_tracking_error") is not None:
+        figures["Weekly tracking error"] = f"{data['weekly_tracking_error']:.2%} a year"
     if inside:
         figures["Predicted error"] = f"{data['predicted_tracking_error']:.2%} a year"
         figures["In-sample error"] = f"{inside['tracking_error']:.2%} a year"
@@ -113,6 +119,7 @@ def _figures(data: dict[str, Any]) -> dict[str, str]:
         for name, label in (
             ("borrowing_fees", "Borrowing fees"),
             ("debit_interest", "Interest on debt"),
+            ("withheld", "Tax withheld from dividends"),
         )
         if abs(data.get(name, 0)) >= 5e-6
     }
@@ -139,6 +146,10 @@ def _notes(data: dict[str, Any]) -> list[str]:
             f"hold {counted(hold, period) if isinstance(hold, int) else f'a {hold}'}, "
             f"lag {counted(settings['lag'], period)}, costs {settings['cost_bps']:g} bp."
         )
+    if data.get("weekly_tracking_error") is not None:
+        notes.append(_DIFFERENT_HOURS)
+    if data.get("currency"):
+        notes.append(f"Returns and amounts are in {data['currency']}.")
     notes += kind_note(data) + [ASSUMED] * ("tax_saved" in data)
     notes += estimate_note(data, "active weights, attribution and any limit around the index rest")
     notes.append(f"Events: {describe_counts(data['events'])}.")

@@ -44,7 +44,7 @@ class Policy(NamedTuple):
     no_net_gain: bool = False
     """True for a taxed account that meets its `target_error` as it is."""
     is_partial: bool = False
-    """True while some trades wait for an exchange. Limits on sums then apply to the last of them."""
+    """True while some trades wait for an exchange. Limits on sums then wait too."""
 
     def counted(self) -> Bools:
         """Mark the stocks that count as positions: all but those outside that may be sold."""

@@ -72,11 +72,15 @@ def _accounts(file: str, table: str, reading: Later) -> None:
 @_unnamed
 @click.option("--date", metavar="DATE", help="When opening lots were held, if the file lacks it.")
 @_cash
-@reading_options
+@click.option("--prices", metavar="PATH", help="For lots in several currencies: the market.")
+@market_options(required=False, has_argument=False)
 @click.pass_obj
-def _add(file: str, sources: tuple[str, ...], reading: Later, **stated: Any) -> None:
+def _add(
+    file: str, sources: tuple[str, ...], open_market: Later, reading: Later, **stated: Any
+) -> None:
     """Add transactions, or an account's opening lots. If any row is bad, nothing is added."""
-    added = open_book(file, reading, may_create=True).add(sources, **stated)
+    market = open_market() if click.get_current_context().params["prices"] else None
+    added = open_book(file, reading, may_create=True).add(sources, market=market, **stated)
     note(f"Added {added:,} transaction(s) to {file}")
 
 

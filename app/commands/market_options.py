@@ -85,7 +85,7 @@ _MARKET = {
         "--fx",
         metavar="FILE",
         multiple=True,
-        callback=lambda _, __, files: files[0] if len(files) == 1 else list(files),
+        callback=lambda _, __, files: files[0] if len(files) == 1 else list(files) or None,
         help="Exchange rates, from the ECB, FRED or Yahoo, or a folder of them. Repeatable.",
     ),
     "currency": click.option("--currency", metavar="CODE", help="The account's, such as EUR."),
@@ -139,8 +139,11 @@ def market_arguments(required: bool, metavar: str | None = None) -> Callable[[Co
     return options(prices, *_MARKET.values(), *_READING.values())
 
 
-def market_options(required: bool) -> Callable[[Command], Command]:
-    """Add PRICES and its options. The command gets the functions `open_market` and `reading`."""
+def market_options(required: bool, has_argument: bool = True) -> Callable[[Command], Command]:
+    """Add PRICES and its options. The command gets the functions `open_market` and `reading`.
+
+    Without the argument, the command must have an option `--prices`.
+    """
 
     def decorate(command: Command) -> Command:
         @wraps(command)
@@ -155,7 +158,9 @@ def market_options(required: bool) -> Callable[[Command], Command]:
                 **arguments,
             )
 
-        return market_arguments(required)(run)
+        if has_argument:
+            return market_arguments(required)(run)
+        return options(*_MARKET.values(), *_READING.values())(run)
 
     return decorate
 

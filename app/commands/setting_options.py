@@ -95,9 +95,7 @@ RUN = (
     Option("--lag", _COUNT, "N", "Days from a decision to its trade.  [default: 1]"),
     Option("--cash-rate", _EITHER, "R|FILE", "Yearly interest on cash, such as 0.03."),
     Option("--debit-rate", _EITHER, "R|FILE", "Yearly interest on debt.  [default: the cash rate]"),
-    Option(
-        "--withholding", _EITHER, "R|FILE", "Tax withheld from dividends, by country in a file."
-    ),
+    Option("--withholding", _EITHER, "R|FILE", "Tax on dividends: one rate, or by country."),
     Option("--start", _TEXT, "DATE", "Make the first decision on or after this date."),
     Option("--end", _TEXT, "DATE", "End on this date."),
     Option("--delist-after", _COUNT, "N", "Days without a price until delisting.  [default: 10]"),

@@ -32,8 +32,8 @@ def as_transactions(entries: list[Entry]) -> tuple[pd.DataFrame, Fault, list[Ent
             currencies |= {entry.line.value_currency or entry.line.quote_currency} - {"", "$"}
             if len(currencies) > 1 or "GBX" in currencies:
                 raise entry.refused(
-                    f"it has amounts in {' and '.join(sorted(currencies))}, and a book's are all in "
-                    "the account's currency. Export them so, or give the plain layout with rates"
+                    f"it has amounts in {' and '.join(sorted(currencies))}, and a book's are all "
+                    "in the account's currency. Export them so, or give the plain layout with rates"
                 )
     table = pd.DataFrame(rows, columns=[*TEXTS, *DATES, *NUMBERS], dtype=object)
     table[[*TEXTS]] = table[[*TEXTS]].fillna("")

@@ -8,7 +8,7 @@ import pandas as pd
 from hilotrack.core import charts
 from hilotrack.core.results import Panel, shown
 from hilotrack.reports.panels.common import DATE, Figures, Frames, extremes, with_estimate
-from hilotrack.reports.snapshot import BETA, exposure_groups
+from hilotrack.reports.snapshot import BETA, split_exposures
 
 _USUAL_ROWS, _MOST_ROWS, _MOST_COLUMNS = 40, 60, 400
 
@@ -17,11 +17,11 @@ def against_index(figures: Figures, tables: Frames) -> Iterator[Panel]:
     """Yield the last day's largest differences, and the exposures through time."""
     yield _largest_bets(figures, tables["positions"], f"On {figures['end']}.")
     exposures, shares = tables["exposures"], tables["active_share"].set_index("date")
-    sectors, traits = exposure_groups(exposures)
-    wide = exposures.pivot(index="date", columns="name")
-    if sectors:
-        yield _sector_table(figures, exposures, f"On {figures['end']}.")
-        yield _sector_history(figures, (wide["portfolio"] - wide["index"])[sectors])
+    groups, traits = split_exposures(exposures)
+    for grouping, rows in groups.items():
+        yield _group_table(figures, grouping, rows)
+        yield _group_history(figures, grouping, rows)
+    wide = traits.pivot(index="date", columns="name")
     share = shares[["active_share"]].set_axis(["Active share"], axis=1)
     note = (
         f"The part of the portfolio that differs from the index: {share.iloc[-1, 0]:.1%} on the "
@@ -29,7 +29,7 @@ def against_index(figures: Figures, tables: Frames) -> Iterator[Panel]:
     )
     chart = charts.lines(share, y="Active share", y_format=".0%", height=220)
     yield Panel("active_share", "Active share", chart, with_estimate(figures, note))
-    for name in traits:
+    for name in traits["name"].unique():
         lines = wide.xs(name, axis=1, level="name").rename(columns=str.capitalize)
         ours, theirs = lines.iloc[-1]
         chart = charts.lines(lines, y=name.capitalize(), height=220)
@@ -53,18 +53,19 @@ def _largest_bets(figures: Figures, positions: pd.DataFrame, when: str) -> Panel
     return Panel("active_weights", "Largest overweights and underweights", chart, note)
 
 
-def _sector_table(figures: Figures, exposures: pd.DataFrame, when: str) -> Panel:
-    """Tabulate the latest sector weights."""
-    latest = exposures.groupby("name").last().loc[exposure_groups(exposures)[0]]
+def _group_table(figures: Figures, grouping: str, exposures: pd.DataFrame) -> Panel:
+    """Tabulate the latest weights of one grouping's groups."""
+    latest, title = exposures.groupby("name", sort=False).last(), grouping.capitalize()
     latest = latest[(latest["portfolio"] != 0) | (latest["index"] != 0)]
     table = shown(
         latest.assign(active=latest["portfolio"] - latest["index"]),
-        "Sector",
+        title,
         portfolio=("Portfolio", ".2%"),
         index=("Index", ".2%"),
         active=("Active", "+.2%"),
     )
-    return Panel("sectors", "Sector weights", table, with_estimate(figures, when))
+    note = with_estimate(figures, f"On {figures['end']}.")
+    return Panel(f"{grouping}s", f"{title} weights", table, note)
 
 
 def over_time(figures: Figures, tables: Frames) -> Iterator[Panel]:
@@ -113,13 +114,15 @@ def position_table(positions: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _sector_history(figures: Figures, active: pd.DataFrame) -> Panel:
+def _group_history(figures: Figures, grouping: str, exposures: pd.DataFrame) -> Panel:
+    wide = exposures.pivot(index="date", columns="name")
+    active = (wide["portfolio"] - wide["index"])[exposures["name"].unique()]
     active = active.loc[:, active.any()]
     chart = _map(active[:-1], active.index[-1], "+.1%")
     colours = [[0, "#d55e00"], [0.5, "#f7f7f7"], [1, "#0072b2"]]
     chart["data"][0] |= {"colorscale": colours, "zmid": 0}
-    note = with_estimate(figures, "Each sector's weight minus the index's, after trading.")
-    return Panel("sector_history", "Sectors over time", chart, note)
+    note = with_estimate(figures, f"Each {grouping}'s weight minus the index's, after trading.")
+    return Panel(f"{grouping}_history", f"{grouping.capitalize()} weights over time", chart, note)
 
 
 def _map(table: pd.DataFrame, end: pd.Timestamp, spec: str) -> charts.Chart:

@@ -7,13 +7,13 @@ import pandas as pd
 from hilotrack.core import charts
 from hilotrack.core.results import Panel, shown
 from hilotrack.reports.panels.common import Figures, Frames, with_estimate, with_total
-from hilotrack.reports.snapshot import UNEXPLAINED
+from hilotrack.reports.snapshot import BY, UNEXPLAINED
 
 _LARGEST = 15
 
 
 def parts(figures: Figures, tables: Frames) -> Iterator[Panel]:
-    """Yield the error of the last holdings by kind, by stock and by sector."""
+    """Yield the error of the last holdings by kind, by stock and by group."""
     risk = tables["risk"]
     note = (
         f"The risk model's prediction for the holdings of {figures['end']} alone. Common risk "
@@ -29,7 +29,7 @@ def parts(figures: Figures, tables: Frames) -> Iterator[Panel]:
     )
     yield Panel("risk", "Predicted error of the last holdings", table, with_estimate(figures, note))
     yield from _by_stock(risk)
-    yield from by_sector(risk)
+    yield from by_group(risk)
 
 
 def kinds(risk: pd.DataFrame) -> pd.Series:
@@ -58,19 +58,22 @@ def _by_stock(risk: pd.DataFrame) -> Iterator[Panel]:
         yield Panel("risk_by_stock", "The largest sources of risk", chart, note)
 
 
-def by_sector(risk: pd.DataFrame) -> Iterator[Panel]:
-    """Yield each sector's part of the error, if there are sectors."""
+def by_group(risk: pd.DataFrame) -> Iterator[Panel]:
+    """Yield each group's part of the error, for sectors and for any other grouping."""
     bp = _in_basis_points(risk)
-    if (named := risk["sector"] != "").any():
-        groups = bp.groupby(risk["sector"].where(named, risk["source"]).to_numpy()).sum()
+    for column in ("sector", *(name for name in risk if name.startswith(BY))):
+        if not (named := risk[column] != "").any():
+            continue
+        groups = bp.groupby(risk[column].where(named, risk["source"]).to_numpy()).sum()
+        grouping = column.removeprefix(BY)
         table = shown(
             with_total(groups.sort_values("contribution", ascending=False, kind="stable")),
-            "Sector",
+            grouping.capitalize(),
             contribution=("Error, bp a year", ",.1f"),
             common=("Common", ",.1f"),
             specific=("Stock-specific", ",.1f"),
         )
-        yield Panel("risk_by_sector", "Risk by sector", table)
+        yield Panel(f"risk_by_{grouping}", f"Risk by {grouping}", table)
 
 
 def by_factor(figures: Figures, tables: Frames) -> Iterator[Panel]:

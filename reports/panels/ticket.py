@@ -11,7 +11,7 @@ from hilotrack.core.results import Panel, formatted
 from hilotrack.reports.compliance import binds, limit_texts
 from hilotrack.reports.panels import holdings, limits, risk
 from hilotrack.reports.panels.common import Figures, Frames, extremes, with_estimate
-from hilotrack.reports.snapshot import exposure_groups
+from hilotrack.reports.snapshot import split_exposures
 
 
 def ticket_panels(figures: Figures, tables: Frames) -> Iterator[Panel]:
@@ -27,7 +27,7 @@ def ticket_panels(figures: Figures, tables: Frames) -> Iterator[Panel]:
     yield Panel("exposures", "Exposures", _exposures(tables), with_estimate(figures))
     if tables["positions"]["weight"].any():
         yield _largest_bets(figures, tables["positions"].set_index("ticker"))
-        yield from risk.by_sector(tables["risk"])
+        yield from risk.by_group(tables["risk"])
         if "factor_risk" in tables:
             yield from risk.by_factor(figures, tables)
         yield from holdings.in_full(figures, tables)
@@ -61,11 +61,17 @@ def _limits(tables: Frames) -> pd.DataFrame:
 
 
 def _exposures(tables: Frames) -> pd.DataFrame:
-    sides = {when: each.set_index("name") for when, each in _both(tables, "exposures").items()}
-    table = pd.DataFrame({when: each["portfolio"] for when, each in sides.items()})
-    table["Index"] = sides["After"]["index"]
-    sectors, traits = exposure_groups(tables["exposures"])
-    sectors = [name for name in sectors if table.loc[name].any()]
-    groups = (sectors, ".2%"), (traits, ",.3f")
-    texts = [formatted(table.loc[names], dict.fromkeys(table, spec)) for names, spec in groups]
+    sides = {when: split_exposures(each) for when, each in _both(tables, "exposures").items()}
+
+    def part(rows: dict[str, pd.DataFrame], spec: str, keeps_empty: bool) -> pd.DataFrame:
+        rows = {when: each.set_index("name") for when, each in rows.items()}
+        table = pd.DataFrame({when: each["portfolio"] for when, each in rows.items()})
+        table["Index"] = rows["After"]["index"]
+        return formatted(table[table.any(axis=1) | keeps_empty], dict.fromkeys(table, spec))
+
+    texts = [
+        part({when: groups[grouping] for when, (groups, _) in sides.items()}, ".2%", False)
+        for grouping in sides["After"][0]
+    ]
+    texts.append(part({when: traits for when, (_, traits) in sides.items()}, ",.3f", True))
     return pd.concat(texts).rename_axis("Exposure")

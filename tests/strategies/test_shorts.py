@@ -166,7 +166,7 @@ def test_fees_beside_positions_that_are_left_alone_do_not_unwind_the_shorts():
     weights, shares = np.array([1.2, 0.1, -0.3]), np.array([1.2, 0.09, -0.29])
     bounds = np.array([[0, np.inf, np.inf]] * 2)
     _, values, fees = fractional_orders(
-        weights, shares, np.ones(3), np.full(3, 0.01), bounds, 1, 0, 0
+        weights, shares, np.ones(3), *np.full((2, 3), 0.01), bounds, 1, 0, 0
     )
     assert values == pytest.approx([0, 0.01, -0.01], abs=5e-4)
     assert values.sum() + fees.sum() == pytest.approx(0, abs=1e-12)
