@@ -117,7 +117,8 @@ class Rebalance(ExplainedResult):
         table = table.rename(columns=lambda name: name.removeprefix("weight_").capitalize())
         specs = {"Side": "", "Shares": ",.12g", "Price": ",.2f"}
         if "Currency" in table:
-            table["Currency"], specs["Currency"] = table["Currency"].fillna(""), ""
+            table["Currency"] = table["Currency"].fillna("")
+            specs |= {"Price": ",.4f", "Currency": ""}
         specs |= {"Value": ",.2f", "Fee": ",.2f"}
         weights = dict.fromkeys(["Before", "Target", "After"], ".2%")
         return formatted(

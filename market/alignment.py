@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from hilotrack.core.arrays import Floats
+from hilotrack.core.arrays import Bools, Floats
 from hilotrack.core.bars import Bars
 from hilotrack.core.currencies import distinct
 from hilotrack.core.dates import ONE_DAY, Days, date_index
@@ -97,6 +97,8 @@ def aligned_market(sources: Sources, trust_prices: bool) -> tuple[Market, Findin
             grids["volume"][row, places] = np.where(known, volume, np.nan)
     exchanges = pd.Series(listings.exchanges, name="exchange")[tickers].rename_axis("ticker")
     closed = carry_over_holidays(grids, exchanges.tolist(), calendar)
+    if closed is not None:
+        _forget_holiday_gaps(closed, tickers, calendar, findings)
     if index is not None:
         check_timing(index, origins, grids["adj_close"], findings, closes_far_apart(exchanges))
     market = _market(sources, tickers, calendar, grids, index, findings)
@@ -118,6 +120,17 @@ def aligned_market(sources: Sources, trust_prices: bool) -> tuple[Market, Findin
     if index is None and sources.weighting and not findings.problems:
         market = with_built_index(market, weights_source(sources))
     return market, findings
+
+
+def _forget_holiday_gaps(
+    closed: Bools, tickers: list[str], calendar: Days, findings: Findings
+) -> None:
+    marks = pd.DataFrame(closed.T, date_index(calendar), tickers)
+    findings.events[:] = [
+        each
+        for each in findings.events
+        if not (each.kind == "gap" and each.ticker in marks and marks[each.ticker].get(each.date))
+    ]
 
 
 def _in_one_currency(

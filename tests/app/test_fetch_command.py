@@ -276,6 +276,18 @@ def test_currencies_are_recorded_and_a_mix_is_named(yahoo):
     assert ht.load("data", exclude="S3").currency == "GBP"
 
 
+def test_the_accounts_currency_brings_its_exchange_rates(yahoo):
+    yahoo.currencies = {"S1": "GBp", "S2": "USD", "^IDX": "USD"}
+    yahoo.closes["GBP=X"] = pounds = np.linspace(0.75, 0.8, 60)
+    assert first("S1", "S2", "--currency", "usd").exit_code == 0
+    yahoo.days = 60
+    assert run().exit_code == 0
+    market = ht.load("data")
+    np.testing.assert_allclose(market.adjusted["S1"], yahoo.closes["S1"] / 100 / pounds)
+    yahoo.faults = {"GBP=X": UNKNOWN}
+    assert run().exit_code == 1 and ht.load("data").fx.equals(market.fx)
+
+
 def test_odd_tickers_get_names_that_are_safe_on_any_system(yahoo, tmp_path):
     yahoo.closes = yahoo.closes.rename(columns={"S1": "CON.DE", "S2": "../UP", "S3": "INDEX"})
     assert first("con.de", "../up", "index").exit_code == 0

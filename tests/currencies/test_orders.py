@@ -1,0 +1,152 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import hilotrack as ht
+
+DAY = {"stocks": 9, "train": 100, "as_of": "2021-09-15"}
+
+
+def test_orders_have_local_prices_and_values_in_the_accounts_currency(world, market, tmp_path):
+    result = ht.rebalance(market, cash=1e6, fx_cost_bps=10, **DAY)
+    orders = result.orders.set_index("ticker")
+    close, euros = (
+        each.loc["2021-09-15", orders.index] for each in (world.wide("close"), world.euros())
+    )
+    np.testing.assert_allclose(orders["price"], close)
+    np.testing.assert_allclose(orders["value"], orders["shares"] * close * euros, atol=0.005)
+    rates = np.where(orders["currency"] == "EUR", 5e-4, 15e-4)
+    np.testing.assert_allclose(orders["fee"], orders["value"] * rates, atol=0.01)
+    assert result.cash == pytest.approx(
+        1e6 - orders["value"].sum() - orders["fee"].sum(), abs=0.005
+    )
+    ht.save(result, tmp_path / "out", order_format="ibkr")
+    basket = pd.read_csv(tmp_path / "out/orders-ibkr.csv")
+    assert basket["Currency"].tolist() == orders["currency"].tolist()
+    with pytest.raises(ht.InputError, match="only in US dollars"):
+        ht.save(result, tmp_path / "other", order_format="alpaca")
+
+
+def test_each_market_has_its_lots():
+    market = ht.simulate_market(20, 260, currencies=["USD", "JPY"])
+    day = {"cash": 1e7, "as_of": "2024-12-31", "stocks": 12}
+    odd = (
+        ht.rebalance(market, **day).orders.groupby("currency")["shares"].agg(lambda n: any(n % 100))
+    )
+    assert odd.to_dict() == {"JPY": False, "USD": True}
+    orders = ht.rebalance(market, lots={"Japan": 1, "USD": 50}, **day).orders
+    assert orders.groupby("currency")["shares"].agg(lambda n: any(n % 50)).to_dict() == {
+        "JPY": True,
+        "USD": False,
+    }
+
+
+def test_tomorrows_holiday_is_on_the_ticket(market):
+    day = DAY | {"as_of": "2021-08-27", "holdings": {"S01.L": 10_000}, "cash": 0}
+    events = ht.rebalance(market, **day).events.set_index("kind")["detail"]
+    assert "S01.L" in events["opens later"] and "2021-08-30" in events["opens later"]
+    assert "cash waits" in events
+    assert "opens later" not in set(
+        ht.rebalance(market, **day | {"as_of": "2021-08-26"}).events.kind
+    )
+
+
+def test_a_foreign_cost_is_fixed_at_the_rate_of_its_date(world, market, write):
+    lots = write("ticker,shares,acquired,cost,currency\nS01.L,100,2021-02-01,3000,GBP\n")
+    day = DAY | {"tax": "us", "recent_trades": "none", "mode": "liquidate", "cost_bps": 0}
+    (gain,) = ht.rebalance(market, holdings=lots, cash=0, **day).tables()["realised"]["gain"]
+    proceeds = 100 * world.wide("close").at["2021-09-15", "S01.L"] / world.rates.GBP["2021-09-15"]
+    assert gain == pytest.approx(proceeds - 3000 / world.rates.GBP["2021-02-01"], abs=0.011)
+
+
+def test_a_chain_of_taxed_runs_keeps_its_costs(market, tmp_path):
+    first = ht.rebalance(market, cash=1e6, tax="us", **DAY)
+    ht.save(first, tmp_path / "first")
+    later = DAY | {"as_of": "2021-12-15", "tax": "us", "mode": "liquidate"}
+    second = ht.rebalance(market, holdings=tmp_path / "first/holdings.csv", **later)
+    assert second.tables()["realised"]["gain"].sum() == pytest.approx(second.cash - 1e6, abs=0.05)
+
+
+@pytest.fixture
+def book(tmp_path):
+    book = ht.Book(tmp_path / "clients.book")
+    book.set_accounts(pd.DataFrame({"account": ["A"], "stocks": [9], "train": [100]}))
+    book.add(pd.DataFrame({"date": ["2021-09-15"], "type": "deposit", "amount": 1e6}), "A")
+    return book
+
+
+def fills_of(orders):
+    fills = orders[["id", "account", "ticker", "shares", "price", "fee", "currency"]]
+    rates = (orders["value"] / orders["shares"] / orders["price"]).where(fills["currency"] != "EUR")
+    return fills.assign(date="2021-09-15", type=orders["side"], rate=rates)
+
+
+def test_the_book_follows_foreign_fills(market, book, tmp_path):
+    batch = ht.rebalance_accounts(market, book, as_of="2021-09-15")
+    fills = fills_of(book.open_orders())
+    with pytest.raises(ht.InputError, match="needs that currency and its rate"):
+        book.add(fills.drop(columns=["currency", "rate"]))
+    book.add(fills)
+    assert book.cash("A") == pytest.approx(batch.accounts["cash_left"].iloc[0], abs=0.005)
+    assert book.open_orders().empty
+    statement = book.statement(market, "A", end="2021-12-15").summary()
+    worth = book.holdings("A") * pd.Series(
+        market.history.quotes[:, market.dates.get_loc("2021-12-15")], market.tickers
+    )
+    assert statement["value_end"] == pytest.approx(worth.sum() + book.cash("A"), abs=0.01)
+    assert ht.rebalance_accounts(market, book, as_of="2021-12-15").summary()["failed"] == 0
+
+    copy = ht.Book(tmp_path / "copy.book")
+    copy.add(book.transactions())
+    pd.testing.assert_frame_equal(copy.lots("A"), book.lots("A"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        ({}, "is in GBP, and has no rate"),
+        ({"currency": "GBP"}, "is in GBP, and has no rate"),
+        ({"currency": "GBP", "rate": 0.85}, "one GBP was worth"),
+        ({"currency": "CHF", "rate": 0.85}, "but the stock in GBP"),
+    ],
+)
+def test_a_trade_at_no_rate_or_a_wrong_one_gets_no_orders(market, book, cells, cause):
+    trade = {"date": "2021-09-15", "type": "buy", "ticker": "S01.L", "shares": 10, "price": 40}
+    book.add(pd.DataFrame([trade | cells]), "A")
+    assert (
+        cause in ht.rebalance_accounts(market, book, as_of="2021-09-16").accounts["error"].iloc[0]
+    )
+    with pytest.raises(ht.InputError, match=cause):
+        book.statement(market, "A")
+
+
+def test_an_amount_in_either_currency_is_refused(book):
+    row = {"date": "2021-09-16", "type": "dividend", "ticker": "S01.L", "amount": 100}
+    foreign = row | {"currency": "GBP", "rate": 1.2}
+    with pytest.raises(ht.InputError, match="could be in GBP"):
+        book.add(pd.DataFrame([foreign]), "A")
+    with pytest.raises(ht.InputError, match="do not make the amount"):
+        book.add(pd.DataFrame([foreign | {"shares": 100, "price": 1}]), "A")
+    trade = {"type": "buy", "shares": 10, "price": 4000, "amount": None, "currency": "GBp"}
+    book.add(pd.DataFrame([foreign | trade]), "A")
+    assert book.lots("A")["cost"].tolist() == [480]
+
+
+def test_opening_lots_in_several_currencies_need_the_rates(world, market, tmp_path):
+    lots = pd.DataFrame({"ticker": ["S00.DE", "S01.L"], "currency": ["EUR", "GBP"]})
+    lots = lots.assign(shares=10, cost=400, acquired="2021-02-01")
+    book, stated = ht.Book(tmp_path / "new.book"), {"date": "2021-09-15", "cash": 0}
+    with pytest.raises(ht.InputError, match="costs in EUR, GBP"):
+        book.add(lots, "A", **stated)
+    book.add(lots, "A", **stated, market=market)
+    assert book.lots("A")["cost"].tolist() == [400, round(400 / world.rates.GBP["2021-02-01"], 2)]
+    assert book.reconcile(lots, "A", **stated).empty
+
+
+def test_a_batch_gives_each_account_its_own_orders(market, tmp_path):
+    accounts = pd.DataFrame({"account": ["A", "B"], "cash": [1e6, 2e5]})
+    for _ in range(2):  # the second run resumes
+        batch = ht.rebalance_accounts(market, accounts, out=tmp_path / "day", **DAY)
+    alone = ht.rebalance(market, cash=2e5, **DAY).orders
+    ours = batch.orders.query("account == 'B'")[alone.columns].reset_index(drop=True)
+    pd.testing.assert_frame_equal(ours, alone)
