@@ -173,7 +173,9 @@ class Account:
     def receive(self, stock: int, amount: float) -> None:
         """Book cash from a stock that is no longer held."""
         self.entries.append(
-            Payment(self.day, amount, ("dividend", "dividend_paid"), self.history.names[stock])
+            Payment(
+                self.day, float(amount), ("dividend", "dividend_paid"), self.history.names[stock]
+            )
         )
         self.cash += amount
 

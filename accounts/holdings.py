@@ -22,6 +22,7 @@ from hilotrack.market.market import Market
 
 # An export may be newer than the last close by a long weekend or a holiday.
 _AHEAD = pd.Timedelta(days=7)
+_FAR_FROM_THE_CLOSE = 0.07
 _DOLLARS = {"USD", "CAD", "AUD", "NZD", "HKD", "SGD", "TWD", "MXN"}
 
 
@@ -235,7 +236,10 @@ def at_cost_converted(lot: Row, market: Market) -> Row:
 
     Without that rate its cost is not known. A row that names no currency is in the account's.
     """
-    if market.fx is None or lot.currency in ("", market.currency):
+    if market.fx is None or lot.currency == market.currency:
+        return lot
+    if not lot.currency:
+        _refuse_local_cost(lot, market)
         return lot
     currency = lot.currency
     if currency == "$":
@@ -244,6 +248,25 @@ def at_cost_converted(lot: Row, market: Market) -> Row:
         return lot
     rate = math.nan if lot.acquired is None else market.history.rate_on(currency, lot.acquired)
     return lot._replace(cost=round(lot.cost * rate, 2))
+
+
+def _refuse_local_cost(lot: Row, market: Market) -> None:
+    """Refuse a cost that is beside a local price, or is much like its day's local close."""
+    history = market.history
+    stock = history.places.get(lot.ticker)
+    if stock is None or not history.is_foreign[stock] or not abs(lot.cost) > 0:
+        return
+    looks_local = False
+    if lot.acquired is not None:
+        day = max(int(market.dates.searchsorted(lot.acquired, side="right")) - 1, 0)
+        closes = np.array([history.local_quotes[stock, day], history.quotes[stock, day]])
+        local, converted = np.abs(np.log(np.abs(lot.cost / lot.shares) / closes))
+        looks_local = converted > _FAR_FROM_THE_CLOSE and local < converted / 3
+    if lot.price > 0 or looks_local:
+        raise InputError(
+            f"The cost of {lot.ticker} could be in {history.currencies[stock]} or in "
+            f"{market.currency}. Give the holdings a column named currency."
+        )
 
 
 def _left_out(rows: Sequence[Row], market: Market) -> list[Event]:

@@ -22,6 +22,7 @@ from hilotrack.accounts.tax.refusals import check_lots
 from hilotrack.accounts.tax.reported import (
     own_label,
     owner_tax,
+    refuse_foreign_gains,
     renamed,
     reported_trades,
     year_amounts,
@@ -31,6 +32,7 @@ from hilotrack.backtest.rules import Rules
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.events import Event
 from hilotrack.core.notices import Notice
+from hilotrack.market.loading import CLOSE
 from hilotrack.market.market import Market
 from hilotrack.strategies.strategy import Strategy
 
@@ -53,6 +55,7 @@ def opener(
     history, tax = market.history, owner_tax({_ACCOUNT: rules}, market.history.places)
     not_ours = stocks_apart(rules.not_ours, market, [lot.ticker for lot in lots])
     reported = _reported(market, rules, lots)
+    refuse_foreign_gains(reported, market.currency, history.day_numbers[first])
     events += strangers(reported, tax, market, history.day_numbers[trade])
 
     @cache
@@ -132,6 +135,12 @@ def flows_by_day(
         return {}
     flows, last, start = rules.flows, rules.last_day(market), market.dates[first_decision]
     days = market.dates.searchsorted(flows.index)
+    if (closed := market.history.closed) is not None:
+        all_open = np.append(np.flatnonzero(~closed.any(axis=0)), len(market.dates))
+        later = all_open[all_open.searchsorted(days)]
+        if rules.mode == "liquidate" or CLOSE in flows.to_numpy():  # that trade does not wait
+            later = np.where(later > last, days, later)
+        days = np.where(days > first_decision + rules.lag, later, days)
     if len(early := flows[days < first_decision]):
         if rules.holdings is not None:
             raise InputError(
@@ -144,9 +153,5 @@ def flows_by_day(
     if len(late := flows[days > last]):
         detail = f"{len(late)} after this date, from {late.index[0]:%Y-%m-%d} on, are left out."
         events.append(Event(market.dates[last], "", "late flows", detail))
-    if (closed := market.history.closed) is not None:
-        all_open = np.append(np.flatnonzero(~closed[:, : last + 1].any(axis=0)), len(market.dates))
-        later = all_open[all_open.searchsorted(days)]
-        days = np.where((days > first_decision + rules.lag) & (later <= last), later, days)
     totals = flows.groupby(np.maximum(days, first_decision + rules.lag)).sum().round(2)
     return {int(day): float(amount) for day, amount in totals.items() if amount and day <= last}

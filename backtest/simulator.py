@@ -83,6 +83,9 @@ class Run:
         """The value, and the shares of each stock, just before the first trade."""
         self.cash_prices = rules.cash_prices(market, self.first_trade, events)
         debt_prices = rules.debt_prices(market, self.first_trade, events)
+        if rules.withholding and not market.history.dividend_yields.any():
+            detail = "The prices show no dividends, so withholding takes nothing."
+            events.append(Event(market.dates[self.first_trade], "", "no dividends", detail))
         self.account.events += events
         history = market.history
         returns = history.by_stock(self.rules.delisting_return, np.arange(len(history.names)), 0.0)

@@ -99,7 +99,13 @@ EXCHANGES = {
 }
 _COUNTRIES = {name: each.country for name, each in EXCHANGES.items()}
 _COUNTRIES |= {each.country.upper(): each.country for each in EXCHANGES.values()}
-_COUNTRIES |= {"CN": "China", "UK": "United Kingdom", "USA": "United States"}
+_COUNTRIES |= {"CN": "China", "UK": "United Kingdom"}
+_THREE_LETTERS = """USA CAN GBR DEU FRA NLD BEL CHE ITA ESP PRT AUT IRL SWE DNK NOR FIN POL IND
+JPN HKG CHN CHN KOR TWN SGP AUS NZL BRA MEX ZAF ISR"""
+_COUNTRIES |= {
+    c: e.country for c, e in zip(_THREE_LETTERS.split(), EXCHANGES.values(), strict=True)
+}
+COUNTRIES = frozenset(_COUNTRIES.values())
 
 
 def country_name(text: str) -> str:

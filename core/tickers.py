@@ -10,13 +10,14 @@ import numpy as np
 
 from hilotrack.core.arrays import Ints
 from hilotrack.core.errors import InputError, listed
-from hilotrack.core.exchanges import MARKETS
+from hilotrack.core.exchanges import EXCHANGES, MARKETS
 from hilotrack.core.names import key
 
 _DOTTED, _BLOOMBERG, _PREFIXES, _PLACES = (
     {code: market for market, row in MARKETS.items() for code in row[column].split()}
     for column in range(4)
 )
+_CALENDARS = {each.calendar: market for market, each in EXCHANGES.items()}
 _MARKED = [
     (re.compile(r"(?P<symbol>.+?)\s+(?P<code>\w\w)(?:\s+equity)?"), _BLOOMBERG),
     (re.compile(r"(?P<symbol>.+)\.(?P<code>\w+)"), _DOTTED),
@@ -95,23 +96,22 @@ def listing(ticker: str) -> tuple[str, str]:
     return re.sub(r"(?<=[a-z]{2})\.(?=[a-z]$)", "", loose(symbol)), market
 
 
-def markets_of(ticker: str) -> list[str]:
-    """Return the markets that a ticker's mark may stand for, the likeliest first.
+def markets_of(ticker: str) -> tuple[str, str]:
+    """Return the market that a ticker's mark stands for, and that of Bloomberg's code after a dot.
 
-    Bloomberg's codes are also written after a dot. `.SS` is then Stockholm, and Shanghai only after
-    a number.
+    Either may be "". `.SS` is Shanghai only after a number.
     """
     symbol, _, code = ticker.casefold().rpartition(".")
-    markets = [listing(ticker)[1], _BLOOMBERG.get(code, "") if symbol else ""]
-    if code == "ss" and not symbol.isdigit():
-        markets.reverse()
-    return [market for market in dict.fromkeys(markets) if market]
+    usual = "" if code == "ss" and not symbol.isdigit() else listing(ticker)[1]
+    return usual, _BLOOMBERG.get(code, "") if symbol else ""
 
 
 def market_at(place: str) -> str:
     """Return the market of an exchange's or a country's name, or ""."""
     if place.upper() in MARKETS:
         return place.upper()
+    if market := _PREFIXES.get(key(place)) or _CALENDARS.get(place.upper()):
+        return market
     # The last word counts, as in "Nyse Euronext - Euronext Paris".
     at, market = max((key(place).rfind(name), market) for name, market in _PLACES.items())
     return market if at >= 0 else ""

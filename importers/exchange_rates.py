@@ -1,7 +1,7 @@
 """Exchange rates: the ECB's history, FRED's series, Yahoo's pairs, or a plain table."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,8 @@ _FRED = re.compile(r"DEX(\w\w)(\w\w)")
 _PER = re.compile(r"([A-Z]{3})[ _]PER[ _]([A-Z]{3})")
 _PAIR = re.compile(r"([A-Z]{3})[-/._ ]?([A-Z]{3})(?:[=_]X| CURNCY)?")
 _AGAINST_THE_DOLLAR = re.compile(r"([A-Z]{3})[=_]X")
+_OF_A_DOWNLOAD = re.compile(r"(_D)?( ?\(\d+\))?$")
+_ENOUGH_CURRENCIES = 3
 _CODE = re.compile(r"[A-Z]{3}")
 
 
@@ -37,22 +39,33 @@ def read_exchange_rates(source: Source, options: ReadOptions) -> list[Quotes]:
     return [quotes for name, table in named for quotes in _quotes_in(table, name, options)]
 
 
-def has_exchange_rates(header: Sequence[str]) -> bool:
-    """Tell whether most titles name well-known currencies, or pairs of them, beside the dates."""
+def has_exchange_rates(sheet: Sheet) -> bool:
+    """Tell whether a file's titles, or its name, are those of well-known currencies or pairs."""
+    if {"currency", "rate"} <= _places(sheet).keys():
+        return not any(field_of(title, ["ticker", "account"], {}) for title in sheet.header)
     known = {"", *_WORDS["fred"].values()}
-    pairs = [_pair(title) for title in header[1:] if title]
+    pairs = [_pair(title) for title in sheet.header[1:] if title]
     are_known = [pair is not None and known.issuperset(pair) for pair in pairs]
-    return None not in pairs and 3 * sum(are_known) > len(pairs)
+    if None not in pairs and are_known:
+        return all(are_known) or sum(are_known) >= _ENOUGH_CURRENCIES
+    return "=X" in Path(sheet.name).name.upper()
+
+
+def _places(sheet: Sheet) -> dict[str, int]:
+    """Find the columns of a table with a row for each date and currency."""
+    titles = [*map(key, sheet.header)]
+    is_of_pairs = any(title.endswith("pair") for title in titles)
+    return {
+        field: place
+        for place, title in enumerate(titles)
+        for field in ("base", "currency", "rate")
+        if title in _WORDS[field].split() or (is_of_pairs and (field, title) == ("rate", "close"))
+    }
 
 
 def _quotes_in(source: Source, name: str, options: ReadOptions) -> Iterator[Quotes]:
     sheet = open_sheet(source, ["date", "close", "rate", "currency"], options, "fx")
-    places = {
-        field: place
-        for place, title in enumerate(sheet.header)
-        for field in ("base", "currency", "rate")
-        if key(title) in _WORDS[field].split()
-    }
+    places = _places(sheet)
     titles = [*sheet.header, *(cell for row in sheet.neighbours for cell in row)]
     if {"currency", "rate"} <= places.keys():
         series = _long(sheet, places)
@@ -76,7 +89,7 @@ def _quotes_in(source: Source, name: str, options: ReadOptions) -> Iterator[Quot
 
 def _pair(title: str) -> tuple[str, str] | None:
     """Return the base, or "" if a title has none, and the currency that it is quoted in."""
-    text = title.strip().upper()
+    text = _OF_A_DOWNLOAD.sub("", title.strip().upper())
     if found := _FRED.fullmatch(text):
         currency, base = (_WORDS["fred"].get(code) for code in found.groups())
         return (base, currency) if base and currency else None

@@ -43,8 +43,10 @@ def kind_of(source: Source, options: ReadOptions) -> tuple[str, str]:
     header = sheet.header
     has = {field for field in NAMES if candidates(header, field, options.columns)}
     is_wide = "ticker" not in has and len(header) > _MOST_SERIES
-    if has_exchange_rates(header):
+    if has_exchange_rates(sheet):
         return "fx", "plain"
+    if {"country", "withholding"} <= has and has.isdisjoint({"ticker", "date"}):
+        return "withholding", "plain"
     for profile in recognised(header, options.profile):
         # Some series of rates have the name of a stock, or of a price.
         may_be_prices = {"close", "ticker"} & has or (is_wide and not profile.series)

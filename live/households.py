@@ -17,6 +17,7 @@ from hilotrack.accounts.tax.reported import (
     each_once,
     own_label,
     owner_tax,
+    refuse_foreign_gains,
     renamed,
     reported_trades,
     with_result,
@@ -200,6 +201,7 @@ class Household:
             return []
         jobs = [each.job for each in self._openings]
         stated = each_once(stated_trades(jobs, self._market.history.places, self._today))
+        refuse_foreign_gains(stated, self._market.currency, self._today)
         if jobs[0].name:
             return stated
         return renamed(stated, {jobs[0].given.account or own_label(stated, self._own): ""})

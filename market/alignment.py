@@ -8,7 +8,6 @@ import pandas as pd
 
 from hilotrack.core.arrays import Bools, Floats
 from hilotrack.core.bars import Bars
-from hilotrack.core.currencies import distinct
 from hilotrack.core.dates import ONE_DAY, Days, date_index
 from hilotrack.core.errors import InputError
 from hilotrack.core.exchanges import closes_far_apart
@@ -23,13 +22,12 @@ from hilotrack.market.checks.findings import THE_INDEX, Findings, explain
 from hilotrack.market.checks.jumps import check_jumps
 from hilotrack.market.checks.periods import check_spacing, match_periods, whole_periods
 from hilotrack.market.checks.ranges import check_ranges
-from hilotrack.market.checks.rates import check_index_currency
 from hilotrack.market.checks.rows import check_rows, priced_rows
 from hilotrack.market.checks.timing import check_timing
 from hilotrack.market.constituents import constituents, weights_source
-from hilotrack.market.exchange_rates import converted, values_in
+from hilotrack.market.conversion import in_one_currency
 from hilotrack.market.holidays import carry_over_holidays
-from hilotrack.market.listings import Listings, index_currencies, listings_of
+from hilotrack.market.listings import listings_of
 from hilotrack.market.market import Market, Split
 from hilotrack.market.sources import Sources
 
@@ -116,7 +114,7 @@ def aligned_market(sources: Sources, trust_prices: bool) -> tuple[Market, Findin
         closed=None if closed is None else pd.DataFrame(closed.T, market.dates, market.tickers),
     )
     if sources.fx is not None:
-        market = _in_one_currency(market, sources, listings, findings)
+        market = in_one_currency(market, sources, findings)
     if index is None and sources.weighting and not findings.problems:
         market = with_built_index(market, weights_source(sources))
     return market, findings
@@ -131,27 +129,6 @@ def _forget_holiday_gaps(
         for each in findings.events
         if not (each.kind == "gap" and each.ticker in marks and marks[each.ticker].get(each.date))
     ]
-
-
-def _in_one_currency(
-    market: Market, sources: Sources, listings: Listings, findings: Findings
-) -> Market:
-    """An index of no stated currency is in its stocks' if they share one, or in the account's."""
-    assert sources.fx is not None and listings.currency is not None
-    account, of_stocks = listings.currency, set(market.groups.get("currency", ()))
-    stated = distinct({*index_currencies(sources), *of_stocks, account}) & index_currencies(sources)
-    is_shared = len(of_stocks) == 1
-    of_index = min(stated or (of_stocks if is_shared else [account]))
-    foreign = (of_stocks | {of_index}) - {account}
-    if not foreign:
-        return market
-    values = values_in(account, foreign, sources.fx, market.dates, findings)
-    if findings.problems:
-        return market
-    market = converted(market, values, of_index)
-    if sources.index is not None and not stated:
-        check_index_currency(market, of_index, sources.index.origin)
-    return replace(market, events=tuple(sorted(findings.events)))
 
 
 def _splits_by_ticker(

@@ -3,6 +3,7 @@
 A rate counts from its own date, and is carried over at most `MOST_DAYS_CARRIED` days.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -17,6 +18,8 @@ from hilotrack.market.history import MOST_DAYS_CARRIED
 from hilotrack.market.market import Market
 
 _MANY_CURRENCIES = 15
+_MOST_STEPS = 3
+"""Of a cross rate: from a currency through two others to the account's."""
 
 
 def values_in(
@@ -31,31 +34,36 @@ def values_in(
     A rate that no file gives is derived through other currencies. One that is too old is NaN.
     """
     base = _unstated_base(account, quotes)
-    pairs: dict[tuple[str, str], list[Quotes]] = {}
+    pairs: dict[tuple[str, str], list[Quotes]] = defaultdict(list)
     for each in quotes:
-        if len(rates := each.rates[: dates[-1]]):
-            pairs.setdefault((each.base or base, each.currency), []).append(
-                each._replace(rates=rates)
-            )
-    routes = _routes(account, pairs)
-    if lacking := sorted({*currencies} - routes.keys()):
-        given = listed((a + b for a, b in pairs), 12) or "none up to the last prices"
-        raise InputError(
-            f"No exchange rate leads from {lacking[0]} to {account}, for {dates[0]:%Y-%m-%d} or "
-            f"later. The rates have {given}. Add it."
-        )
-    used = sorted({pair for currency in currencies for pair, _ in routes[currency]})
+        if len(rates := each.rates[: dates[-1]]) and each.currency != (each.base or base):
+            pairs[each.base or base, each.currency].append(each._replace(rates=rates))
+    if base == account != "EUR" and (bare := next((q for q in quotes if not q.base), None)):
+        detail = f"The rates of {bare.origin} are taken to be units for one {account}."
+        findings.note(dates[0].to_datetime64(), "", "unit assumed", detail)
+    counts = Counter(currency for pair in pairs for currency in pair)
+    relevant = {account, *currencies, *(currency for currency in counts if counts[currency] > 1)}
+    used = sorted((p for p in pairs if relevant.issuperset(p)), key=lambda p: (account not in p, p))
     days = dates
     for each in (each for pair in used for each in pairs[pair]):
         days = days.union(each.rates.index)
-    carried = {pair: _carried(pair, pairs[pair], days, findings) for pair in used}
-    values = pd.DataFrame(1.0, days, sorted(currencies))
-    for currency in currencies:
-        for pair, is_base in routes[currency]:
-            values[currency] = (
-                values[currency] * carried[pair] if is_base else values[currency] / carried[pair]
-            )
-    return values.rename_axis(index="date", columns="currency")
+    carried = {pair: _carried(pair[0], pairs[pair], days, dates[0], findings) for pair in used}
+
+    values = pd.DataFrame(np.nan, days.rename("date"), pd.Index(sorted(relevant), name="currency"))
+    values[account] = 1.0
+    for _ in range(_MOST_STEPS):
+        for (one, other), rates in carried.items():
+            values[other] = values[other].fillna(values[one] / rates)
+            values[one] = values[one].fillna(values[other] * rates)
+    for currency in sorted(
+        c for c in currencies if values[c].isna().all() and not findings.problems
+    ):
+        given = listed((one + other for one, other in pairs), 12) or "none up to the last prices"
+        raise InputError(
+            f"No exchange rate leads from {currency} to {account}, for {dates[0]:%Y-%m-%d} or "
+            f"later. The rates have {given}. Add it."
+        )
+    return values[sorted(currencies)]
 
 
 def _unstated_base(account: str, quotes: Sequence[Quotes]) -> str:
@@ -75,30 +83,23 @@ def _unstated_base(account: str, quotes: Sequence[Quotes]) -> str:
     )
 
 
-def _routes(
-    account: str, pairs: Collection[tuple[str, str]]
-) -> dict[str, list[tuple[tuple[str, str], bool]]]:
-    """Return the fewest pairs from each currency to the account's, and which it is the base of."""
-    routes: dict[str, list[tuple[tuple[str, str], bool]]] = {account: []}
-    reached = [account]
-    for known in reached:
-        for pair in sorted(pairs):
-            if known in pair and (other := pair[pair[0] == known]) not in routes:
-                routes[other] = [*routes[known], (pair, other == pair[0])]
-                reached.append(other)
-    return routes
-
-
 def _carried(
-    pair: tuple[str, str], parts: Sequence[Quotes], days: pd.DatetimeIndex, findings: Findings
+    base: str,
+    parts: Sequence[Quotes],
+    days: pd.DatetimeIndex,
+    first: pd.Timestamp,
+    findings: Findings,
 ) -> pd.Series:
-    """Join a pair's files, check them, and carry each rate over the days that lack one."""
+    """Join a pair's files, check the rates that count from `first` on, and carry each forward."""
     rates = pd.concat([each.rates for each in parts]).groupby(level=0).first()
-    check_quotes(parts[0]._replace(rates=rates), pair[0], findings)
-    return rates.reindex(days, method="ffill", tolerance=pd.Timedelta(days=MOST_DAYS_CARRIED))
+    longest = pd.Timedelta(days=MOST_DAYS_CARRIED)
+    check_quotes(parts[0]._replace(rates=rates[first - longest :]), base, findings)
+    return rates[rates > 0].reindex(days, method="ffill", tolerance=longest)
 
 
-def converted(market: Market, values: pd.DataFrame, index_currency: str) -> Market:
+def converted(
+    market: Market, values: pd.DataFrame, index_currency: str, has_local_caps: bool = False
+) -> Market:
     """Convert all but the closes at which orders are priced. `values` come from `values_in`."""
     rates = values.reindex(market.dates)
     tables = {"index": market.index}
@@ -114,6 +115,9 @@ def converted(market: Market, values: pd.DataFrame, index_currency: str) -> Mark
     for name in ("adjusted", "open", "high", "low"):
         if (table := getattr(market, name)) is not None:
             tables[name] = table * np.asfortranarray(by_stock)
+    if has_local_caps and (caps := market.index_weights) is not None:
+        rows = np.maximum(market.dates.searchsorted(caps.index, side="right") - 1, 0)
+        tables["index_weights"] = caps * pd.DataFrame(by_stock).ffill().bfill().to_numpy()[rows]
     return replace(market, **tables, fx=values[values.columns.intersection(currencies)])
 
 

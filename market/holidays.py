@@ -2,8 +2,8 @@
 
 Vendors leave such a day out, or repeat the row before. Either way the last close stands, so the
 stock keeps its place, and only its trades wait. The prices show these days. A calendar is asked
-only where they cannot: about an exchange with very few stocks, about one that has yet to reopen,
-which looks the same as an update that is incomplete, and about days to come.
+only where they cannot: about an exchange with very few stocks, about a long closure or one that
+has yet to end, which look the same as missing data, and about days to come.
 """
 
 from collections.abc import Mapping, Sequence
@@ -18,6 +18,7 @@ from hilotrack.core.exchanges import EXCHANGES
 
 LONGEST_HOLIDAY = 10
 """In the market's trading days."""
+_USUAL_HOLIDAY = 3
 _NEARLY_ALL = 0.9
 _LEAST_BLOCK, _LEAST_BLOCK_SHARE = 5, 0.1
 _FEWEST_WITNESSES = 3
@@ -62,6 +63,10 @@ def _holidays_of(exchange: str, closes: Floats, calendar: Days) -> Bools:
     reopens = _within_reach(has_moved.any(axis=0)[None, ::-1])[0, ::-1]
     if (is_doubtful := is_closed & ((active < _FEWEST_WITNESSES) | ~reopens)).any():
         is_closed[is_doubtful] = are_holidays(exchange, calendar[is_doubtful])
+    spells = np.cumsum(~is_closed)
+    is_long = is_closed & (np.bincount(spells, is_closed)[spells] > _USUAL_HOLIDAY)
+    if is_long.any():  # it may be a hole in the vendor's data
+        is_closed[is_long] = are_holidays(exchange, calendar[is_long], otherwise=True)
     return is_silent & is_closed
 
 
@@ -75,7 +80,8 @@ def _within_reach(marks: Bools) -> Bools:
 def _recurring_blocks(priced: Bools) -> Bools:
     """Find a second calendar among stocks whose exchanges are not known.
 
-    It shows as a large block of stocks without prices, which has lacked them together before.
+    It shows as a large block of stocks without prices, which has lacked them together before, as
+    the other stocks have on other days.
     """
     closed, blocks = np.zeros(priced.shape, bool), list[Bools]()
     lost = np.count_nonzero(priced[:, :-1] > priced[:, 1:], axis=0)
@@ -87,16 +93,19 @@ def _recurring_blocks(priced: Bools) -> Bools:
         known = (each & active for each in blocks)
         if not any(each.any() and block[each].mean() >= _NEARLY_ALL for each in known):
             blocks.append(block)
-        elif resumed.any():
+        elif resumed.any() and np.any(blocks, axis=0)[active].mean() >= _NEARLY_ALL:
             days = slice(day, day + int(resumed.argmax()))
             closed[:, days] |= block[:, None] & ~priced[:, days]
     return closed
 
 
-def are_holidays(exchange: str, days: Days) -> Bools:
-    """Mark the days, given in order, on which a calendar says that an exchange is closed."""
+def are_holidays(exchange: str, days: Days, otherwise: bool = False) -> Bools:
+    """Mark the days, given in order, on which a calendar says that an exchange is closed.
+
+    `otherwise` is the answer where no calendar covers them.
+    """
     sessions = _sessions(exchange, days[0] - _MARGIN, days[-1])
-    return np.zeros(len(days), bool) if sessions is None else ~np.isin(days, sessions)
+    return np.full(len(days), otherwise) if sessions is None else ~np.isin(days, sessions)
 
 
 @cache

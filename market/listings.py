@@ -5,7 +5,7 @@ A column of the prices comes first, then the user's groups, and then the ticker'
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -19,6 +19,10 @@ from hilotrack.market.checks.findings import Findings
 from hilotrack.market.sources import Sources
 
 _CODE = re.compile("[A-Z]{3}")
+_SUFFIX = re.compile(r"(?i)\.(?![ABC]$)[A-Z]{1,3}$")
+_YAHOOS_TOO = re.compile(r"(?i)\.(IS|AT|SE)$")
+"""Bloomberg's codes that other vendors have for Istanbul, Athens and Riyadh."""
+_ENOUGH_FOR_A_MEDIAN = 5
 _LEAST_IN_HUNDREDTHS = 50
 """The median price of an exchange that quotes in pence or cents is far above this."""
 
@@ -49,17 +53,25 @@ def listings_of(sources: Sources, stocks: Mapping[str, Bars], findings: Findings
     given = _matched(sources, list(stocks))
     units = given.pop("currency", {})
     stated = {ticker: _stated(bars, units.get(ticker), findings) for ticker, bars in stocks.items()}
-    exchanges = _exchanges(stated, given.pop("exchange", {}), given.get("country", {}))
-    hundredths = {
-        t for t, unit in units.items() if major_currency(unit) and not stocks[t].currencies
-    }
+    named = given.pop("exchange", {})
+    markets = _markets(stated, named, marks_america=sources.fx is not None)
+    unitless = {t: units.get(t, "") for t, bars in stocks.items() if not bars.currencies}
+    hundredths = {ticker for ticker, unit in unitless.items() if major_currency(unit)}
     if sources.fx is None:
         currency, currencies = _common(sources, stocks, stated, findings), {}
+        _refuse_foreign_marks(sources.currency, {t: markets[t] for t in stocks if not stated[t]})
     else:
-        currencies = {t: _settled(t, stated[t], exchanges[t]) for t in stocks}
+        _refuse_the_funds_currency(unitless, markets, sources.names["groups"])
+        currencies = {t: _settled(t, stated[t], markets[t]) for t in stocks}
         currency = _of_the_account(sources, currencies)
-        by_suffix = [ticker for ticker in stocks if not stated[ticker]]
-        hundredths |= _in_hundredths(by_suffix, exchanges, stocks, findings)
+        at_home = [t for t in unitless if _CURRENCIES.get(markets[t]) == currencies[t]]
+        in_doubt = [stocks[t] for t in at_home if t not in hundredths and stocks[t].quoted]
+        hundredths |= _in_hundredths(in_doubt, markets, units, findings)
+    # A stock of no known market shares its calendar with those that have the same labels.
+    exchanges = {
+        t: markets[t] or named.get(t) or _of_country(given.get("country", {}).get(t), stated[t])
+        for t in stocks
+    }
     if set(currencies.values()) == {currency}:
         currencies = {}
 
@@ -94,25 +106,60 @@ def _stated(bars: Bars, in_groups: str | None, findings: Findings) -> str:
     return found[0] if found else ""
 
 
-def _exchanges(
-    stated: Mapping[str, str], named: Mapping[str, str], countries: Mapping[str, str]
+def _markets(
+    stated: Mapping[str, str], named: Mapping[str, str], marks_america: bool
 ) -> dict[str, str]:
-    """Name each stock's market. One that is not known goes by whatever sets it apart."""
-    marked = {ticker: markets_of(ticker) for ticker in stated}
-    unmarked = "US" if any(marked.values()) else ""  # vendors mark every market but that one
+    """Return each stock's market, by its exchange's name, its suffix or its currency; or "".
 
-    def exchange(ticker: str, currency: str) -> str:
-        if ticker in named:
-            return market_at(named[ticker]) or named[ticker]
-        if markets := marked[ticker]:
-            return next((each for each in markets if _CURRENCIES[each] == currency), markets[0])
-        if currency in HOME_MARKETS:
-            return HOME_MARKETS[currency]
-        if ticker in countries:
-            return market_at(countries[ticker]) or countries[ticker]
-        return currency if _CODE.fullmatch(currency) else unmarked
+    With `marks_america`, a bare ticker among marked ones is American, as vendors have it.
+    """
+    marks = {ticker: markets_of(ticker) for ticker in stated}
+    styles = Counter((bool(usual), bool(other)) for usual, other in marks.values())
+    is_bloomberg = styles[False, True] > styles[True, False]
+    marked = {usual or other for usual, other in marks.values()} - {""}
+    bare = "US" if marked and (marks_america or marked == {"US"}) else ""
 
-    return {ticker: exchange(ticker, currency) for ticker, currency in stated.items()}
+    def market(ticker: str, currency: str) -> str:
+        usual, other = marks[ticker]
+        if ticker in named and (found := market_at(named[ticker])):
+            return found
+        is_others = is_bloomberg and not _YAHOOS_TOO.search(ticker)
+        if other and not usual and (_CURRENCIES[other] == currency or (is_others and not currency)):
+            return other
+        if usual or _SUFFIX.search(ticker):
+            return usual
+        return HOME_MARKETS.get(currency, "") if _CODE.fullmatch(currency) else bare
+
+    return {ticker: market(ticker, currency) for ticker, currency in stated.items()}
+
+
+def _of_country(country: str | None, currency: str) -> str:
+    if country:
+        return market_at(country) or country
+    return HOME_MARKETS.get(currency, currency) if _CODE.fullmatch(currency) else ""
+
+
+def _refuse_foreign_marks(account: str | None, markets: Mapping[str, str]) -> None:
+    for ticker, market in markets.items() if account else ():
+        if _CURRENCIES.get(market, account) != account:
+            raise InputError(
+                f"By its exchange, {ticker} is in {_CURRENCIES[market]}, and the account is in "
+                f"{account}. Give exchange rates with --fx. If the prices are converted already, "
+                "leave out --currency."
+            )
+
+
+def _refuse_the_funds_currency(
+    units: Mapping[str, str], markets: Mapping[str, str], name: str
+) -> None:
+    """A fund's list may give each holding the currency of the fund itself."""
+    given = {unit for unit in units.values() if unit}
+    usual = {_CURRENCIES.get(markets[ticker]) for ticker in units if units[ticker]} - {None}
+    if len(given) == 1 and len(usual) > 1:
+        raise InputError(
+            f"{name} gives every stock the currency {given.pop()}, but their exchanges have "
+            f"{len(usual)} currencies. Give that of each stock's prices, or remove the column."
+        )
 
 
 def _common(
@@ -168,24 +215,29 @@ def _of_the_account(sources: Sources, currencies: Mapping[str, str]) -> str:
 
 
 def _in_hundredths(
-    tickers: list[str], exchanges: Mapping[str, str], stocks: Mapping[str, Bars], findings: Findings
+    stocks: Sequence[Bars], markets: Mapping[str, str], units: Mapping[str, str], findings: Findings
 ) -> set[str]:
-    """Pick the stocks whose exchange quotes in hundredths, and check that their prices do."""
+    """Pick the stocks whose exchange quotes in hundredths, and whose prices do too.
+
+    A list of a fund's holdings says pounds for London, so `units` settle it only for low prices.
+    """
     found = set()
-    for market in sorted({exchanges[ticker] for ticker in tickers}):
-        if not major_currency(unit := EXCHANGES[market].unit):
+    for market in sorted({markets[bars.ticker] for bars in stocks}):
+        if not (major := major_currency(unit := EXCHANGES[market].unit)):
             continue
-        own = [stocks[t] for t in tickers if exchanges[t] == market and stocks[t].quoted]
-        found |= {bars.ticker for bars in own}
+        own = [bars for bars in stocks if markets[bars.ticker] == market]
         typical = pd.Series([pd.Series(bars.values["close"]).median() for bars in own]).median()
-        names, major = listed(bars.ticker for bars in own), _currency(unit)
-        remedy = f"State {unit} or {major} in a column named currency."
-        if typical < _LEAST_IN_HUNDREDTHS:
+        is_low, says_major = typical < _LEAST_IN_HUNDREDTHS, all(b.ticker in units for b in own)
+        if is_low and says_major:
+            continue
+        names = listed(bars.ticker for bars in own)
+        remedy = f"Give the prices a column named currency, with {unit} or {major}."
+        if is_low or (says_major and len(own) < _ENOUGH_FOR_A_MEDIAN):
             raise InputError(
-                f"The exchange of {names} quotes in {unit}, but prices of about {typical:.3g} look "
-                f"like {major}. {remedy}"
+                f"The exchange of {names} quotes in {unit}, but prices of about {typical:.3g} may "
+                f"be in {major}. {remedy}"
             )
-        if own:
-            detail = f"{names}: the prices are taken to be in {unit}, as at the exchange. {remedy}"
-            findings.note(min(bars.days[0] for bars in own), "", "unit assumed", detail)
+        detail = f"{names}: the prices are taken to be in {unit}, as at the exchange. {remedy}"
+        findings.note(min(bars.days[0] for bars in own), "", "unit assumed", detail)
+        found |= {bars.ticker for bars in own}
     return found

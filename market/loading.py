@@ -37,7 +37,11 @@ from hilotrack.importers.exchange_rates import read_exchange_rates
 from hilotrack.importers.lists import universe
 from hilotrack.importers.lists.groups import read_groups
 from hilotrack.importers.lists.mandates import NameList, Traits
-from hilotrack.importers.lists.market_caps import read_market_caps, take_market_caps
+from hilotrack.importers.lists.market_caps import (
+    currency_of_caps,
+    read_market_caps,
+    take_market_caps,
+)
 from hilotrack.importers.options import ReadOptions, Source
 from hilotrack.importers.prices.conventions import as_level
 from hilotrack.importers.prices.fields import PRICE_FIELDS
@@ -100,6 +104,7 @@ def load(
     fx: Source | None = None,
     currency: str | None = None,
     index_currency: str | None = None,
+    caps_currency: str | None = None,
     exclude: Iterable[str] = (),
     trust_prices: bool = False,
     encoding: str = "utf-8",
@@ -126,6 +131,7 @@ def load(
         fx: Exchange rates: the ECB's history, FRED's series, Yahoo's pairs or a plain table.
         currency: The account's ISO code, into which all prices are converted.
         index_currency: The index's, if its file does not say and it is not the account's.
+        caps_currency: That of `market_caps`, if the file does not say: `"local"`, or an ISO code.
         exclude: Tickers to leave out.
         trust_prices: Take suspect moves as real, and record them as events.
         encoding: That of text files.
@@ -147,6 +153,7 @@ def load(
         fx=fx,
         currency=currency,
         index_currency=index_currency,
+        caps_currency=caps_currency,
         exclude=exclude,
         encoding=encoding,
         columns=columns,
@@ -183,6 +190,7 @@ def gather(
     fx: Source | None = None,
     currency: str | None = None,
     index_currency: str | None = None,
+    caps_currency: str | None = None,
     exclude: Iterable[str] = (),
     encoding: str | None = "utf-8",
     columns: Mapping[str, str] | None = None,
@@ -247,6 +255,10 @@ def gather(
     excluded, ticker = sorted(set(matches.values())), index if isinstance(index, str) else ""
     described = {"names": names, "weighting": weighting, "index_kind": kind}
     described |= {"currency": iso_code(currency), "index_currency": iso_code(index_currency)}
+    if caps_currency is None and tables["fx"] is not None and given["market_caps"] is not None:
+        caps_currency = currency_of_caps(given["market_caps"], options_beside)
+    is_local = str(caps_currency).strip().lower() == "local"
+    described["caps_currency"] = "local" if is_local else iso_code(caps_currency)
     return Sources(name, stocks, index_bars, ticker, excluded, **tables, **described)
 
 
@@ -273,7 +285,8 @@ def _price_files(files: list[Path], given: dict[str, Source | None]) -> Source:
     rest = []
     for file in files:
         role = stem(file).lower()
-        if role in given:
+        # FX could be a ticker.
+        if role in given and stem(file) != "FX":
             given[role] = file if given[role] is None else given[role]
         elif os.path.realpath(file) not in named:
             rest.append(file)

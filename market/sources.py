@@ -33,3 +33,5 @@ class Sources:
     index_kind: IndexKind | None
     currency: str | None
     index_currency: str | None
+    caps_currency: str | None
+    """That of the market values: an ISO code, or `local`."""

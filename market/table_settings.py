@@ -1,15 +1,19 @@
 """Settings that hold a number for each ticker or each date, such as lot sizes and rates."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
+from difflib import get_close_matches
 from os import PathLike
 from typing import Any
 
 import pandas as pd
 from pydantic import BeforeValidator
 
-from hilotrack.core.errors import InputError, listed
+from hilotrack.core.errors import InputError, listed, unknown
+from hilotrack.core.exchanges import COUNTRIES, country_name
 from hilotrack.core.tickers import match_tickers
 from hilotrack.market import loading
+from hilotrack.market.groups import DEFAULT
+from hilotrack.market.history import History
 
 
 def by_ticker(field: str) -> BeforeValidator:
@@ -37,11 +41,19 @@ by_date = BeforeValidator(_dated)
 """Gives a Series plain, sorted dates, each of them once."""
 
 
-def respelled(
-    setting: str, values: Mapping[str, float], tickers: Collection[str]
-) -> dict[str, float]:
-    """Keep the entries for stocks in the market, under the market's spelling of their tickers."""
-    matches = match_tickers(values, tickers)
+def by_group(setting: str, values: Mapping[str, Any], history: History) -> dict[str, Any]:
+    """Keep the entries for the market's stocks and groups, under its spelling of their names."""
+    labels = history.groups.labels
+    matches = match_tickers(values, [*history.places, *labels, DEFAULT])
+    for name in values.keys() - matches.keys():
+        if country_name(name) in labels:
+            matches[name] = country_name(name)
+        elif (
+            name != name.upper()
+            and name not in COUNTRIES
+            and get_close_matches(name, labels, 1, 0.85)
+        ):
+            raise unknown(f"name in {setting}:", name, labels)
     if not matches:
         raise InputError(f"{setting} names {listed(values)}, but none of them is in the prices.")
     return {matches[name]: value for name, value in values.items() if name in matches}

@@ -8,14 +8,14 @@ import pandas as pd
 from pydantic import BeforeValidator, Field
 
 from hilotrack.core.arrays import Bools, Floats, Ints
-from hilotrack.core.errors import InputError
-from hilotrack.core.exchanges import EXCHANGES, country_name
+from hilotrack.core.errors import InputError, listed
+from hilotrack.core.exchanges import COUNTRIES, EXCHANGES, country_name
 from hilotrack.core.percent import from_percent, not_a_percentage
 from hilotrack.core.settings import Fraction, Settings, fraction
 from hilotrack.market.groups import DEFAULT
 from hilotrack.market.history import History
 from hilotrack.market.loading import read_costs, read_withholding
-from hilotrack.market.table_settings import by_ticker, respelled
+from hilotrack.market.table_settings import by_group, by_ticker
 from hilotrack.portfolio.liquidity import known_traded_values, volatilities
 
 Amount = Annotated[float, Field(ge=0, le=1e13), BeforeValidator(not_a_percentage)]
@@ -74,6 +74,22 @@ def _by_country(value: Any) -> Any:
     return value
 
 
+def _check_countries(table: dict[str, float], history: History) -> None:
+    """A name that is not known may be one of the market's countries, if the table lacks any."""
+    if "country" not in history.groups:
+        raise InputError(
+            "withholding is by country, but the stocks' countries are not known, or are all the "
+            "same. Give one rate, or load the market with groups that have a country."
+        )
+    known = {*COUNTRIES, *history.groups.labels, *history.places, DEFAULT}
+    lacking = sorted(set(history.groups["country"].values()) - table.keys())
+    if lacking and (strangers := sorted(table.keys() - known)):
+        raise InputError(
+            f"withholding names {listed(strangers)}, which is not known, and lacks "
+            f"{listed(lacking)}. Correct the name, or give each country a rate."
+        )
+
+
 class Trading(Settings):
     """Lots, fees and minimums. Amounts are in the account's currency.
 
@@ -114,13 +130,9 @@ class Trading(Settings):
         tables = {name: table for name, table in self if isinstance(table, dict) and table}
         if not tables:
             return self
-        known = [*history.places, *history.groups.labels, DEFAULT]
-        if "withholding" in tables and "country" not in history.groups:
-            raise InputError(
-                "withholding is by country, but the stocks' countries are not known, or are all "
-                "the same. Give one rate, or load the market with groups that have a country."
-            )
-        return self.changed(**{name: respelled(name, tables[name], known) for name in tables})
+        if "withholding" in tables:
+            _check_countries(tables["withholding"], history)
+        return self.changed(**{name: by_group(name, tables[name], history) for name in tables})
 
     def lots_of(self, history: History, stocks: Ints) -> Floats:
         """Return the step in which each of some stocks is traded."""

@@ -29,7 +29,9 @@ def europe(data: Path) -> None:
         )
         cells = [format(runs[name].iloc[0], spec) for name, spec in FIGURES.items()]
         for name in ("tracking_error", "turnover"):
-            cells.append(" to ".join(format(e, FIGURES[name]) for e in runs[name].agg(["min", "max"])))
+            cells.append(
+                " to ".join(format(e, FIGURES[name]) for e in runs[name].agg(["min", "max"]))
+            )
         print(f"| {stocks} | {' | '.join(cells)} |", flush=True)
 
 

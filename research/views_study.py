@@ -15,7 +15,7 @@ import hilotrack as ht
 CASES = [("sp500", 200, 0.04), ("sp100", 60, 0.04), ("nifty50", 30, 0.04), ("nifty50", 30, 0.08)]
 """Each market, its number of stocks, and the tracking budget."""
 SKILL, MONTH = 0.2, 21
-SEEDS = START_OFFSETS = (0, 7, 14)
+SEEDS = START_OFFSETS = range(0, 20, 2)
 COSTS = (0, 5, 50, 200)
 FIGURES = {
     "information_ratio": ".2f",
@@ -48,7 +48,7 @@ def momentum(window: ht.Window) -> pd.Series:
 
 
 def mean_figures(market: ht.Market, views: list, **settings: object) -> pd.Series:
-    """Average the figures over three start dates, each with views of its own."""
+    """Average the figures over ten start dates, each with views of its own."""
     summaries = [
         ht.track(
             market,
@@ -72,7 +72,10 @@ def main(data: Path, plot: Path) -> None:
     figure, axes = plt.subplots(1, 2, figsize=(10, 3.8), layout="constrained")
     for name, stocks, budget in CASES:
         market = ht.load(data / name)
-        signals = {"planted": [planted(market, seed) for seed in SEEDS], "momentum": [momentum] * 3}
+        signals = {
+            "planted": [planted(market, seed) for seed in SEEDS],
+            "momentum": [momentum] * len(SEEDS),
+        }
         for signal, views in signals.items():
             for kind, short in (("long only", 0), ("130/30", 0.3)):
                 settings = {"stocks": stocks, "max_short": short, "tracking_budget": budget}

@@ -22,6 +22,7 @@ SAME_SHARES = 1e-4
 
 TradeKey = tuple[str, str, bool, int]
 """An account, a ticker, whether it is a purchase, and a date."""
+_LONGEST_WASH = 31
 
 
 class Concern(NamedTuple):
@@ -95,12 +96,24 @@ def reported_trades(
         if row.side == "buy":
             rows.append(each)
             continue
+        currency = "" if isnan(row.gain) else row.currency.strip("$")
         washed = min(row.disallowed / -row.gain, 1.0) if row.gain < 0 < row.disallowed else 0.0
         for kind, part in (("reported_wash", washed), ("reported_sale", 1 - washed)):
             if part > 1e-6:
-                sale = each._replace(type=kind, shares=part * row.shares)
+                sale = each._replace(type=kind, shares=part * row.shares, currency=currency)
                 rows.append(with_result(sale, part * row.gain, row.acquired))
     return rows
+
+
+def refuse_foreign_gains(reported: Sequence[Transaction], currency: str | None, today: int) -> None:
+    """Refuse a recent gain in another currency. No one rate converts it, as its cost is older."""
+    since = as_date(today - _LONGEST_WASH).year
+    for each in reported if currency else ():
+        if each.currency not in ("", currency) and as_date(each.date).year >= since:
+            raise InputError(
+                f"The recent trades give the gain on {each.ticker}, sold on {as_date(each.date)}, "
+                f"in {each.currency}. Give it in {currency}, or leave it empty if it is not known."
+            )
 
 
 def _is_no_ticker(name: str) -> bool:

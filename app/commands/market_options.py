@@ -92,6 +92,9 @@ _MARKET = {
     "index_currency": click.option(
         "--index-currency", metavar="CODE", help="The index's, if it is not the account's."
     ),
+    "caps_currency": click.option(
+        "--caps-currency", metavar="CODE|local", help="That of --market-caps, in a global market."
+    ),
     "exclude": click.option(
         "--exclude",
         metavar="TICKERS",

@@ -266,7 +266,7 @@ class Layout(Rows):
             columns["kind"] = ["" if key(cell) == "cash" else cell for cell in columns["kind"]]
         columns["quote_currency"] = self._currencies("quote_currency", "quote")
         columns["value_currency"] = self._currencies(
-            "value_currency", "amount", "proceeds", "value"
+            "value_currency", "amount", "proceeds", "value", "cost", "unit_cost", "gain"
         )
         cells = (columns.get(f, repeat(default)) for f, default in Line._field_defaults.items())
         lines = map(Line._make, zip(range(len(columns["first"])), *cells, strict=False))

@@ -18,7 +18,10 @@ from hilotrack.importers.brokers.history import TRADES, Entry, entries_in
 from hilotrack.importers.options import DEFAULTS, ReadOptions, Source
 from hilotrack.importers.tables.sheets import is_path
 
-COLUMNS = ["date", "account", "ticker", "side", "shares", "gain", "acquired", "disallowed", "fault"]
+COLUMNS = [
+    *("date", "account", "ticker", "side", "shares"),
+    *("gain", "acquired", "disallowed", "currency", "fault"),
+]
 
 
 @collector_paused()
@@ -60,6 +63,7 @@ def trades_in(files: Sequence[BrokerFile]) -> pd.DataFrame:
         np.array([each.gain if each.action == "sell" else nan for each in kept]),
         as_column([each.line.acquired for each in kept]),
         np.abs([each.line.disallowed for each in kept]),
+        pd.array([e.line.value_currency or e.line.quote_currency for e in kept], dtype=str),
         pd.Series([each.fault for each in kept], dtype=object),
     ]
     return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))

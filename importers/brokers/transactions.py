@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from hilotrack.core.assets import CASH, SHARES
+from hilotrack.core.currencies import distinct
 from hilotrack.core.errors import Fault, InputError
 from hilotrack.core.transaction_fields import DATES, NUMBERS, TEXTS
 from hilotrack.importers.brokers.history import CANCELS, TRADES, Entry
@@ -27,10 +28,11 @@ def as_transactions(entries: list[Entry]) -> tuple[pd.DataFrame, Fault, list[Ent
         if cells := _cells(entry):
             for name in (name for name in ("shares", "amount") if cells.get(name) == inf):
                 raise entry.refused(f"its {name} is not a number. Nothing was added")
-            rows.append({"date": entry.date, **cells})
+            currency = entry.line.value_currency or entry.line.quote_currency
+            rows.append({"date": entry.date, "currency": currency.strip("$"), **cells})
             sources.append(entry)
-            currencies |= {entry.line.value_currency or entry.line.quote_currency} - {"", "$"}
-            if len(currencies) > 1 or "GBX" in currencies:
+            currencies |= {currency} - {""}
+            if len(distinct(currencies)) > 1 or "GBX" in currencies:
                 raise entry.refused(
                     f"it has amounts in {' and '.join(sorted(currencies))}, and a book's are all "
                     "in the account's currency. Export them so, or give the plain layout with rates"

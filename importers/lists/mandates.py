@@ -202,5 +202,7 @@ def read_withholding(source: Source, options: ReadOptions = DEFAULTS) -> pd.Seri
     """Read each country's tax on dividends, as a fraction."""
     sheet = open_sheet(source, ["country", "withholding"], options)
     table = records(sheet, ["country", "withholding"]).rename(columns={"country": "ticker"})
+    if table.empty:
+        raise InputError(f"{sheet.name} has a header but no rows.")
     require(table, "withholding", sheet.name)
     return one_each(table, "withholding", sheet.name)

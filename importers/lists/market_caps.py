@@ -15,6 +15,8 @@ from hilotrack.core.us_stocks import SHARE_CLASSES
 from hilotrack.importers.lists.funds import is_wide, listed_assets, open_lists, with_date
 from hilotrack.importers.options import ReadOptions, Source
 from hilotrack.importers.series import dated_table
+from hilotrack.importers.tables.columns import find_columns
+from hilotrack.importers.tables.records import records
 
 _SAME_VALUE = 0.01  # the classes' prices differ a little
 
@@ -46,6 +48,17 @@ def read_market_caps(source: Source, options: ReadOptions) -> pd.DataFrame:
         raise InputError(f"{name} gives no stock a market value.")
     _refuse_firms_twice(caps, name, any("name" in key(title) for title in sections[0].sheet.header))
     return caps[dated].fillna(0.0)
+
+
+def currency_of_caps(source: Source, options: ReadOptions) -> str | None:
+    """Return the one currency that lists of market values name, or `local` if they name several."""
+    found = set()
+    for sections in open_lists(source, ["market_cap"], options, "market_caps"):
+        for section in sections:
+            if "listing_currency" not in find_columns(section.sheet, ["listing_currency"]):
+                return None
+            found |= set(records(section.sheet, ["ticker", "listing_currency"])["listing_currency"])
+    return "local" if len(found - {""}) > 1 else max(found) or None
 
 
 def _refuse_firms_twice(caps: pd.DataFrame, name: str, names_firms: bool) -> None:

@@ -336,7 +336,7 @@ class Book:
         tax = owner_tax(settings, places)
         last = _day(end)
         ledger = Ledger(tax, [each for each in own if last is None or each.date <= last])
-        ours = (each for each in own if each.account in (name, EVERY_ACCOUNT))
+        ours = [each for each in own if each.account in (name, EVERY_ACCOUNT)]
         faults = (
             currency_faults(ours, market.history),
             mismatch_faults(ledger, name, mandate.allows_short),

@@ -72,8 +72,12 @@ def add_opening(database: Connection, held: BrokersAccount) -> dict[str, int]:
     if held.date is None:
         raise InputError(f"{held.source} lists positions. Give the date on which they were held.")
     account = AccountNames(database).for_import(held.account)
-    rows = [t._replace(currency=held.currency) for t in transfers(held.rows, account, held.date)]
-    rows += [flow(held.date, account, held.cash)] if held.cash else []
+    rows = [
+        each if each.cost is None else each._replace(currency=held.currency)
+        for each in transfers(held.rows, account, held.date)
+    ]
+    if held.cash:
+        rows.append(flow(held.date, account, held.cash)._replace(currency=held.cash_currency))
     booked, undone = transactions_of(database, account), reversed_ids(database, account)
     opening = Counter(content_of(each) for each in booked if each.id.startswith(OPENING))
     if opening - Counter(map(content_of, rows)) or any(_is_included(e, rows) for e in booked):

@@ -79,9 +79,16 @@ class Proposals:
                     keys = (account, event.ticker), (EVERY_ACCOUNT, event.ticker), (account, "")
                     own = (each for key in keys for each in booked[key])
                     if not any(_records(each, event, shares) for each in own):
-                        found.append(proposal := _proposal(event, account, shares))
+                        found.append(proposal := self._proposed(event, account, shares))
                         ledger.post([proposal])
         return found
+
+    def _proposed(self, event: _Shown, account: str, shares: float) -> Transaction:
+        """Say that a payout for each share is in the account's currency, if there are others."""
+        proposal = _proposal(event, account, shares)
+        if proposal.price and self._history.fx is not None:
+            return proposal._replace(currency=self._history.currency or "")
+        return proposal
 
     def unlisted_splits(
         self, transactions: Sequence[Transaction], balance: Balance, confirmed: int

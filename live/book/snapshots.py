@@ -40,6 +40,7 @@ class BrokersAccount(NamedTuple):
     cash: float | None
     currency: str = ""
     """That of the costs, if the file names one and they have not been converted."""
+    cash_currency: str = ""
 
     def at_converted_costs(self, market: Market | None) -> Self:
         """Convert the costs into the account's currency, at the rates of the market."""
@@ -108,9 +109,13 @@ def _snapshot(source: str, account: str, rows: list[Row], stated: Stated) -> Bro
     rows, date = one_date(rows, written, pd.Timestamp.now()), stated.date
     if dates := [row.snapshot for row in rows if row.snapshot is not None]:
         date = day_number(pd.Timestamp(np.max(dates))) if date is None else date
-    shown = cash_shown(rows)
-    if stated.market is not None and stated.market.fx is not None:
-        shown = cash_shown([row for row in rows if row.asset != SHARES], stated.market.currency)
+    cash_rows = [row for row in rows if row.asset == CASH]
+    units = sorted({row.currency for row in cash_rows if row.value or row.shares} - {"", "$"})
+    shown = cash_shown(rows if stated.cash is not None else cash_rows)
+    if len(units) > 1 and stated.cash is None:
+        raise InputError(
+            f"{source} has cash in {listed(units)}. Give it in the account's currency."
+        )
     if shown and stated.cash is not None and abs(shown[1] - stated.cash) > 0.005:
         raise InputError(f"{source} shows {shown[1]:,.2f} of cash, and not {stated.cash:,.2f}.")
     if others := [row.ticker for row in rows if row.asset not in (SHARES, CASH) and row.shares]:
@@ -120,4 +125,5 @@ def _snapshot(source: str, account: str, rows: list[Row], stated: Stated) -> Bro
         for row in rows
         if row.asset == SHARES and row.shares
     ]
-    return BrokersAccount(source, account, date, stocks, shown[1] if shown else stated.cash)
+    found = BrokersAccount(source, account, date, stocks, shown[1] if shown else stated.cash)
+    return found._replace(cash_currency=units[0]) if shown and units else found

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from hilotrack.accounts.days import as_date, day_number
 from hilotrack.accounts.ledger import Ledger, net_cash
 from hilotrack.accounts.opening import after_renames, after_splits, in_order, respelled
-from hilotrack.accounts.tax.reported import each_once, owner_tax
+from hilotrack.accounts.tax.reported import each_once, owner_tax, refuse_foreign_gains
 from hilotrack.accounts.transactions import DIVIDENDS, EVERY_ACCOUNT, Transaction
 from hilotrack.core import notices
 from hilotrack.core.notices import Notice
@@ -65,6 +65,7 @@ class OwnersState:
         stored = respelled(owners_history(mandates, day.today), places)
         stored = after_renames(stored, places, day.today)
         self.history = each_once([stored, *stated_trades(jobs, places, day.today)])
+        refuse_foreign_gains(self.history, day.market.currency, day.today)
         reported = after_splits(self.history, own, day.market, day.today)
         self.ledger = Ledger(owner_tax(settings, places), in_order(own, reported))
         self.ledger.forget_sales()

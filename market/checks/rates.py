@@ -6,6 +6,7 @@ import pandas as pd
 from hilotrack.core.currencies import Quotes
 from hilotrack.core.errors import InputError
 from hilotrack.market.checks.findings import DataFault, Findings
+from hilotrack.market.frequency import periods_per_year
 from hilotrack.market.market import Market
 
 _SINCE = pd.Timestamp("2003-01-01")
@@ -72,17 +73,18 @@ def _usual(base: str, currency: str) -> tuple[float, float]:
     return 0.0, np.inf
 
 
-def check_index_currency(market: Market, assumed: str, origin: str) -> None:
+def check_index_currency(market: Market, values: pd.DataFrame, assumed: str, origin: str) -> None:
     """Stop if the index follows the stocks far better in another currency than is `assumed`.
 
-    Weekly returns are compared, since rates and closes are of different hours.
+    `values` has what each candidate is worth. Weekly returns are compared, since rates and closes
+    are of different hours.
     """
-    if market.fx is None or len(market.dates) < _LEAST_WEEKS:
+    if len(market.dates) < _LEAST_WEEKS:
         return
-    step = max(market.history.periods_per_year // 52, 1)
+    step = max(periods_per_year(market.dates) // 52, 1)
     index, stocks, rates = (
         np.log(levels.where(levels > 0).iloc[::step]).diff().iloc[1:]
-        for levels in (market.index["close"], market.adjusted, market.fx.reindex(market.dates))
+        for levels in (market.index["close"], market.adjusted, values)
     )
     average = stocks.clip(-0.5, 0.5).mean(axis=1)
 
@@ -90,9 +92,8 @@ def check_index_currency(market: Market, assumed: str, origin: str) -> None:
         return float(returns.var() * (1 - returns.corr(average) ** 2))
 
     known = rates.dropna(axis=1, thresh=_LEAST_WEEKS)
-    known[market.currency] = 0.0
     level = index - known.get(assumed, 0.0)
-    misfits = pd.Series({name: misfit(level + moves) for name, moves in known.items()})
+    misfits = pd.Series({name: misfit(level + moves) for name, moves in known.items()}, dtype=float)
     if misfits.min() < _FAR_BETTER * misfit(index):
         raise InputError(
             f"{origin}: the index follows the stocks as if it were in {misfits.idxmin()}, and not "

@@ -193,3 +193,22 @@ def test_currencies_with_every_other_feature(seed, stocks, lag, hold, features):
     assert "capital" not in chosen or result.portfolio.cash().min() > -0.005 or "shorts" in features
     gap = (1 + result.returns).prod() @ [1, -1]
     assert result.attribution().sum() == pytest.approx(gap, abs=1e-9)
+
+
+def test_a_misspelt_country_is_not_passed_over(market):
+    def withheld(table):
+        return ht.track(market, withholding=table, **RUN).summary()["withheld"]
+
+    assert withheld({"CHE": 0.35, "DE": 0.26, "Japan": 0.15}) == withheld({"ch": 0.35, "DEU": 0.26})
+    with pytest.raises(ht.InputError, match=r"names Schweiz.* lacks Switzerland"):
+        withheld({"Schweiz": 0.35, "DE": 0.26})
+    with pytest.raises(ht.InputError, match="Did you mean 'United Kingdom'"):
+        ht.track(market, costs={"United Kingdon": 50, "S00.DE": 1}, **RUN)
+
+
+def test_a_stock_that_reopens_after_a_write_off_is_in_the_transactions(market_of, random_prices):
+    prices = random_prices(0)
+    prices[50:70, 0] = np.nan
+    result = ht.track(market_of(prices), stocks=6, train=20, capital=1e6)
+    assert result.summary()["events"]["reopened"] == 1
+    assert len(result.transactions.query("type.str.startswith('dividend')")) == 1

@@ -104,7 +104,7 @@ def test_a_currency_comes_from_a_file_or_a_suffix_too(world, market):
         np.testing.assert_allclose(found.close, market.close)
         same_returns(found, market)
     in_pounds = bare.assign(close=bare["close"] / 100, adj_close=bare["adj_close"] / 100)
-    with pytest.raises(ht.InputError, match="look like GBP"):
+    with pytest.raises(ht.InputError, match="may be in GBP"):
         world.load(in_pounds)
     with pytest.raises(ht.InputError, match="currency of S00 is not known"):
         world.load(bare.assign(ticker=bare["ticker"].str[:3]))
@@ -155,3 +155,62 @@ def test_two_calendars_show_without_any_label(world):
     market = ht.load(prices.assign(ticker=prices["ticker"].str[:3]), index_weights="equal")
     later = world.holidays["DE"][1:].union(world.holidays["L"][1:])
     assert market.dates[market.closed.any(axis=1)].equals(later)
+
+
+def test_rates_are_joined_from_files_of_other_directions_and_bases(world, market):
+    early, late = world.rates[:150], world.rates[150:]
+    newer = pd.DataFrame({"GBPUSD": 1.2 / late.GBP, "EURUSD": 1.2, "CHFEUR": 1 / late.CHF})
+    ancient = pd.DataFrame({"GBP": [0.0]}, pd.to_datetime(["2010-01-04"]))
+    found = world.load(fx=[early, newer, ancient])
+    np.testing.assert_allclose(found.adjusted[155:], market.adjusted[155:])
+
+
+def test_market_values_in_local_currencies_are_converted(world):
+    euros = world.euros().iloc[0]
+    caps = pd.DataFrame({"date": world.rates.index[0], "market_cap": 1e9 / euros}).reset_index()
+    named = caps.merge(world.prices[["ticker", "currency"]].drop_duplicates())
+    for options in ({"market_caps": named}, {"market_caps": caps, "caps_currency": "local"}):
+        weights = world.load(index_weights=None, **options).benchmark.weights
+        np.testing.assert_allclose(weights.iloc[0], 1 / 18)
+    with pytest.raises(ht.InputError, match="--caps-currency"):
+        world.load(index_weights=None, market_caps=caps)
+
+
+def test_a_funds_list_does_not_misprice_a_stock(world, market):
+    bare = world.prices.drop(columns="currency").replace({"ticker": {"S00.DE": "ACN"}})
+    fund = world.prices[["ticker", "currency"]].drop_duplicates().replace("GBp", "GBP")
+    found = world.load(bare.query("ticker != 'ACN'"), groups=fund)
+    np.testing.assert_allclose(found.close, market.close.drop(columns="S00.DE"))
+    with pytest.raises(ht.InputError, match="every stock the currency USD"):
+        world.load(bare, groups=fund.assign(currency="USD"))
+    domicile = pd.DataFrame({"ticker": ["ACN"], "country": ["Ireland"]})
+    found = world.load(bare, groups=domicile, fx=world.rates.assign(USD=1.2))
+    assert (found.groups["currency"]["ACN"], found.groups["country"]["ACN"]) == ("USD", "Ireland")
+
+
+@pytest.mark.parametrize("ticker", ["BBCA.JK", "THYAO.IS", "OPAP.AT"])
+def test_an_unknown_suffix_is_not_guessed(world, ticker):
+    prices = world.prices.drop(columns="currency").replace({"ticker": {"S00.DE": ticker}})
+    with pytest.raises(ht.InputError, match=f"currency of {ticker} is not known"):
+        world.load(prices)
+
+
+def test_what_cannot_be_converted_stops(world):
+    with pytest.raises(ht.InputError, match="--fx"):
+        world.load(world.prices.drop(columns="currency"), fx=None)
+    with pytest.raises(ht.InputError, match="start of each period"):
+        world.load(world.prices[world.prices["date"].dt.day_of_week == 0])
+    dollars = 1.2 * world.rates.GBP / 0.85
+    home = world.prices.query("currency == 'EUR'")
+    level = world.load(home).benchmark.level * dollars
+    with pytest.raises(ht.InputError, match="as if it were in USD"):
+        world.load(home, index=level.dropna().rename("close"), fx=dollars.to_frame("EURUSD"))
+
+
+def test_holes_in_the_data_are_no_holidays(world):
+    prices, dates = world.prices, world.rates.index
+    hole = prices["ticker"].str.endswith(".SW") & prices["date"].between(dates[20], dates[26])
+    assert world.load(prices[~hole]).close.loc[dates[20:27], "S02.SW"].isna().all()
+    one_market = world.wide("close").rename(columns=lambda ticker: ticker[:3])
+    one_market.iloc[[50, 90, 91], :6] = np.nan
+    assert ht.load(one_market, index_weights="equal").closed is None

@@ -150,3 +150,57 @@ def test_a_batch_gives_each_account_its_own_orders(market, tmp_path):
     alone = ht.rebalance(market, cash=2e5, **DAY).orders
     ours = batch.orders.query("account == 'B'")[alone.columns].reset_index(drop=True)
     pd.testing.assert_frame_equal(ours, alone)
+
+
+def error_of(market, book):
+    return ht.rebalance_accounts(market, book, as_of="2021-09-17").accounts["error"].iloc[0]
+
+
+def test_a_history_in_one_foreign_currency_is_not_taken_for_the_accounts(market, book, write):
+    header = "Date,Action,Symbol,Description,Quantity,Price,Fees & Comm,Amount\n"
+    book.add(write(header + "09/16/2021,Cash Dividend,S01.L,S,,,,£500.00\n"), "A")
+    assert "is in GBP, and has no rate to EUR" in error_of(market, book)
+
+
+@pytest.mark.parametrize(("kind", "ticker"), [("return_of_capital", "S01.L"), ("merger", "GONE.L")])
+def test_a_payment_for_each_foreign_share_needs_its_rate(world, market, book, kind, ticker):
+    rate = {"currency": "GBP", "rate": 1 / world.rates.GBP["2021-09-15"]}
+    bought = {"date": "2021-09-15", "type": "buy", "shares": 10, "price": 40} | rate
+    rows = pd.DataFrame([bought, {"date": "2021-09-16", "type": kind, "price": 5}])
+    book.add(rows.assign(ticker=ticker), "A")
+    assert "is in GBP, and has no rate" in error_of(market, book)
+
+
+def test_a_brokers_cash_is_in_its_own_currency(market, book, tmp_path, write):
+    text = "ticker,shares,price,currency\nS01.L,10,40,GBP\nCASH,500,1,{}\n"
+    differences = book.reconcile(write(text.format("EUR")), "A", date="2021-09-16")
+    assert "cash" in set(differences["kind"])
+    new = ht.Book(tmp_path / "new.book")
+    new.add(write(text.format("GBP")), "A", date="2021-09-16")
+    new.set_accounts(pd.DataFrame({"account": ["A"], "train": [100]}))
+    assert "deposit" in error_of(market, new) and "in GBP" in error_of(market, new)
+
+
+def test_a_local_gain_or_cost_is_never_taken_for_the_accounts(world, market, write):
+    day = DAY | {"tax": "us", "cash": 0, "mode": "liquidate"}
+    sales = write(
+        "date,ticker,side,shares,gain,currency\n2021-05-03,S04.L,sell,5,-900,GBP\n", "s.csv"
+    )
+    with pytest.raises(ht.InputError, match=r"gain on S04\.L.* in GBP"):
+        ht.rebalance(market, holdings={}, recent_trades=sales, **day | {"cash": 1e5})
+    day["recent_trades"], local = "none", 100 * world.wide("close").at["2021-02-01", "S01.L"]
+    text = "ticker,shares,acquired,cost\nS01.L,100,2021-02-01,{}\n"
+    with pytest.raises(ht.InputError, match="could be in GBP or in EUR"):
+        ht.rebalance(market, holdings=write(text.format(local)), **day)
+    gains = [
+        ht.rebalance(market, holdings=write(text.format(cost)), **day).tables()["realised"]["gain"]
+        for cost in (f"£{local}", local / world.rates.GBP["2021-02-01"])
+    ]
+    np.testing.assert_allclose(*gains, atol=0.011)
+
+
+def test_a_brokers_fill_at_a_local_price_gives_its_rate(book, write):
+    header = "Date,Action,Symbol,Description,Quantity,Price,Fees & Comm,Amount\n"
+    book.add(write(header + "09/16/2021,Buy,S01.L,S,10,GBP 40,,EUR -470\n"), "A")
+    fill = book.transactions().iloc[-1]
+    assert fill[["price", "currency", "rate", "amount"]].tolist() == [40, "GBP", 1.175, 470]

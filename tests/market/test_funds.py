@@ -214,3 +214,10 @@ def test_changes_need_a_first_list_and_plain_words(write):
         market(members=CASES / "changes.csv")
     with pytest.raises(InputError, match="not 'renamed'"):
         market(members=write("date,ticker,action\n2024-01-02,QAAA,add\n2024-01-03,QAAA,renamed"))
+
+
+def test_a_money_fund_without_a_ticker_is_no_stock(write):
+    rows = [("TESLA INC", "TSLA", 60), ("ROKU INC", "ROKU", 39), ("A BANK GOVT INSTL 8035", "", 1)]
+    lines = "".join(f"2024-06-28,{name},{ticker},{weight}\n" for name, ticker, weight in rows)
+    weights = check(write("date,company,ticker,weight\n" + lines)).tables()["read_index-weights"]
+    assert weights["ticker"].tolist() == ["TSLA", "ROKU"]

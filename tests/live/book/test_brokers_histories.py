@@ -171,7 +171,7 @@ def test_vested_shares_wash_a_loss(opened, write):
         ("12/19/2022,Cash Dividend,HON,H,,,,#VALUE!", "amount is not a number"),
         ("12/19/2022,Full Redemption,HON,H,-40,,,$9000.00", "corporate action of HON"),
         ("12/19/2022,Buy,INTC,INTEL,15,$26.80,,-$4020.00", "do not make its value"),
-        ("12/19/2022,Buy,SAP,SAP,15,EUR 10,,", "foreign currency"),
+        ("12/19/2022,Buy,SAP,SAP,15,EUR 10,,", "amounts in . and EUR"),
     ],
 )
 def test_a_bad_row_adds_nothing(opened, write, row, message):
