@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.core.assets import CASH, SHARES, is_money_fund
+from hilotrack.core.currencies import distinct, may_be_same
 from hilotrack.core.errors import InputError, listed, unknown
 from hilotrack.core.events import Event
 from hilotrack.core.names import key
@@ -23,7 +24,6 @@ from hilotrack.market.market import Market
 # An export may be newer than the last close by a long weekend or a holiday.
 _AHEAD = pd.Timedelta(days=7)
 _FAR_FROM_THE_CLOSE = 0.07
-_DOLLARS = {"USD", "CAD", "AUD", "NZD", "HKD", "SGD", "TWD", "MXN"}
 
 
 class Row(NamedTuple):
@@ -187,14 +187,14 @@ def cash_shown(rows: Iterable[Row], currency: str | None = None) -> tuple[float,
 
     It is unknown if no row has an amount, or if the rows are not all in one `currency`.
     """
-    amounts, currencies = defaultdict(list), {currency} - {None}
+    amounts, currencies = defaultdict(list), {currency or ""}
     for row in rows:
-        currencies |= {row.currency} - {"", "$"}
+        currencies.add(row.currency)
         if row.asset == CASH and not math.isnan(amount := _amount_of_cash(row)):
             kind = "total" if "total" in key(row.ticker) else "cash"
             is_fund = is_money_fund(row.ticker) and not row.ticker.endswith("**")  # ** is a sweep
             amounts["fund" if is_fund else kind].append(amount)
-    if not amounts or len(currencies) > 1:
+    if not amounts or len(distinct(currencies - {""})) > 1:
         return None
     cash, funds = amounts["cash"], amounts["fund"]
     whole = round(sum([*cash, *funds] or amounts["total"]), 2)
@@ -221,9 +221,7 @@ def _check_currency(lots: Sequence[Row], market: Market, name: str) -> None:
     for row in stated:
         ours = own.get(row.ticker, usual)
         is_converted = row.currency == market.currency and not row.price > 0
-        if row.currency != ours and not (
-            is_converted or (row.currency == "$" and ours in _DOLLARS)
-        ):
+        if not (is_converted or may_be_same(row.currency, ours)):
             other = f"the prices are in {ours}" if market.currency else f"other stocks in {ours}"
             raise InputError(
                 f"{name} has {row.ticker} in {row.currency}, but {other}. Use the prices of the "

@@ -15,7 +15,7 @@ from hilotrack.accounts.transactions import (
     from_columns,
 )
 from hilotrack.core.arrays import Bools
-from hilotrack.core.currencies import major_currency
+from hilotrack.core.currencies import currency_of, distinct, major_currency
 from hilotrack.core.errors import Fault, unknown
 from hilotrack.core.names import key
 from hilotrack.core.tickers import usual_spelling
@@ -102,20 +102,24 @@ class _Rows:
     def check_currencies(self) -> None:
         """Make pounds of pence. Refuse an amount that could be in either of two currencies."""
         table = self.table
-        units = {unit: major_currency(unit) for unit in table["currency"].unique()}
-        in_hundredths = table["currency"].isin([unit for unit in units if units[unit]])
+        units = table["currency"].unique()
+        in_hundredths = table["currency"].isin([unit for unit in units if major_currency(unit)])
+        self.refuse(
+            in_hundredths & table["price"].isna() & table["rate"].isna(),
+            "its amount could be in {currency} or in whole units. Give it with no currency",
+        )
         table.loc[in_hundredths, ["price", "new_price"]] /= 100
-        codes = {unit: major or unit.upper() for unit, major in units.items()}
+        codes = {unit: currency_of(unit) for unit in units}
         table["currency"] = table["currency"].map(codes).astype(object)
         table["rate"] = table["rate"].mask(table["rate"].eq(1))
         is_foreign, is_named = table["rate"].notna(), table["currency"].ne("")
         self.refuse(is_foreign & ~is_named, "it has a rate, but no currency")
         self.refuse(table["rate"].eq(0), "its rate is zero")
         unconverted = table["currency"][is_named & ~is_foreign]
-        if unconverted.nunique() > 1:
-            usual = unconverted.mode()[0]
+        if len(currencies := distinct(set(unconverted.unique()))) > 1:
+            usual = unconverted[unconverted.isin(currencies)].mode()[0]
             self.refuse(
-                is_named & ~is_foreign & table["currency"].ne(usual),
+                ~is_foreign & table["currency"].isin(currencies - {usual}),
                 f"the file has more than one currency, {usual} and {{currency}}. Give each row "
                 "that is not in the account's a rate: what one unit of its currency was worth",
             )

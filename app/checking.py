@@ -77,7 +77,7 @@ _READERS: dict[str, Callable[[Source, ReadOptions], Any]] = {
     "views": _dated_rows,
     "risk": _dated_rows,
     "rates": importers.read_rates,
-    "withholding": importers.read_withholding,
+    "withholding": lambda *given: importers.read_withholding(*given).rename_axis("country"),
     "flows": importers.read_flows,
     "accounts": _accounts,
 }

@@ -31,6 +31,16 @@ def distinct(currencies: Collection[str]) -> set[str]:
     return {name for name in currencies if _SHARED_SIGNS.get(name, set()).isdisjoint(currencies)}
 
 
+def may_be_same(one: str, other: str) -> bool:
+    """Tell whether two codes or signs may stand for one currency, as `$` and `CAD` may."""
+    return len(distinct({one, other})) == 1
+
+
+def currency_of(unit: str) -> str:
+    """Return the ISO code of a unit as a file has it, such as `€` or `GBp`. A shared sign stays."""
+    return SIGNS.get(unit) or major_currency(unit) or unit.upper()
+
+
 class Quotes(NamedTuple):
     """The units of `currency` that one of `base` buys, as a Series by date."""
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from hilotrack.core.currencies import Quotes, distinct
+from hilotrack.core.currencies import Quotes, distinct, may_be_same
 from hilotrack.core.errors import InputError
+from hilotrack.core.tickers import match_tickers
 from hilotrack.market.checks.findings import Findings
 from hilotrack.market.checks.rates import check_index_currency
 from hilotrack.market.exchange_rates import converted, values_in
@@ -31,9 +32,8 @@ def in_one_currency(market: Market, sources: Sources, findings: Findings) -> Mar
         values = values_in(account, foreign, sources.fx, market.dates, findings)
         if findings.problems:
             return market
-        market = converted(
-            market, values, of_index, len(of_stocks) > 1 and _has_local_caps(sources)
-        )
+        has_local_caps = len(of_stocks) > 1 and _has_local_caps(sources, market.groups["currency"])
+        market = converted(market, values, of_index, has_local_caps)
     if sources.index is not None and not stated:
         candidates = _with_usual_ones(values.reindex(market.dates), account, sources.fx)
         check_index_currency(market, candidates, of_index, sources.index.origin)
@@ -48,15 +48,31 @@ def _with_usual_ones(values: pd.DataFrame, account: str, quotes: list[Quotes]) -
     return values.assign(**{account: 1.0})
 
 
-def _has_local_caps(sources: Sources) -> bool:
+def _has_local_caps(sources: Sources, own: pd.Series) -> bool:
+    """Tell whether each market value is in its stock's `own` currency. If not, all share one."""
     if sources.market_caps is None:
         return False
-    if sources.caps_currency is None and sources.weighting == "caps":
+    if sources.caps_currency is not None or sources.weighting != "caps":
+        return sources.caps_currency in (None, "local")
+    name = sources.names["market_caps"]
+    tickers = match_tickers({ticker for ticker, _ in sources.caps_listed_in}, list(own.index))
+    pairs = sorted((tickers[t], unit) for t, unit in sources.caps_listed_in if t in tickers)
+    units = distinct({unit for _, unit in pairs})
+    strays = [(ticker, unit) for ticker, unit in pairs if not may_be_same(unit, own[ticker])]
+    # One sign, such as $, may fit stocks in several currencies.
+    fits_either_way = not strays and len(units) < len({own[ticker] for ticker, _ in pairs})
+    if not units or "" in units or fits_either_way:
         raise InputError(
-            f"{sources.names['market_caps']} does not say which currency its market values are in. "
-            "Give it a column named currency, or give --caps-currency: local, or an ISO code."
+            f"{name} does not say which currency each market value is in. Give it a column named "
+            "currency, with a code in each row, or give --caps-currency: local, or an ISO code."
         )
-    return sources.caps_currency in (None, "local")
+    if strays and len(units) > 1:
+        ticker, unit = strays[0]
+        raise InputError(
+            f"{name} has {ticker} in {unit}, but its prices are in {own[ticker]}. Give each market "
+            "value in its stock's currency, or all of them in one."
+        )
+    return not strays
 
 
 def _refuse_early_dates(market: Market) -> None:

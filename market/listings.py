@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from hilotrack.core.bars import Bars
-from hilotrack.core.currencies import distinct, major_currency
+from hilotrack.core.currencies import currency_of, distinct, major_currency
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.exchanges import EXCHANGES, country_name
 from hilotrack.core.tickers import market_at, markets_of, require_matches
@@ -27,11 +27,7 @@ _LEAST_IN_HUNDREDTHS = 50
 """The median price of an exchange that quotes in pence or cents is far above this."""
 
 
-def _currency(unit: str) -> str:
-    return major_currency(unit) or unit.upper()
-
-
-_CURRENCIES = {market: _currency(each.unit) for market, each in EXCHANGES.items()}
+_CURRENCIES = {market: currency_of(each.unit) for market, each in EXCHANGES.items()}
 HOME_MARKETS = {code: market for market, code in reversed(_CURRENCIES.items()) if code != "EUR"}
 
 
@@ -99,7 +95,7 @@ def _matched(sources: Sources, tickers: list[str]) -> dict[str, dict[str, str]]:
 
 def _stated(bars: Bars, in_groups: str | None, findings: Findings) -> str:
     """Return the currency, or the sign, that the files give a stock; "" if they give none."""
-    found = sorted(distinct({*bars.currencies, *([_currency(in_groups)] if in_groups else [])}))
+    found = sorted(distinct({*bars.currencies, *([currency_of(in_groups)] if in_groups else [])}))
     if len(found) > 1:
         detail = f"is priced in the currency {found[0]}, but also in {found[1]}. Give it one."
         findings.stop(bars, 0, "currency", detail, trustable=False)

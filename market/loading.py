@@ -38,7 +38,7 @@ from hilotrack.importers.lists import universe
 from hilotrack.importers.lists.groups import read_groups
 from hilotrack.importers.lists.mandates import NameList, Traits
 from hilotrack.importers.lists.market_caps import (
-    currency_of_caps,
+    currencies_of_caps,
     read_market_caps,
     take_market_caps,
 )
@@ -255,8 +255,9 @@ def gather(
     excluded, ticker = sorted(set(matches.values())), index if isinstance(index, str) else ""
     described = {"names": names, "weighting": weighting, "index_kind": kind}
     described |= {"currency": iso_code(currency), "index_currency": iso_code(index_currency)}
+    described["caps_listed_in"] = set()
     if caps_currency is None and tables["fx"] is not None and given["market_caps"] is not None:
-        caps_currency = currency_of_caps(given["market_caps"], options_beside)
+        described["caps_listed_in"] = currencies_of_caps(given["market_caps"], options_beside)
     is_local = str(caps_currency).strip().lower() == "local"
     described["caps_currency"] = "local" if is_local else iso_code(caps_currency)
     return Sources(name, stocks, index_bars, ticker, excluded, **tables, **described)

@@ -35,3 +35,5 @@ class Sources:
     index_currency: str | None
     caps_currency: str | None
     """That of the market values: an ISO code, or `local`."""
+    caps_listed_in: set[tuple[str, str]]
+    """Each ticker with the currency that a file of market values gives it."""

@@ -45,14 +45,11 @@ def by_group(setting: str, values: Mapping[str, Any], history: History) -> dict[
     """Keep the entries for the market's stocks and groups, under its spelling of their names."""
     labels = history.groups.labels
     matches = match_tickers(values, [*history.places, *labels, DEFAULT])
-    for name in values.keys() - matches.keys():
-        if country_name(name) in labels:
-            matches[name] = country_name(name)
-        elif (
-            name != name.upper()
-            and name not in COUNTRIES
-            and get_close_matches(name, labels, 1, 0.85)
-        ):
+    matches |= {n: country_name(n) for n in values.keys() - matches if country_name(n) in labels}
+    # Iceland is no slip for Ireland in a table that has both.
+    unnamed = set(labels) - set(matches.values())
+    for name in sorted(values.keys() - matches.keys() - COUNTRIES):
+        if name != name.upper() and get_close_matches(name, unnamed, 1, 0.85):
             raise unknown(f"name in {setting}:", name, labels)
     if not matches:
         raise InputError(f"{setting} names {listed(values)}, but none of them is in the prices.")

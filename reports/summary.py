@@ -146,7 +146,8 @@ def _notes(data: dict[str, Any]) -> list[str]:
             f"hold {counted(hold, period) if isinstance(hold, int) else f'a {hold}'}, "
             f"lag {counted(settings['lag'], period)}, costs {settings['cost_bps']:g} bp."
         )
-    if data.get("weekly_tracking_error") is not None:
+    weekly_error = data.get("weekly_tracking_error")
+    if weekly_error is not None and weekly_error < data["tracking_error"]:
         notes.append(_DIFFERENT_HOURS)
     if data.get("currency"):
         notes.append(f"Returns and amounts are in {data['currency']}.")

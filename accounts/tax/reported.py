@@ -12,6 +12,7 @@ from hilotrack.accounts.ledger import OwnerTax
 from hilotrack.accounts.tax.settings import YEAR_AMOUNTS, TaxSettings
 from hilotrack.accounts.transactions import Transaction
 from hilotrack.core.assets import BOND, CASH, DERIVATIVE
+from hilotrack.core.currencies import may_be_same
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.names import reduced
 from hilotrack.core.tickers import looks_like_ticker, match_tickers
@@ -96,7 +97,7 @@ def reported_trades(
         if row.side == "buy":
             rows.append(each)
             continue
-        currency = "" if isnan(row.gain) else row.currency.strip("$")
+        currency = "" if isnan(row.gain) else row.currency
         washed = min(row.disallowed / -row.gain, 1.0) if row.gain < 0 < row.disallowed else 0.0
         for kind, part in (("reported_wash", washed), ("reported_sale", 1 - washed)):
             if part > 1e-6:
@@ -108,8 +109,9 @@ def reported_trades(
 def refuse_foreign_gains(reported: Sequence[Transaction], currency: str | None, today: int) -> None:
     """Refuse a recent gain in another currency. No one rate converts it, as its cost is older."""
     since = as_date(today - _LONGEST_WASH).year
-    for each in reported if currency else ():
-        if each.currency not in ("", currency) and as_date(each.date).year >= since:
+    for each in reported:
+        is_foreign = currency and each.currency and not may_be_same(each.currency, currency)
+        if is_foreign and as_date(each.date).year >= since:
             raise InputError(
                 f"The recent trades give the gain on {each.ticker}, sold on {as_date(each.date)}, "
                 f"in {each.currency}. Give it in {currency}, or leave it empty if it is not known."

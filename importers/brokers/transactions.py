@@ -29,7 +29,7 @@ def as_transactions(entries: list[Entry]) -> tuple[pd.DataFrame, Fault, list[Ent
             for name in (name for name in ("shares", "amount") if cells.get(name) == inf):
                 raise entry.refused(f"its {name} is not a number. Nothing was added")
             currency = entry.line.value_currency or entry.line.quote_currency
-            rows.append({"date": entry.date, "currency": currency.strip("$"), **cells})
+            rows.append({"date": entry.date, "currency": currency, **cells})
             sources.append(entry)
             currencies |= {currency} - {""}
             if len(distinct(currencies)) > 1 or "GBX" in currencies:

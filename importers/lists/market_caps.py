@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.core.bars import Bars
+from hilotrack.core.currencies import currency_of
 from hilotrack.core.dates import date_index
 from hilotrack.core.errors import InputError
 from hilotrack.core.names import key
@@ -50,15 +51,16 @@ def read_market_caps(source: Source, options: ReadOptions) -> pd.DataFrame:
     return caps[dated].fillna(0.0)
 
 
-def currency_of_caps(source: Source, options: ReadOptions) -> str | None:
-    """Return the one currency that lists of market values name, or `local` if they name several."""
+def currencies_of_caps(source: Source, options: ReadOptions) -> set[tuple[str, str]]:
+    """Return the pairs of ticker and currency in lists of market values, if all name any."""
     found = set()
     for sections in open_lists(source, ["market_cap"], options, "market_caps"):
         for section in sections:
             if "listing_currency" not in find_columns(section.sheet, ["listing_currency"]):
-                return None
-            found |= set(records(section.sheet, ["ticker", "listing_currency"])["listing_currency"])
-    return "local" if len(found - {""}) > 1 else max(found) or None
+                return set()
+            table = records(section.sheet, ["ticker", "listing_currency"]).drop_duplicates()
+            found |= set(zip(table["ticker"], table["listing_currency"], strict=True))
+    return {(ticker, currency_of(unit)) for ticker, unit in found}
 
 
 def _refuse_firms_twice(caps: pd.DataFrame, name: str, names_firms: bool) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hilotrack.accounts.transactions import Transaction
+from hilotrack.core.currencies import distinct, may_be_same
 from hilotrack.live.book.replaying import OPENING
 from hilotrack.market.history import History
 
@@ -16,18 +17,22 @@ _TRADES, _PAID_BY_SHARE = ("buy", "sell"), ("merger", "return_of_capital")
 def currency_faults(transactions: Sequence[Transaction], history: History) -> Iterator[str]:
     """Yield a reason for each transaction whose amounts may not be in the account's currency."""
     named = [each for each in transactions if each.currency]
-    account = history.currency or next((each.currency for each in named if not each.rate), "")
-    # A stock that has left the prices is in the currency in which it was traded.
-    own = {each.ticker: each.currency for each in named if each.rate}
-    own |= history.groups.get("currency", {})
+    unconverted = [each.currency for each in named if not each.rate]
+    codes = distinct(set(unconverted))
+    account = history.currency or next((name for name in unconverted if name in codes), "")
+    own = {}
+    if history.fx is not None:
+        # A stock that has left the prices is in the currency in which it was traded.
+        own = {each.ticker: each.currency for each in named if each.rate}
+        own |= history.groups.get("currency", {})
     for each in transactions if own else named:
         currency = each.currency
         is_local = each.type in _TRADES or (each.type in _PAID_BY_SHARE and currency != account)
         if is_local and each.price:
             currency = own.get(each.ticker, currency)
-        if each.currency not in ("", currency):
+        if each.currency and not may_be_same(each.currency, currency):
             yield f"Its {each} is in {each.currency}, but the stock in {currency}. Reverse it."
-        elif not each.rate and currency not in ("", account):
+        elif currency and not each.rate and not may_be_same(currency, account):
             yield f"Its {each} is in {currency}, and has no rate to {account}. {_remedy(each)}"
         elif each.rate:
             usual = history.rate_on(currency, np.datetime64(each.date, "D"))
@@ -40,7 +45,8 @@ def currency_faults(transactions: Sequence[Transaction], history: History) -> It
 
 def _remedy(each: Transaction) -> str:
     if each.id.startswith(OPENING):
-        return "Reverse the opening, and add it again with the prices, which have the rates."
+        lacking = "their exchange rates" if each.ticker else "the cash in the account's currency"
+        return f"Reverse the opening, and add it again with the prices and {lacking}."
     if each.price:
         return "Reverse it, and add it with its currency and rate."
     return "Reverse it, and add it with its amount in the account's currency."

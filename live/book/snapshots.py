@@ -44,15 +44,22 @@ class BrokersAccount(NamedTuple):
 
     def at_converted_costs(self, market: Market | None) -> Self:
         """Convert the costs into the account's currency, at the rates of the market."""
-        if market is not None:
+        if market is not None and market.fx is not None:
             return self._replace(rows=[at_cost_converted(row, market) for row in self.rows])
         currencies = distinct({row.currency for row in self.rows if row.cost > 0} - {""})
         if len(currencies) > 1:
             raise InputError(
-                f"{self.source} has costs in {listed(sorted(currencies))}. Give the prices with "
+                f"{self.source} has costs in {listed(sorted(currencies))}. Give --prices with "
                 "their exchange rates, so that each is converted at the rate of its date."
             )
-        return self._replace(currency=next(iter(currencies - {"$"}), ""))
+        of_stocks = distinct({row.currency for row in self.rows} - {""})
+        is_mixed = len(distinct({*of_stocks, self.cash_currency} - {""})) > len(of_stocks) == 1
+        if is_mixed and (market is None or market.currency is None):
+            raise InputError(
+                f"{self.source} has stocks in {min(of_stocks)} and cash in {self.cash_currency}. "
+                "Give --prices and the account's --currency, and exchange rates if they differ."
+            )
+        return self._replace(currency=min(currencies, default=""))
 
     def without_foreign_costs(self, market: Market | None) -> Self:
         """Blank the costs that may be in another currency than the book's, to compare the rest."""
@@ -109,15 +116,7 @@ def _snapshot(source: str, account: str, rows: list[Row], stated: Stated) -> Bro
     rows, date = one_date(rows, written, pd.Timestamp.now()), stated.date
     if dates := [row.snapshot for row in rows if row.snapshot is not None]:
         date = day_number(pd.Timestamp(np.max(dates))) if date is None else date
-    cash_rows = [row for row in rows if row.asset == CASH]
-    units = sorted({row.currency for row in cash_rows if row.value or row.shares} - {"", "$"})
-    shown = cash_shown(rows if stated.cash is not None else cash_rows)
-    if len(units) > 1 and stated.cash is None:
-        raise InputError(
-            f"{source} has cash in {listed(units)}. Give it in the account's currency."
-        )
-    if shown and stated.cash is not None and abs(shown[1] - stated.cash) > 0.005:
-        raise InputError(f"{source} shows {shown[1]:,.2f} of cash, and not {stated.cash:,.2f}.")
+    cash, cash_currency = _cash(source, rows, stated)
     if others := [row.ticker for row in rows if row.asset not in (SHARES, CASH) and row.shares]:
         logging.getLogger("hilotrack").info(f"{source}: a book holds no {listed(others)}.")
     stocks = [
@@ -125,5 +124,30 @@ def _snapshot(source: str, account: str, rows: list[Row], stated: Stated) -> Bro
         for row in rows
         if row.asset == SHARES and row.shares
     ]
-    found = BrokersAccount(source, account, date, stocks, shown[1] if shown else stated.cash)
-    return found._replace(cash_currency=units[0]) if shown and units else found
+    return BrokersAccount(source, account, date, stocks, cash, cash_currency=cash_currency)
+
+
+def _cash(source: str, rows: list[Row], stated: Stated) -> tuple[float | None, str]:
+    """Return the cash, and its currency if the file names one. Foreign cash must be restated."""
+    rows = [row for row in rows if row.asset == CASH]
+    # A balance of zero is the same in any currency.
+    rows = [r if abs(r.value) > 0 or abs(r.shares) > 0 else r._replace(currency="") for r in rows]
+    units = distinct({row.currency for row in rows} - {""})
+    account = "" if stated.market is None else stated.market.currency or ""
+    if len(distinct({*units, account} - {""})) > 1:
+        if stated.cash is None:
+            raise InputError(
+                f"{source} has cash in {listed(sorted(units))}. Give all of it with --cash, in "
+                f"{account or 'the currency of the account'}."
+            )
+        return stated.cash, ""
+    if (shown := cash_shown(rows)) is None:
+        return stated.cash, ""
+    _, whole = shown
+    unit = min(units, default="")
+    if stated.cash is not None and abs(whole - stated.cash) > 0.005:
+        cause = f"{source} shows {whole:,.2f} of cash, and not {stated.cash:,.2f}."
+        if unit and not account:
+            cause += f" If the account is not in {unit}, give --prices and its --currency too."
+        raise InputError(cause)
+    return whole, unit

@@ -214,3 +214,17 @@ def test_holes_in_the_data_are_no_holidays(world):
     one_market = world.wide("close").rename(columns=lambda ticker: ticker[:3])
     one_market.iloc[[50, 90, 91], :6] = np.nan
     assert ht.load(one_market, index_weights="equal").closed is None
+
+
+def test_each_market_value_is_in_its_stocks_currency_or_all_are_in_one(world):
+    own = world.prices[["ticker", "currency"]].drop_duplicates(ignore_index=True)
+    caps = own.assign(date=world.rates.index[0], market_cap=1e9)
+    for sign in ("€", "$"):
+        market = world.load(index_weights=None, market_caps=caps.assign(currency=sign))
+        np.testing.assert_allclose(market.benchmark.weights.iloc[0], 1 / 18)
+    for unit, cause in (
+        ("USD", r"S01\.L in USD, but its prices are in GBP"),
+        ("", "in each row"),
+    ):
+        with pytest.raises(ht.InputError, match=cause):
+            world.load(index_weights=None, market_caps=caps.replace("GBp", unit))

@@ -204,3 +204,60 @@ def test_a_brokers_fill_at_a_local_price_gives_its_rate(book, write):
     book.add(write(header + "09/16/2021,Buy,S01.L,S,10,GBP 40,,EUR -470\n"), "A")
     fill = book.transactions().iloc[-1]
     assert fill[["price", "currency", "rate", "amount"]].tolist() == [40, "GBP", 1.175, 470]
+
+
+def test_dollars_are_never_taken_for_euros(market, book, write):
+    header = "Date,Action,Symbol,Description,Quantity,Price,Fees & Comm,Amount\n"
+    book.add(write(header + "09/16/2021,Cash Dividend,S01.L,S,,,,$500.00\n"), "A")
+    assert "is in $, and has no rate to EUR" in error_of(market, book)
+    sales = write("date,ticker,side,shares,gain\n2021-05-03,S04.L,sell,5,-$900\n", "sales.csv")
+    with pytest.raises(ht.InputError, match=r"gain on S04\.L.* in \$"):
+        ht.rebalance(market, holdings={}, cash=1e5, recent_trades=sales, tax="us", **DAY)
+    with pytest.raises(ht.InputError, match="cash"):
+        ht.rebalance(market, holdings=write("ticker,shares,value\nCASH,,$9000\n"), **DAY)
+
+
+@pytest.mark.parametrize(("sign", "code"), [("€", "EUR"), ("$", "USD")])
+def test_a_sign_and_its_code_are_one_currency(book, sign, code):
+    market = ht.simulate_market(20, 260, currencies=[code, "GBP"])
+    rows = {"date": "2021-09-16", "type": "deposit", "amount": [1, 2], "currency": [sign, code]}
+    book.add(pd.DataFrame(rows), "A")
+    assert ht.rebalance_accounts(market, book, as_of="2024-12-31").summary()["failed"] == 0
+
+
+def test_an_amount_alone_is_not_in_pence(book):
+    row = {"date": "2021-09-16", "type": "dividend", "ticker": "S01.L", "amount": 500}
+    with pytest.raises(ht.InputError, match="could be in GBX"):
+        book.add(pd.DataFrame([row | {"currency": "GBX"}]), "A")
+
+
+def test_prices_converted_by_hand_need_no_rates_in_the_book(world, book):
+    market = ht.load(world.wide("close") * world.euros(), index_weights="equal")
+    bought = {"date": "2021-09-15", "type": "buy", "ticker": "S01.L", "shares": 10, "price": 40}
+    book.add(pd.DataFrame([bought | {"currency": "GBP", "rate": 1.2}, bought | {"price": 48}]), "A")
+    assert ht.rebalance_accounts(market, book, as_of="2021-09-17").summary()["failed"] == 0
+
+
+def test_foreign_cash_is_restated_and_the_accounts_own_is_not(market, tmp_path, write):
+    text = "ticker,shares,price,currency\nS01.L,10,40,GBP\nS02.SW,10,40,CHF\nCASH,500,1,{}\n"
+    book, day = ht.Book(tmp_path / "new.book"), {"date": "2021-09-16", "market": market}
+    with pytest.raises(ht.InputError, match=r"shows 500\.00 of cash"):
+        book.add(write(text.format("EUR")), "A", cash=5, **day)
+    dollars = write(text.format("USD"))
+    for action in (book.add, book.reconcile):
+        with pytest.raises(ht.InputError, match=r"cash in USD.* --cash, in EUR"):
+            action(dollars, "A", **day)
+    book.add(dollars, "A", cash=420, **day)
+    assert book.cash("A") == 420 and book.reconcile(dollars, "A", cash=420, **day).empty
+    with pytest.raises(ht.InputError, match="stocks in GBP and cash in EUR"):
+        book.add(write(text.format("EUR").replace("CHF", "GBP")), "B", date="2021-09-16")
+
+
+def test_a_table_may_name_countries_that_are_spelt_alike(world):
+    tickers = world.prices["ticker"].unique()
+    countries = pd.DataFrame({"ticker": tickers, "country": ["Ireland", "Germany"] * 9})
+    market, day = world.load(groups=countries), DAY | {"cash": 1e6}
+    both = ht.rebalance(market, costs={"Ireland": 100, "Iceland": 1}, **day).orders
+    pd.testing.assert_frame_equal(both, ht.rebalance(market, costs={"IE": 100}, **day).orders)
+    with pytest.raises(ht.InputError, match="Ireland"):
+        ht.rebalance(market, costs={"Germany": 5, "Irelnd": 100}, **day)

@@ -219,5 +219,5 @@ def test_changes_need_a_first_list_and_plain_words(write):
 def test_a_money_fund_without_a_ticker_is_no_stock(write):
     rows = [("TESLA INC", "TSLA", 60), ("ROKU INC", "ROKU", 39), ("A BANK GOVT INSTL 8035", "", 1)]
     lines = "".join(f"2024-06-28,{name},{ticker},{weight}\n" for name, ticker, weight in rows)
-    weights = check(write("date,company,ticker,weight\n" + lines)).tables()["read_index-weights"]
+    (weights,) = check(write("date,company,ticker,weight\n" + lines)).tables().values()
     assert weights["ticker"].tolist() == ["TSLA", "ROKU"]
