@@ -220,7 +220,7 @@ def _check_currency(lots: Sequence[Row], market: Market, name: str) -> None:
     usual = market.currency or next((r.currency for r in stated if r.currency != "$"), "USD")
     for row in stated:
         ours = own.get(row.ticker, usual)
-        is_converted = row.currency == market.currency and not row.price > 0
+        is_converted = may_be_same(row.currency, usual) and not row.price > 0
         if not (is_converted or may_be_same(row.currency, ours)):
             other = f"the prices are in {ours}" if market.currency else f"other stocks in {ours}"
             raise InputError(
@@ -234,18 +234,30 @@ def at_cost_converted(lot: Row, market: Market) -> Row:
 
     Without that rate its cost is not known. A row that names no currency is in the account's.
     """
-    if market.fx is None or lot.currency == market.currency:
+    if market.fx is None or lot.currency == market.currency or math.isnan(lot.cost):
         return lot
     if not lot.currency:
         _refuse_local_cost(lot, market)
         return lot
-    currency = lot.currency
-    if currency == "$":
-        currency = market.history.groups["currency"].get(lot.ticker, "")
+    meanings = currencies_meant(lot, market)
+    if len(meanings) != 1:
+        raise InputError(
+            f"The cost of {lot.ticker} is in {lot.currency}, which does not say which currency it "
+            "is. Give the holdings a column named currency, with ISO codes."
+        )
+    (currency,) = meanings
     if currency == market.currency:
         return lot
     rate = math.nan if lot.acquired is None else market.history.rate_on(currency, lot.acquired)
     return lot._replace(cost=round(lot.cost * rate, 2))
+
+
+def currencies_meant(row: Row, market: Market) -> set[str]:
+    """Return what a row's currency may be. A sign such as `$` is its stock's or the account's."""
+    if row.currency.isalpha():
+        return {row.currency}
+    own = market.history.groups.get("currency", {}).get(row.ticker)
+    return {code for code in (own, market.currency) if code and may_be_same(row.currency, code)}
 
 
 def _refuse_local_cost(lot: Row, market: Market) -> None:

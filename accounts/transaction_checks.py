@@ -104,8 +104,9 @@ class _Rows:
         table = self.table
         units = table["currency"].unique()
         in_hundredths = table["currency"].isin([unit for unit in units if major_currency(unit)])
+        has_money = table[["amount", "cost", "fee"]].notna().any(axis=1)
         self.refuse(
-            in_hundredths & table["price"].isna() & table["rate"].isna(),
+            in_hundredths & has_money & table["price"].isna() & table["rate"].isna(),
             "its amount could be in {currency} or in whole units. Give it with no currency",
         )
         table.loc[in_hundredths, ["price", "new_price"]] /= 100

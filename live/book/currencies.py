@@ -34,6 +34,12 @@ def currency_faults(transactions: Sequence[Transaction], history: History) -> It
             yield f"Its {each} is in {each.currency}, but the stock in {currency}. Reverse it."
         elif currency and not each.rate and not may_be_same(currency, account):
             yield f"Its {each} is in {currency}, and has no rate to {account}. {_remedy(each)}"
+        elif each.rate and each.ticker in history.places and history.currency in (None, currency):
+            yield (
+                f"Its {each} was converted from {currency}, so the prices may not be in the "
+                "account's currency. Give --fx and --currency. If the prices are converted "
+                "already, give them a column named currency."
+            )
         elif each.rate:
             usual = history.rate_on(currency, np.datetime64(each.date, "D"))
             if max(each.rate / usual, usual / each.rate) > _FURTHEST:

@@ -15,6 +15,7 @@ from hilotrack.accounts.holdings import (
     at_cost_converted,
     by_account,
     cash_shown,
+    currencies_meant,
     one_account,
     one_date,
     sound,
@@ -63,12 +64,13 @@ class BrokersAccount(NamedTuple):
 
     def without_foreign_costs(self, market: Market | None) -> Self:
         """Blank the costs that may be in another currency than the book's, to compare the rest."""
-        currencies = {row.currency for row in self.rows} - {""}
-        if market is not None and market.fx is not None:
-            currencies -= {market.currency}
-        elif len(distinct(currencies)) < 2:
+        has_rates = market is not None and market.fx is not None
+        if not has_rates and len(distinct({row.currency for row in self.rows} - {""})) < 2:
             return self
-        rows = [row._replace(cost=nan) if row.currency in currencies else row for row in self.rows]
+        rows = []
+        for row in self.rows:
+            is_ours = market is not None and currencies_meant(row, market) == {market.currency}
+            rows.append(row if is_ours or not row.currency else row._replace(cost=nan))
         return self._replace(rows=rows)
 
 
@@ -147,7 +149,7 @@ def _cash(source: str, rows: list[Row], stated: Stated) -> tuple[float | None, s
     unit = min(units, default="")
     if stated.cash is not None and abs(whole - stated.cash) > 0.005:
         cause = f"{source} shows {whole:,.2f} of cash, and not {stated.cash:,.2f}."
-        if unit and not account:
+        if unit.isalpha() and not account:
             cause += f" If the account is not in {unit}, give --prices and its --currency too."
         raise InputError(cause)
     return whole, unit

@@ -229,13 +229,21 @@ def test_an_amount_alone_is_not_in_pence(book):
     row = {"date": "2021-09-16", "type": "dividend", "ticker": "S01.L", "amount": 500}
     with pytest.raises(ht.InputError, match="could be in GBX"):
         book.add(pd.DataFrame([row | {"currency": "GBX"}]), "A")
+    split = {"date": "2021-09-16", "type": "split", "ticker": "S01.L", "ratio": 2}
+    book.add(pd.DataFrame([split | {"currency": "GBX"}]), "A")
+    assert book.transactions()["type"].tolist() == ["deposit", "split"]
 
 
-def test_prices_converted_by_hand_need_no_rates_in_the_book(world, book):
-    market = ht.load(world.wide("close") * world.euros(), index_weights="equal")
+def test_a_book_with_foreign_trades_needs_rates_or_prices_that_name_its_currency(world, book):
+    euros = (world.wide("close") * world.euros()).stack().rename("close").reset_index()
+    market = ht.load(euros.assign(currency="EUR"), index_weights="equal")
     bought = {"date": "2021-09-15", "type": "buy", "ticker": "S01.L", "shares": 10, "price": 40}
     book.add(pd.DataFrame([bought | {"currency": "GBP", "rate": 1.2}, bought | {"price": 48}]), "A")
     assert ht.rebalance_accounts(market, book, as_of="2021-09-17").summary()["failed"] == 0
+    local = ht.load(world.wide("close"), index_weights="equal")
+    assert "Give --fx and --currency" in error_of(local, book)
+    with pytest.raises(ht.InputError, match="Give --fx and --currency"):
+        book.statement(local, "A")
 
 
 def test_foreign_cash_is_restated_and_the_accounts_own_is_not(market, tmp_path, write):
@@ -261,3 +269,22 @@ def test_a_table_may_name_countries_that_are_spelt_alike(world):
     pd.testing.assert_frame_equal(both, ht.rebalance(market, costs={"IE": 100}, **day).orders)
     with pytest.raises(ht.InputError, match="Ireland"):
         ht.rebalance(market, costs={"Germany": 5, "Irelnd": 100}, **day)
+
+
+def test_a_cost_in_dollars_is_never_converted_as_if_it_were_local(tmp_path, write):
+    market = ht.simulate_market(21, 260, currencies=["USD", "GBP", "CAD"])
+    tickers = {code: ticker for ticker, code in market.groups["currency"].items()}
+    book, day = ht.Book(tmp_path / "new.book"), {"date": "2024-12-31", "market": market}
+
+    def lots(cost, *codes):
+        rows = "".join(f"{tickers[code]},10,{cost},2024-06-03\n" for code in codes)
+        return write("ticker,shares,cost,acquired\n" + rows)
+
+    book.add(lots("$900", "USD", "GBP"), "A", cash=0, **day)
+    assert book.lots("A")["cost"].tolist() == [900, 900]
+    assert len(book.reconcile(lots("$777", "USD", "GBP"), "A", **day)) == 2
+    sold = {"as_of": "2024-12-31", "tax": "us", "recent_trades": "none", "mode": "liquidate"}
+    result = ht.rebalance(market, holdings=lots("$900", "GBP"), cash=0, **sold)
+    assert result.tables()["realised"]["gain"].sum() == pytest.approx(result.cash - 900, abs=0.011)
+    with pytest.raises(ht.InputError, match="which currency it is"):
+        book.add(lots("$900", "CAD"), "B", cash=0, **day)
