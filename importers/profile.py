@@ -6,6 +6,7 @@ The built-in ones are the TOML files in `profiles/`. docs/profiles.md describes 
 import re
 import tomllib
 from collections.abc import Collection, Mapping, Sequence
+from fnmatch import filter as matching
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -122,10 +123,10 @@ def _options(pattern: str) -> tuple[set[str], list[str]]:
 
 
 def _fits(recognise: Sequence[str], keys: frozenset[str]) -> bool:
-    return all(
-        not keys.isdisjoint(exact) or any(fnmatchcase(k, w) for w in wildcards for k in keys)
-        for exact, wildcards in map(_options, recognise)
-    )
+    for exact, wildcards in map(_options, recognise):
+        if keys.isdisjoint(exact) and not (wildcards and any(matching(keys, w) for w in wildcards)):
+            return False
+    return True
 
 
 def recognised(
@@ -144,15 +145,16 @@ def profile_for(header: Sequence[str], kinds: Sequence[str], given: Sequence[Pro
 
 @lru_cache(maxsize=256)
 def _built_in_for(keys: frozenset[str], kinds: tuple[str, ...]) -> list[Profile]:
+    found = [Profile(**each) for each in _of_kinds(kinds) if _fits(each["recognise"], keys)]
+    return sorted(found, key=lambda each: -len(each.recognise))
+
+
+@cache
+def _of_kinds(kinds: tuple[str, ...]) -> Layouts:
     # Parsing takes a millisecond a file, and a run on prices needs few of them.
     names = [name for name, text in _texts().items() if any(f'"{k}"' in text for k in kinds)]
-    found = [
-        Profile(**each)
-        for name in names
-        for each in built_in(name)
-        if each["kind"] in kinds and not each.get("on_request") and _fits(each["recognise"], keys)
-    ]
-    return sorted(found, key=lambda each: -len(each.recognise))
+    layouts = (each for name in names for each in built_in(name))
+    return [each for each in layouts if each["kind"] in kinds and not each.get("on_request")]
 
 
 @cache
