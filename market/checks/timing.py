@@ -10,6 +10,8 @@ from hilotrack.market.checks.findings import DataFault, Findings, stamp
 
 _BLOCK = 125
 _LAGS = (0, -1, 1)
+_CLEARLY_BETTER = 0.3
+"""How much a shift must add to the index's correlation with its stocks."""
 
 
 def check_timing(
@@ -66,9 +68,12 @@ def _index_fits(
     own = np.clip(own, -0.3, 0.3)
     days = np.arange(len(own))
     for block in [days, *np.array_split(days, max(len(own) // _BLOCK, 1))]:
-        fits = {lag: correlation(own[block], average[block], lag) for lag in (0, -1, 1, -2, 2)}
+        fits = {0: correlation(own[block], average[block], 0)}
+        if fits[0] + _CLEARLY_BETTER >= 1:
+            continue
+        fits |= {lag: correlation(own[block], average[block], lag) for lag in (-1, 1, -2, 2)}
         lag = max(fits, key=lambda lag: fits[lag])
-        if fits[lag] > max(0.6, 4 / np.sqrt(len(block)), fits[0] + 0.3):
+        if fits[lag] > max(0.6, 4 / np.sqrt(len(block)), fits[0] + _CLEARLY_BETTER):
             detail = (
                 f"the index is dated {'a day' if abs(lag) == 1 else 'two days'} too "
                 f"{'late' if lag > 0 else 'early'} between {index.days[block[0]]} and "
