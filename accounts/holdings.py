@@ -194,7 +194,7 @@ def cash_shown(rows: Iterable[Row], currency: str | None = None) -> tuple[float,
             kind = "total" if "total" in key(row.ticker) else "cash"
             is_fund = is_money_fund(row.ticker) and not row.ticker.endswith("**")  # ** is a sweep
             amounts["fund" if is_fund else kind].append(amount)
-    if not amounts or len(distinct(currencies - {""})) > 1:
+    if not amounts or len(distinct(currencies)) > 1:
         return None
     cash, funds = amounts["cash"], amounts["fund"]
     whole = round(sum([*cash, *funds] or amounts["total"]), 2)

@@ -27,13 +27,14 @@ def iso_code(currency: str | None) -> str | None:
 
 
 def distinct(currencies: Collection[str]) -> set[str]:
-    """Leave out a sign, such as `$`, that may stand for one of the others."""
-    return {name for name in currencies if _SHARED_SIGNS.get(name, set()).isdisjoint(currencies)}
+    """Leave out a blank, and a sign, such as `$`, that may stand for one of the others."""
+    named = filter(None, currencies)
+    return {name for name in named if _SHARED_SIGNS.get(name, set()).isdisjoint(currencies)}
 
 
 def may_be_same(one: str, other: str) -> bool:
-    """Tell whether two codes or signs may stand for one currency, as `$` and `CAD` may."""
-    return len(distinct({one, other})) == 1
+    """Tell whether two codes or signs may be one currency, as `$` and `CAD` may. A blank is any."""
+    return len(distinct({one, other})) <= 1
 
 
 def currency_of(unit: str) -> str:

@@ -6,7 +6,6 @@ The built-in ones are the TOML files in `profiles/`. docs/profiles.md describes 
 import re
 import tomllib
 from collections.abc import Collection, Mapping, Sequence
-from fnmatch import filter as matching
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -124,7 +123,9 @@ def _options(pattern: str) -> tuple[set[str], list[str]]:
 
 def _fits(recognise: Sequence[str], keys: frozenset[str]) -> bool:
     for exact, wildcards in map(_options, recognise):
-        if keys.isdisjoint(exact) and not (wildcards and any(matching(keys, w) for w in wildcards)):
+        if not keys.isdisjoint(exact):
+            continue
+        if not (wildcards and any(fnmatchcase(k, w) for w in wildcards for k in keys)):
             return False
     return True
 

@@ -61,7 +61,7 @@ def _has_local_caps(sources: Sources, own: pd.Series) -> bool:
     strays = [(ticker, unit) for ticker, unit in pairs if not may_be_same(unit, own[ticker])]
     # One sign, such as $, may fit stocks in several currencies.
     fits_either_way = not strays and len(units) < len({own[ticker] for ticker, _ in pairs})
-    if not units or "" in units or fits_either_way:
+    if not pairs or not all(unit for _, unit in pairs) or fits_either_way:
         raise InputError(
             f"{name} does not say which currency each market value is in. Give it a column named "
             "currency, with a code in each row, or give --caps-currency: local, or an ISO code."

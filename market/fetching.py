@@ -16,7 +16,7 @@ from urllib.parse import quote
 
 import pandas as pd
 
-from hilotrack.core.currencies import iso_code, major_currency
+from hilotrack.core.currencies import currency_of, iso_code
 from hilotrack.core.dates import Day, span
 from hilotrack.core.errors import InputError, RunError, listed
 from hilotrack.core.folders import check_folder, read_manifest, write_folder
@@ -101,7 +101,7 @@ def fetch(
     named = {_file_name(ticker): content for ticker, content in (files | new).items()}
     if account:
         about["currency"] = account
-        needed = {major_currency(code) or code for code in currencies.values()} | {account}
+        needed = {currency_of(code) for code in currencies.values()} | {account}
         named |= _exchange_rates(yahoo, needed, first, folder / _RATES, errors)
     else:
         _note_currencies({ticker: currencies.get(ticker) for ticker in kept})
@@ -197,7 +197,7 @@ def _note_currencies(currencies: Mapping[str, str | None]) -> None:
     tickers = defaultdict(list)
     for ticker, code in currencies.items():
         if code:
-            tickers[major_currency(code) or code].append(ticker)
+            tickers[currency_of(code)].append(ticker)
     if len(tickers) > 1:
         groups = "; ".join(f"{code} for {listed(names, 3)}" for code, names in tickers.items())
         logging.getLogger("hilotrack").warning(

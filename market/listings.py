@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from hilotrack.core.bars import Bars
-from hilotrack.core.currencies import currency_of, distinct, major_currency
+from hilotrack.core.currencies import currency_of, distinct, major_currency, may_be_same
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.exchanges import EXCHANGES, country_name
 from hilotrack.core.tickers import market_at, markets_of, require_matches
@@ -192,7 +192,7 @@ def _settled(ticker: str, stated: str, exchange: str) -> str:
     if _CODE.fullmatch(stated):
         return stated
     usual = _CURRENCIES.get(exchange, "USD" if stated == "$" else "")
-    if not usual or distinct({usual, stated or usual}) != {usual}:
+    if not usual or not may_be_same(stated, usual):
         raise InputError(
             f"The currency of {ticker} is not known, so its prices cannot be converted. Give the "
             "prices a column named currency, or give --groups a file of ticker and currency."

@@ -110,8 +110,7 @@ def refuse_foreign_gains(reported: Sequence[Transaction], currency: str | None, 
     """Refuse a recent gain in another currency. No one rate converts it, as its cost is older."""
     since = as_date(today - _LONGEST_WASH).year
     for each in reported:
-        is_foreign = currency and each.currency and not may_be_same(each.currency, currency)
-        if is_foreign and as_date(each.date).year >= since:
+        if not may_be_same(each.currency, currency or "") and as_date(each.date).year >= since:
             raise InputError(
                 f"The recent trades give the gain on {each.ticker}, sold on {as_date(each.date)}, "
                 f"in {each.currency}. Give it in {currency}, or leave it empty if it is not known."

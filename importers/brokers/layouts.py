@@ -123,7 +123,7 @@ def currency_in(text: str) -> str:
 
 @cache
 def _differ(*currencies: str) -> bool:
-    return len(distinct({unit.replace("GBX", "GBP") for unit in currencies if unit})) > 1
+    return len(distinct({unit.replace("GBX", "GBP") for unit in currencies})) > 1
 
 
 def shows_trades(section: Section) -> str:

@@ -30,9 +30,9 @@ def currency_faults(transactions: Sequence[Transaction], history: History) -> It
         is_local = each.type in _TRADES or (each.type in _PAID_BY_SHARE and currency != account)
         if is_local and each.price:
             currency = own.get(each.ticker, currency)
-        if each.currency and not may_be_same(each.currency, currency):
+        if not may_be_same(each.currency, currency):
             yield f"Its {each} is in {each.currency}, but the stock in {currency}. Reverse it."
-        elif currency and not each.rate and not may_be_same(currency, account):
+        elif not each.rate and not may_be_same(currency, account):
             yield f"Its {each} is in {currency}, and has no rate to {account}. {_remedy(each)}"
         elif each.rate and each.ticker in history.places and history.currency in (None, currency):
             yield (

@@ -21,7 +21,7 @@ from hilotrack.accounts.holdings import (
     sound,
 )
 from hilotrack.core.assets import CASH, SHARES
-from hilotrack.core.currencies import distinct
+from hilotrack.core.currencies import distinct, may_be_same
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.names import reduced
 from hilotrack.core.tickers import usual_spelling
@@ -47,14 +47,14 @@ class BrokersAccount(NamedTuple):
         """Convert the costs into the account's currency, at the rates of the market."""
         if market is not None and market.fx is not None:
             return self._replace(rows=[at_cost_converted(row, market) for row in self.rows])
-        currencies = distinct({row.currency for row in self.rows if row.cost > 0} - {""})
+        currencies = distinct({row.currency for row in self.rows if row.cost > 0})
         if len(currencies) > 1:
             raise InputError(
                 f"{self.source} has costs in {listed(sorted(currencies))}. Give --prices with "
                 "their exchange rates, so that each is converted at the rate of its date."
             )
-        of_stocks = distinct({row.currency for row in self.rows} - {""})
-        is_mixed = len(distinct({*of_stocks, self.cash_currency} - {""})) > len(of_stocks) == 1
+        of_stocks = distinct({row.currency for row in self.rows})
+        is_mixed = len(of_stocks) == 1 and not may_be_same(min(of_stocks), self.cash_currency)
         if is_mixed and (market is None or market.currency is None):
             raise InputError(
                 f"{self.source} has stocks in {min(of_stocks)} and cash in {self.cash_currency}. "
@@ -65,7 +65,7 @@ class BrokersAccount(NamedTuple):
     def without_foreign_costs(self, market: Market | None) -> Self:
         """Blank the costs that may be in another currency than the book's, to compare the rest."""
         has_rates = market is not None and market.fx is not None
-        if not has_rates and len(distinct({row.currency for row in self.rows} - {""})) < 2:
+        if not has_rates and len(distinct({row.currency for row in self.rows})) < 2:
             return self
         rows = []
         for row in self.rows:
@@ -134,9 +134,9 @@ def _cash(source: str, rows: list[Row], stated: Stated) -> tuple[float | None, s
     rows = [row for row in rows if row.asset == CASH]
     # A balance of zero is the same in any currency.
     rows = [r if abs(r.value) > 0 or abs(r.shares) > 0 else r._replace(currency="") for r in rows]
-    units = distinct({row.currency for row in rows} - {""})
+    units = distinct({row.currency for row in rows})
     account = "" if stated.market is None else stated.market.currency or ""
-    if len(distinct({*units, account} - {""})) > 1:
+    if len(distinct({*units, account})) > 1:
         if stated.cash is None:
             raise InputError(
                 f"{source} has cash in {listed(sorted(units))}. Give all of it with --cash, in "
