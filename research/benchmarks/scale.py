@@ -1,7 +1,10 @@
 """How time and memory grow with stocks and with days, on simulated markets tracked with 50."""
 
+import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from research.benchmarks.timing import Row, process, python
 
@@ -12,6 +15,32 @@ market = ht.simulate_market({stocks}, {days})
 if {strategy!r}:
     ht.track(market, {strategy!r}, stocks=50).tables()
 """
+RELEASE = "d6358a6"
+WIDE = """
+import hilotrack as ht
+market = ht.simulate_market(3000, {days})
+ht.track(market, stocks=500, sector_deviation=0.01, max_turnover=0.02).summary()
+"""
+
+
+def install_release(folder: Path) -> Path:
+    """Install the released code from this repository's history, and give its import path."""
+    archive, target = folder / "release.tar", folder / "release"
+    subprocess.run(["git", "archive", "--output", archive, RELEASE], check=True)
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", target]
+    subprocess.run([*install, archive], check=True)
+    return target
+
+
+def beside_the_release() -> Row:
+    """Time the widest market. A short run first lets each version compile its kernels."""
+    with TemporaryDirectory() as folder:
+        versions = {}, {"PYTHONPATH": str(install_release(Path(folder)))}
+        for days in (300, 20 * 252):
+            ours, theirs = (process(python(WIDE.format(days=days)), **each) for each in versions)
+    note = f"{ours[0] / theirs[0]:.2f} of its time; its peak is {theirs[1]:,.0f} MB"
+    work = "500 of 3,000 stocks, 20 years, two limits"
+    return Row(work, ours[0], "the release", theirs[0], ours[1], note)
 
 
 def run(data: Path) -> Iterator[Row]:
@@ -22,6 +51,7 @@ def run(data: Path) -> Iterator[Row]:
             python(SCRIPT.format(stocks=stocks, days=int(252 * years), strategy=strategy))
         )
 
+    yield beside_the_release()
     for stocks, years in SIZES:
         seconds, peak = measured(stocks, years, "sparse")
         note = f"simulating takes {measured(stocks, years, '')[0]:.1f} s of it"

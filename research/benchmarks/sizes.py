@@ -9,19 +9,14 @@ import pandas as pd
 
 import hilotrack as ht
 from research.benchmarks.rivals import two_step_weights
-from research.benchmarks.timing import Row, best_times, process, python
+from research.benchmarks.timing import Row, best_times
 from research.views_study import momentum, planted
 
 LIMITS = {"stocks": 200, "sector_deviation": 0.01, "max_turnover": 0.02, "max_weight": 0.08}
-WIDE = """
-import hilotrack as ht
-market = ht.simulate_market(3000, 20 * 252)
-ht.track(market, stocks=500, sector_deviation=0.01, max_turnover=0.02).summary()
-"""
 
 
 def run(data: Path) -> Iterator[Row]:
-    """Time warm calls in Python, and the widest market as a whole process."""
+    """Time warm calls in Python."""
     market = ht.load(data / "sp500")
 
     def summary(strategy: object = "sparse", **settings: object) -> object:
@@ -50,6 +45,11 @@ def run(data: Path) -> Iterator[Row]:
     for name, seconds in zip(jobs, times, strict=True):
         yield Row(name, seconds, note=f"{seconds / times[0]:.1f} times the 10-stock backtest")
 
+    large = partial(summary, stocks=400)
+    downside, variance = best_times(partial(large, objective="downside"), large, repeats=2)
+    note = f"{downside / variance:.1f} times as long as `variance`"
+    yield Row("400 stocks, `downside`", downside, note=note)
+
     free, scores = {"lag": 0, "cost_bps": 0}, []
     script = lambda: scores.append(summary(two_step_weights, **free))  # noqa: E731
     (theirs,), (ours,) = best_times(script, repeats=1), best_times(partial(summary, **free))
@@ -75,10 +75,6 @@ def run(data: Path) -> Iterator[Row]:
         "100 stocks, 5 years, `tax`", taxed, note=f"{taxed / plain:.1f} times as long as without"
     )
     yield many_lots(market)
-
-    seconds, peak = process(python(WIDE))
-    note = "whole process, with the simulation"
-    yield Row("500 of 3,000 stocks, 20 years, two limits", seconds, peak_mb=peak, note=note)
 
 
 def many_lots(market: ht.Market) -> Row:
