@@ -7,6 +7,7 @@ import numpy as np
 from hilotrack.backtest.simulator import Run
 from hilotrack.backtest.track_record import optimism, recent_variance
 from hilotrack.core.arrays import Floats
+from hilotrack.core.rows import weighted_rows
 
 
 class InSampleReturns(NamedTuple):
@@ -25,16 +26,15 @@ def assess(run: Run) -> InSampleReturns:
     returns, index, comparable = np.empty((3, len(run.decisions), train))
     realised = np.zeros(len(run.decisions))
     ends = [*run.days[1:], run.last_day]
-    for row, ((day, targets), end) in enumerate(zip(run.decisions, ends, strict=True)):
-        days, stocks = slice(day - train + 1, end + 1), [history.places[name] for name in targets]
-        weights = np.array(list(targets.values()))
-        ours = weights @ history.returns[stocks, days]
-        comparable[row] = ours[:train]
-        if run.market.index_kind == "price":
-            comparable[row] = weights @ history.price_returns[stocks, days.start : day + 1]
-        theirs = history.index_returns[days]
-        returns[row], index[row] = ours[:train], theirs[:train]
-        active = ours[train:] - theirs[train:]
+    is_price = run.market.index_kind == "price"
+    for row, ((day, stocks, weights), end) in enumerate(zip(run.decisions, ends, strict=True)):
+        first = day - train + 1
+        ours = weighted_rows(history.returns, stocks, weights, first, end + 1)
+        returns[row] = comparable[row] = ours[:train]
+        if is_price:
+            comparable[row] = weighted_rows(history.price_returns, stocks, weights, first, day + 1)
+        index[row] = history.index_returns[first : day + 1]
+        active = ours[train:] - history.index_returns[day + 1 : end + 1]
         realised[row] = active @ active / (end - day)
     if run.predictions:
         return InSampleReturns(returns, index, np.array(run.predictions), comparable)

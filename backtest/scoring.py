@@ -97,7 +97,7 @@ class Score:
     def _figures(self) -> dict[str, Any]:
         """Give the content of `summary.json`."""
         run, windows = self._run, self._windows
-        weights = [weight for _, targets in run.decisions for weight in targets.values()]
+        weights = self._target_weights
         predicted = np.average(windows["predicted_tracking_error"] ** 2, weights=self._lengths)
         fit, withheld = self._fit, self._daily.withheld[1:]
         settings = run.strategy.described() | run.rules.described()
@@ -111,7 +111,7 @@ class Score:
                 fit.comparable.ravel(),
             ),
             "invested": float(np.average(windows["invested"], weights=self._lengths)),
-            "short": abs(sum(weight for weight in weights if weight < 0)) / len(run.days),
+            "short": abs(float(weights[weights < 0].sum())) / len(run.days),
             "borrowing_fees": self._yearly_share(self._daily.borrowing_fees[1:]),
             "debit_interest": self._yearly_share(
                 -self._daily.interest[1:] * (self._daily.cash[:-1] < 0)
@@ -134,8 +134,8 @@ class Score:
         return {
             "weights": {
                 "date": dates[run.days].repeat(self._windows["stocks"]),
-                "ticker": np.array([name for _, each in run.decisions for name in each], object),
-                "weight": np.array([w for _, each in run.decisions for w in each.values()]),
+                "ticker": self._history.names[np.concatenate([e.stocks for e in run.decisions])],
+                "weight": self._target_weights,
             },
             **self._measured.tables(),
             "windows": {
@@ -151,6 +151,10 @@ class Score:
             **self._tax.tables,
             "events": event_columns(self._events),
         }
+
+    @cached_property
+    def _target_weights(self) -> Floats:
+        return np.concatenate([each.weights for each in self._run.decisions])
 
     @cached_property
     def _fit(self) -> InSampleReturns:
@@ -200,8 +204,8 @@ class Score:
         turnover, costs = self._trading
         return {
             "days": self._lengths,
-            "stocks": np.array([len(targets) for _, targets in decisions]),
-            "invested": np.array([sum(targets.values(), 0.0) for _, targets in decisions]),
+            "stocks": np.array([len(each.stocks) for each in decisions]),
+            "invested": np.array([sum(each.weights.tolist(), 0.0) for each in decisions]),
             **metrics.by_period(
                 self._returns, self._index, self._starts, self._per_year, self._measured.comparable
             ),

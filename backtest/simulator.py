@@ -12,7 +12,7 @@ from hilotrack.accounts.custodian import Custodian
 from hilotrack.accounts.state import AccountState
 from hilotrack.backtest.funding import flows_by_day, opener
 from hilotrack.backtest.rules import Rules
-from hilotrack.core.arrays import Bools
+from hilotrack.core.arrays import Bools, Floats, Ints
 from hilotrack.core.errors import InputError
 from hilotrack.core.events import Event
 from hilotrack.core.notices import Notice
@@ -35,10 +35,11 @@ FIRST_TRADE = "first trade"
 
 
 class DatedTargets(NamedTuple):
-    """The target weights that were set on one day."""
+    """The target weights that were set on one day, for the stocks that have any."""
 
     day: int
-    weights: dict[str, float]
+    stocks: Ints
+    weights: Floats
 
 
 class Turn(NamedTuple):
@@ -135,9 +136,10 @@ class Run:
         decision = decide(state, window, Mandate(strategy, self.rules), request)
         self.account.events += decision.notices
         if day not in self._flow_decisions:
-            targets = self.market.history.by_ticker(decision.weights)
-            self.decisions.append(DatedTargets(day, targets))
+            stocks = decision.weights.nonzero()[0]
+            self.decisions.append(DatedTargets(day, stocks, decision.weights[stocks]))
             if self._predict:
+                targets = self.market.history.by_ticker(decision.weights)
                 self.predictions.append(strategy.predicted_error(window, targets))
             if self._is_reported and decision.views is not None:
                 self.views[day] = view_record(window, decision.views, decision.weights)

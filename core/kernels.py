@@ -26,7 +26,9 @@ def vectorised(function: Function) -> Function:
 
 
 def _compiled(function: Function, fastmath: bool | set[str]) -> Function:
-    kernel = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    # No kernel is passed as a C function, and that wrapper is slow to compile.
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    kernel = numba.njit(fastmath=fastmath, **options)(function)
     if kernel is function:  # under NUMBA_DISABLE_JIT; machine code overflows without a word
         return np.errstate(all="ignore")(function)
     with suppress(RuntimeError):  # with no folder to write to, each run compiles

@@ -13,20 +13,23 @@ from hilotrack.core.errors import RunError
 _RANK_CUTOFF = 1e-8
 
 
+def solve(matrix: Floats, ridge: float, right: Floats) -> Floats:
+    """Solve (`matrix` + `ridge` · I) x = `right`. That must be positive definite, and is lost."""
+    return solver(matrix, ridge)(right)
+
+
 def solver(matrix: Floats, ridge: float) -> Callable[[Floats], Floats]:
     """Factor the positive definite `matrix` + `ridge` · I in place, and give its solver."""
-    matrix.flat[:: len(matrix) + 1] += ridge
+    matrix.reshape(-1, copy=False)[:: len(matrix) + 1] += ridge
     factor = _factor(matrix)
-    substitute = blas.strsv if factor.dtype == np.float32 else blas.dtrsv
-    return lambda right: substitute(
-        factor, substitute(factor, right, lower=True), lower=True, trans=True
-    ).astype(float)
+    # The options are passed by position, which takes half the time: increment, offset and lower.
+    substitute, lower = blas.strsv if factor.dtype == np.float32 else blas.dtrsv, (1, 0, True)
+    return lambda right: substitute(factor, substitute(factor, right, *lower), *lower, True)
 
 
-def inverse(matrix: Floats) -> Floats:
-    """Invert a positive definite matrix, which is overwritten."""
-    half = inverse_root(matrix)
-    return half.T @ half
+def upper_inverse(matrix: Floats) -> Floats:
+    """Overwrite the upper half of a positive definite matrix with that of its inverse."""
+    return lapack.dpotri(_factor(matrix), lower=True, overwrite_c=True)[0].T
 
 
 def inverse_root(matrix: Floats) -> Floats:
@@ -45,11 +48,6 @@ def least_squares(design: Floats, target: Floats) -> Floats:
     """Fit without an added intercept. Collinear columns share their effect, in any units."""
     columns, lengths = unit_columns(design)
     return np.linalg.lstsq(columns, target, rcond=_RANK_CUTOFF)[0] / lengths
-
-
-def add_outer(matrix: Floats, left: Floats, right: Floats) -> None:
-    """Add the outer product of two vectors to a matrix, in place."""
-    blas.dger(1.0, right, left, a=matrix.T, overwrite_a=True)
 
 
 def _factor(matrix: Floats, clean: bool = False) -> Floats:

@@ -21,13 +21,12 @@ def gap_events(market: Market, eligible: Mapping[int, Bools], train: int) -> lis
                 Event(history.dates[end - length], history.names[stock], "filled gap", detail)
             )
 
-    before = np.zeros(len(history.names), dtype=bool)
-    for day, marks in eligible.items():
-        left_out = history.members[:, day] & ~marks
-        left_out &= history.prices[:, day] >= 0  # not those that have yet to list
-        for stock in (left_out > before).nonzero()[0]:
-            reason = "lacks history" if history.priced[stock, day] else "has no price"
-            detail = f"It {reason}, so it cannot be chosen for now."
-            events.append(Event(history.dates[day], history.names[stock], "left out", detail))
-        before = left_out
+    days = np.array(list(eligible))
+    left_out = history.members[:, days].T & ~np.array(list(eligible.values()))
+    left_out &= history.prices[:, days].T >= 0  # not those that have yet to list
+    left_out[1:] &= ~left_out[:-1]
+    for turn, stock in np.argwhere(left_out).tolist():
+        reason = "lacks history" if history.priced[stock, days[turn]] else "has no price"
+        detail = f"It {reason}, so it cannot be chosen for now."
+        events.append(Event(history.dates[days[turn]], history.names[stock], "left out", detail))
     return events

@@ -13,6 +13,7 @@ from hilotrack.core.arrays import Bools, Floats, Ints
 from hilotrack.core.events import Event
 from hilotrack.core.kernels import vectorised
 from hilotrack.core.notices import Kind, Notice
+from hilotrack.core.rows import weighted_rows
 from hilotrack.market.groups import Groups
 from hilotrack.market.history import History
 
@@ -61,7 +62,7 @@ class WindowArrays:
 
     def _cut(self, values: Floats) -> Floats:
         part = values[self._days].copy() if values.ndim == 1 else values[self._stocks, self._days]
-        part.flags.writeable = False
+        part.setflags(write=False)
         return part
 
     @cached_property
@@ -84,7 +85,8 @@ class WindowArrays:
 
     def dividends(self, weights: Floats) -> Floats:
         """Give each day's dividend yield of a portfolio of the stocks."""
-        return weights @ self._history.dividend_yields[self._stocks, self._days]
+        yields, days = self._history.dividend_yields, self._days
+        return weighted_rows(yields, self._stocks, weights, days.start, days.stop)
 
     def midpoint_returns(self, dividends: bool, weights: Floats) -> tuple[Floats, Floats]:
         """Give the stocks' and the index's returns up to the middle of each day's range.
@@ -98,7 +100,7 @@ class WindowArrays:
         )
         if dividends:
             stocks = (1 + stocks) * np.exp(self._cut(history.dividend_yields)) - 1
-        if not (ranged := history.ranged_days[self._days]).all():
+        if np.count_nonzero(ranged := history.ranged_days[self._days]) < len(index):
             rest = self.index_returns - weights @ self.comparable_returns(dividends)
             index = np.where(ranged, index, weights @ stocks + rest / 2)
         return stocks, index
@@ -181,11 +183,12 @@ class Window:
         self._market, self._history, self.day = market, market.history, day
         self._days = slice(day - train + 1, day + 1)
         self.eligible = market.history.eligible(day, train)
-        self._stocks = self.eligible.nonzero()[0]
+        self.stocks: Ints = self.eligible.nonzero()[0]
+        """The eligible stocks' places in the market."""
         self._shared: dict[Hashable, Any] = {}
         self.events: list[Event | Notice] = []
-        self.names: list[str] = market.history.names[self._stocks].tolist()
-        self.arrays = WindowArrays(market.history, self._stocks, self._days)
+        self.names: list[str] = market.history.names[self.stocks].tolist()
+        self.arrays = WindowArrays(market.history, self.stocks, self._days)
         self.has_ranges: bool = market.history.has_ranges
         self.periods_per_year: int = market.history.periods_per_year
 
@@ -215,7 +218,7 @@ class Window:
     @property
     def tickers(self) -> pd.Index:
         """The eligible stocks, sorted."""
-        return self._history.tickers.take(self._stocks)
+        return self._history.tickers.take(self.stocks)
 
     @property
     def dates(self) -> pd.DatetimeIndex:
@@ -263,7 +266,7 @@ class Window:
     def index_weights(self) -> pd.Series | None:
         """The true index weights, drifted to the close of `date`, if any are known by then."""
         weights = self._history.true_index_weights(self.day)
-        return None if weights is None else pd.Series(weights[self._stocks], self.tickers)
+        return None if weights is None else pd.Series(weights[self.stocks], self.tickers)
 
     @property
     def weights_from_caps(self) -> bool:

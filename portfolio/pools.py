@@ -12,11 +12,11 @@ from dataclasses import replace
 import numpy as np
 
 from hilotrack.core.arrays import Floats, Ints
+from hilotrack.core.covariance import Covariance
 from hilotrack.portfolio.constraints import TOLERANCE, Constraints, Infeasible
 from hilotrack.portfolio.feasibility import feasible_set
 from hilotrack.portfolio.search import Search
 from hilotrack.portfolio.solved_sets import LEAST_GAIN, SetSolver, Solved
-from hilotrack.portfolio.swaps import Covariance, block, product
 from hilotrack.portfolio.weights import TradingPrice
 
 _FEWEST_ENTRANTS = 30
@@ -100,7 +100,7 @@ class PoolSearch:
             raise Infeasible
         price = self._price
         if price.theta:
-            price = price.fixed_for(block(self._risk, chosen), chosen, self._constraints)
+            price = price.fixed_for(self._risk.block(chosen), chosen, self._constraints)
         solver = SetSolver(self._risk, self._constraints, self._room, price)
         return solver, solver.solve(chosen)
 
@@ -124,7 +124,7 @@ class PoolSearch:
 
     def _slopes(self, solver: SetSolver, now: Solved) -> Floats:
         """Return half the gradient of the smooth terms, for every asset."""
-        return product(self._risk, now.chosen, now.solution.weights) + solver.linear_terms(now)
+        return self._risk.product(now.chosen, now.solution.weights) + solver.linear_terms(now)
 
     def _gains_from_entering(self, solver: SetSolver, now: Solved, slopes: Floats) -> Floats:
         """Estimate what each asset would gain at its best weight, if no other weight moved."""

@@ -165,10 +165,14 @@ class _Pieces:
         rows, least, most, caps = self._bounded_sums()
         moves = Moves(assets, slopes, self._low, self._high, rows)
 
-        found = None
-        if start is not None:
-            guess = start.weights[self._chosen] - self._rest, start.multipliers / scale
-            found = newton_steps(matrix, moves, self._starts, least, most, *guess)
+        if start is None:
+            steps = self._held - self._rest
+        else:
+            steps = start.weights[self._chosen] - self._rest
+        multipliers: Floats = np.zeros(len(rows))
+        if start is not None and len(start.multipliers) == len(rows):
+            multipliers = start.multipliers / scale
+        found = newton_steps(matrix, moves, self._starts, least, most, steps, multipliers)
         steps, multipliers = found or best_steps(matrix, moves, self._order(slopes), least, most)
         weights, multipliers = self._rest + steps, scale * multipliers
         if self._has_shorts:

@@ -11,11 +11,11 @@ from dataclasses import replace
 import numpy as np
 
 from hilotrack.core.arrays import Ints
+from hilotrack.core.covariance import Covariance
 from hilotrack.portfolio.constraints import Constraints, Infeasible
 from hilotrack.portfolio.feasibility import feasible_set
 from hilotrack.portfolio.search import Search
 from hilotrack.portfolio.solved_sets import SetSolver, trials_per_move
-from hilotrack.portfolio.swaps import Covariance, block
 from hilotrack.portfolio.weights import TradingPrice
 
 
@@ -54,7 +54,7 @@ class TaxedSearch:
         return min(solved, key=lambda each: each.value).chosen if solved else proposal
 
     def _solver(self, proposal: Ints) -> SetSolver:
-        price = self._price.fixed_for(block(self._risk, proposal), proposal, self._constraints)
+        price = self._price.fixed_for(self._risk.block(proposal), proposal, self._constraints)
         return SetSolver(self._risk, self._constraints, self._room, price)
 
     def _holdings(self) -> Ints:

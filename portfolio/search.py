@@ -9,20 +9,24 @@ plus the tax on the holdings that are out of the set, so no set can come up twic
 move depends on where the search stands, and so serves only as a hurdle, which is never negative.
 """
 
-from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from hilotrack.core.arrays import Floats, Ints
+from hilotrack.core.arrays import Bools, Floats, Ints
+from hilotrack.core.covariance import Covariance
 from hilotrack.portfolio.constraints import TOLERANCE, Constraints, Infeasible
+from hilotrack.portfolio.covariances import Shortlisted
 from hilotrack.portfolio.feasibility import feasible_set
-from hilotrack.portfolio.quadratic import Solution, minimise, trials_for
-from hilotrack.portfolio.swaps import NONE, Covariance, Tableau, block
+from hilotrack.portfolio.quadratic import Solution, WarmStart, minimise, trials_for
+from hilotrack.portfolio.swaps import NONE, Move, Scores, Tableau
 from hilotrack.portfolio.weights import FREE, TradingPrice
 
 _LEAST_GAIN = 1e-9
-_SCREENED = 2000
+_MOST_SWAPS = 150_000
+"""Holdings times outsiders. Beyond that, only the most promising outsiders are considered."""
 
 
 class Search:
@@ -35,20 +39,26 @@ class Search:
         self._capped, self._constraints = constraints, constraints.uncapped()
         self._exact = constraints.plain and not len(constraints.uncounted)
         self._room = constraints.most_assets(count)
-        self._fixed = constraints.in_every_set
-        self._held = np.maximum(constraints.held, 0) * (constraints.upper > 0)
-        self._is_fixed = np.zeros(len(self._held) + 1, dtype=bool)  # the last is an empty slot's
-        self._is_fixed[self._fixed] = True
-        self._cap_price, self._no_fees = 0.0, np.zeros(len(self._held))
-        self._taxes = (
-            np.zeros(len(self._held)) if price.sales is None else price.sales.cost(self._held)
-        )
+        self._fixed, self._is_allowed = constraints.in_every_set, constraints.upper > 0
+        self._held = np.maximum(constraints.held, 0) * self._is_allowed
+        self._cap_price, self._zeros = 0.0, np.zeros(len(self._held))
+        self._taxes = self._zeros if price.sales is None else price.sales.cost(self._held)
         """What selling the whole of each position costs."""
+
+    @cached_property
+    def _is_fixed(self) -> Bools:
+        marks = np.zeros(len(self._held) + 1, dtype=bool)  # the last is an empty slot's
+        marks[self._fixed] = True
+        return marks
+
+    @cached_property
+    def _warm_start(self) -> WarmStart:
+        return WarmStart(self._held.copy())
 
     def largest_holdings(self) -> Ints:
         """Return the holdings that may be kept: those with most tax on them, then the largest."""
         holdings = self._held.nonzero()[0]
-        return holdings[np.lexsort((-self._held[holdings], -self._taxes[holdings].clip(0)))]
+        return holdings[np.lexsort((-self._held[holdings], -np.maximum(self._taxes[holdings], 0)))]
 
     def filled_with(self, wanted: Ints) -> Ints:
         """Return the assets that must be in every set, and as many of `wanted` as fit."""
@@ -58,6 +68,31 @@ class Search:
     def improve(self) -> Ints:
         """Start from the largest holdings, and give the assets to hold."""
         largest = self.largest_holdings()
+        outsiders = np.count_nonzero(self._is_allowed) - len(largest)
+        if not outsiders and len(largest) <= self._room and self._exact:
+            return largest  # there is nothing to choose
+        if len(largest) * outsiders > _MOST_SWAPS:
+            with suppress(Infeasible):
+                return self._on_shortlist(largest)._improved(largest)
+        return self._improved(largest)
+
+    def _on_shortlist(self, holdings: Ints) -> "Search":
+        """Keep the outsiders that would cut the variance most, if bought at the holdings' cost."""
+        weights = self._held[holdings]
+        gradient = self._risk.product(holdings, weights)
+        usual = np.average(gradient[holdings], weights=weights)
+        promise = (usual - gradient) / np.sqrt(self._risk.diagonal)
+        promise[holdings] = promise[self._fixed] = np.inf
+        promise[~self._is_allowed] = -np.inf
+        entrants = max(_MOST_SWAPS // len(holdings), self._room // 2)
+        size = max(self._room, len(holdings)) + entrants
+        shortlist = np.sort(np.argsort(-promise, kind="stable")[:size])
+        is_listed, stated = np.bincount(shortlist, minlength=len(promise)), self._capped
+        lower, upper = stated.lower * is_listed, stated.upper * is_listed
+        constraints = replace(stated, lower=lower, upper=upper)
+        return Search(Shortlisted(self._risk, shortlist), constraints, self._count, self._price)
+
+    def _improved(self, largest: Ints) -> Ints:
         start = self._start(largest)
         if self._capped.most_traded < np.inf:
             return self._within_cap(start)
@@ -88,34 +123,38 @@ class Search:
         """Give a set that meets the limits, with as many of `wanted` as may be."""
         constraints, risk = self._constraints, self._risk
         chosen = self.filled_with(wanted)
-        required = np.count_nonzero(constraints.is_counted[constraints.required])
-        if required > self._count or not constraints.upper[constraints.required].all():
-            raise Infeasible
+        if len(required := constraints.required):
+            too_many = np.count_nonzero(constraints.is_counted[required]) > self._count
+            if too_many or not constraints.upper[required].all():
+                raise Infeasible
         if len(chosen) == len(constraints.cash):
-            allowed = (constraints.upper > 0) & constraints.is_stock
+            allowed = self._is_allowed & constraints.is_stock
             if not allowed.any() or not self._count:
                 raise Infeasible
             chosen = np.append(chosen, np.where(allowed, risk.diagonal, np.inf).argmin())
-        tableau = Tableau(risk, chosen, self._room, constraints.budget)
+        tableau = self._tableau(chosen)
         if len(wanted) > len(self._fixed) or self._exact or self._held.any():
             with suppress(Infeasible):
                 return self._settled(tableau)
-        while len(tableau.chosen) < self._room:  # fill up as if there were no limits
-            gains = self._scores(tableau, swaps=False, price=FREE)[-1]
-            if gains.min() >= -_LEAST_GAIN * tableau.variance():
+        while tableau.size < self._room:  # fill up as if there were no limits
+            addition = self._best_move(tableau, swaps=False, price=FREE)
+            if addition.score >= -_LEAST_GAIN * tableau.variance():
                 break
-            tableau.move(NONE, int(gains.argmin()))
+            tableau.move(NONE, addition.asset)
         with suppress(Infeasible):
             return self._settled(tableau)
         return self._repaired(tableau, constraints)
 
+    def _tableau(self, chosen: Ints) -> Tableau:
+        return Tableau(self._risk, chosen, self._room, self._constraints.budget, self._is_allowed)
+
     def _repaired(self, tableau: Tableau, constraints: Constraints) -> Tableau:
         diagonal, chosen = self._risk.diagonal, tableau.chosen
         preference = 0.01 / (1 + diagonal / diagonal.mean())
-        weights = tableau.weights[tableau.members != NONE].clip(0, 1)
+        weights = tableau.chosen_weights.clip(0, 1)
         preference[chosen] = 1 + weights + (self._held[chosen] > 0)
         stocks = feasible_set(constraints, self._count, preference)
-        return self._settled(Tableau(self._risk, stocks, self._room, constraints.budget))
+        return self._settled(self._tableau(stocks))
 
     def _within_cap(self, start: Tableau) -> Ints:
         """Swaps compete with changes of weight for the turnover, so they pay its multiplier."""
@@ -132,7 +171,7 @@ class Search:
 
     def _multiplier_of_cap(self, tableau: Tableau) -> float:
         """Return it for a settled set, or raise `Infeasible` if the set cannot meet the cap."""
-        chosen, weights = tableau.chosen, tableau.weights[tableau.members != NONE]
+        chosen, weights = tableau.chosen, tableau.chosen_weights
         if np.abs(weights - self._capped.held[chosen]).sum() <= self._capped.trade_room(chosen):
             return 0.0  # the cap does not bind even if trading is free
         prices = self._price.of(tableau.own_variance() / 2) * self._capped.is_stock
@@ -141,13 +180,15 @@ class Search:
     def _descend(self, tableau: Tableau, swaps: bool = True) -> Tableau:
         run = 4 * self._room if self._exact else self._room // 10
         while True:
-            scores, variance = self._scores(tableau, swaps), tableau.variance()
-            least_gain = _LEAST_GAIN * variance
-            if scores.min() >= -least_gain or variance <= 0:
+            scores = self._scores(tableau, swaps)
+            if (first := scores.best()).score >= 0:
+                return tableau
+            least_gain = _LEAST_GAIN * tableau.variance()
+            if not 0 < least_gain < -first.score:
                 return tableau
             better = None
             while better is None and run > 1:
-                better, moves = self._run_of_moves(tableau, scores, run, swaps)
+                better, moves = self._run_of_moves(tableau, first, run, swaps)
                 run = run if better else moves // 2
             better = better or self._single_move(tableau, scores)
             if not better or self._objective(better) > self._objective(tableau) - least_gain / 2:
@@ -159,31 +200,33 @@ class Search:
         return tableau.variance() - float(self._taxes[tableau.chosen].sum())
 
     def _run_of_moves(
-        self, start: Tableau, scores: Floats, most: int, swaps: bool
+        self, start: Tableau, move: Move, most: int, swaps: bool
     ) -> tuple[Tableau | None, int]:
         """Take the best moves in turn, and keep them if together they prove worth their price."""
         tableau, before = start.copy(), start.variance()
         for moves in range(1, most + 1):
-            tableau.move(*_move(int(scores.argmin()), scores))
+            tableau.move(move.slot, move.asset)
             if self._exact:
                 self._settled(tableau)
-            scores = self._scores(tableau, swaps)
-            if moves == most or scores.min() >= -_LEAST_GAIN * before:
+            if moves == most:
+                break
+            move = self._best_move(tableau, swaps)
+            if move.score >= -_LEAST_GAIN * before:
                 break
         with suppress(Infeasible):
-            weights = self._settled(tableau).weights[tableau.members != NONE]
+            weights = self._settled(tableau).chosen_weights
             own = min(start.own_variance(), tableau.own_variance())
             price = self._paid(start, tableau.chosen, weights, own)
             if tableau.variance() + price < before * (1 - _LEAST_GAIN):
                 return tableau, moves
         return None, moves
 
-    def _single_move(self, tableau: Tableau, scores: Floats) -> Tableau | None:
+    def _single_move(self, tableau: Tableau, scores: Scores) -> Tableau | None:
         """Solve the most hopeful moves in full, until the next one's bound cannot win."""
         variance, chosen, own = tableau.variance(), tableau.chosen, tableau.own_variance()
         best, bar = None, -_LEAST_GAIN * variance
         trials = trials_for(len(chosen))
-        for score, slot, asset in hopeful_moves(scores, bar):
+        for score, slot, asset in scores.hopeful(bar):
             if score >= bar or not trials:
                 break
             other = np.concatenate([tableau.members, [asset]])
@@ -204,31 +247,34 @@ class Search:
     def _settled(self, tableau: Tableau) -> Tableau:
         """Bring the weights within the limits. Without any, a stock that turns short leaves."""
         if self._exact:
-            while tableau.weights.min() < 0:
-                tableau.move(int(tableau.weights.argmin()), NONE)
+            while tableau.weights[least := int(tableau.weights.argmin())] < 0:
+                tableau.move(least, NONE)
         else:
             found = self._solve(tableau.chosen, self._constraints)[0]
             tableau.stand_at(found.weights, found.multipliers @ self._constraints.totals[0])
         return tableau
 
-    def _scores(self, tableau: Tableau, swaps: bool, price: TradingPrice | None = None) -> Floats:
+    def _best_move(self, tableau: Tableau, swaps: bool, price: TradingPrice | None = None) -> Move:
+        return self._scores(tableau, swaps, price).best()
+
+    def _scores(self, tableau: Tableau, swaps: bool, price: TradingPrice | None = None) -> Scores:
         constraints, held, members = self._constraints, self._held, tableau.members
-        prices = (price or self._price).of(tableau.own_variance()) + np.zeros(len(held))
+        prices = (price or self._price).of(tableau.own_variance()) + self._zeros
         leaving = self._leaving(tableau, prices) if swaps else np.full(len(members), np.inf)
         if not self._exact:
             sold = held[members]
             room = self._capped.most_sold - constraints.held.sum() + held[tableau.chosen].sum()
             leaving[self._is_fixed[members] | (sold > max(room, 0) + TOLERANCE)] = np.inf
-        leaving[-1] = 0 if np.count_nonzero(members != NONE) < self._room else np.inf
+        leaving[-1] = 0 if tableau.size < self._room else np.inf
         bounds = constraints.lower, constraints.upper
-        return tableau.scores(bounds, held, prices, leaving, self._taxes, self._no_fees)
+        return tableau.scores(bounds, held, prices, leaving, self._taxes, self._zeros)
 
     def _leaving(self, tableau: Tableau, prices: Floats) -> Floats:
         return tableau.leaving(self._held, prices, 2 * self._cap_price)
 
     def _paid(self, before: Tableau, after: Ints, weights: Floats, own_variance: float) -> float:
         """Give the price of the stocks that left a set, and of those that entered it."""
-        prices = self._price.of(own_variance) + np.zeros(len(self._held))
+        prices = self._price.of(own_variance) + self._zeros
         change = np.zeros(len(prices) + 1)  # an empty slot's entry is the last
         change[after] = prices[after] * np.abs(weights - self._held[after])
         stayed = np.zeros(len(change), dtype=bool)
@@ -240,19 +286,6 @@ class Search:
     def _solve(
         self, chosen: Ints, constraints: Constraints, prices: Floats | None = None
     ) -> tuple[Solution, float]:
-        matrix = block(self._risk, chosen)
-        solution = minimise(matrix, chosen, constraints, prices=prices)
+        matrix = self._risk.block(chosen)
+        solution = minimise(matrix, chosen, constraints, prices=prices, start=self._warm_start)
         return solution, float(solution.weights @ matrix @ solution.weights)
-
-
-def _move(place: int, scores: Floats) -> tuple[int, int]:
-    """Give the slot and the asset of an entry among the scores."""
-    (slot, asset), (slots, assets) = divmod(place, scores.shape[1]), scores.shape
-    return NONE if slot == slots - 1 else slot, NONE if asset == assets - 1 else asset
-
-
-def hopeful_moves(scores: Floats, bar: float) -> Iterator[tuple[float, int, int]]:
-    """Yield the score, the slot and the asset of each move that beats `bar`, the best first."""
-    places = np.flatnonzero(scores < bar)
-    for place in places[scores.flat[places].argsort(kind="stable")[:_SCREENED]].tolist():
-        yield scores.flat[place], *_move(place, scores)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hilotrack.core.arrays import Floats, Ints
+from hilotrack.core.covariance import Covariance
 from hilotrack.portfolio.constraints import Constraints, Infeasible
 from hilotrack.portfolio.quadratic import Solution
-from hilotrack.portfolio.search import hopeful_moves
-from hilotrack.portfolio.swaps import NONE, Covariance, Tableau, block
+from hilotrack.portfolio.swaps import NONE, Scores, Tableau
 from hilotrack.portfolio.weights import TradingPrice, optimum
 
 LEAST_GAIN = 1e-5
@@ -48,7 +48,7 @@ class SetSolver(NamedTuple):
         """Solve one set, or raise `Infeasible`. Weights `near` suggest the sides under tax."""
         if not len(chosen):
             raise Infeasible
-        matrix, held = block(self.risk, chosen), self.constraints.held
+        matrix, held = self.risk.block(chosen), self.constraints.held
         near = None if near is None else near[chosen]
         solution = optimum(matrix, chosen, self.constraints, self.price, near=near)
         weights = np.zeros(len(held))
@@ -98,10 +98,10 @@ class SetSolver(NamedTuple):
         constraints, members = self.constraints, self.members(now)
         if not len(members):
             return None
-        tableau = Tableau(self.risk, members, self.room, constraints.budget)
+        tableau = Tableau(self.risk, members, self.room, constraints.budget, constraints.is_allowed)
         tableau.stand_at(now.weights[members], self.linear_terms(now))
         best, bar, trials = None, -LEAST_GAIN * now.risk, trials_per_move(self.room)
-        for bound, slot, asset in hopeful_moves(self._bounds(tableau, now), bar):
+        for bound, slot, asset in self._bounds(tableau, now).hopeful(bar):
             if bound >= bar or not trials:
                 break
             chosen = members if slot == NONE else np.delete(members, slot)
@@ -114,7 +114,7 @@ class SetSolver(NamedTuple):
                         best, bar = other, other.value - now.value
         return best
 
-    def _bounds(self, tableau: Tableau, now: Solved) -> Floats:
+    def _bounds(self, tableau: Tableau, now: Solved) -> Scores:
         """Estimate each move from below, as if the other weights kept their marginal prices."""
         constraints, held, price = self.constraints, self.constraints.held, self.marginal_price(now)
         assert price.borrowing is not None
@@ -126,6 +126,6 @@ class SetSolver(NamedTuple):
         if_sold = price.paid(np.zeros(len(held)), held)
 
         leaving = np.where(np.isin(tableau.members, constraints.in_every_set), np.inf, 0.0)
-        leaving[-1] = 0 if len(tableau.chosen) < self.room else np.inf
+        leaving[-1] = 0 if tableau.size < self.room else np.inf
         limits, buying = (constraints.lower, constraints.upper), price.costs * (held == 0)
         return tableau.scores(limits, held, buying, leaving, if_sold - if_kept, price.borrowing)

@@ -23,6 +23,6 @@ def best_subset(covariance: pd.DataFrame, stocks: int, restarts: int = 30) -> pd
     long_only = Constraints(np.zeros(count), np.ones(count), np.zeros(count))
     risk = DenseCovariance(matrix)
     chosen = Search(risk, long_only, stocks).best(restarts)
-    weights = minimum_variance(risk.rows(chosen)[:, chosen], chosen, long_only)
+    weights = minimum_variance(risk.block(chosen), chosen, long_only)
     weights = pd.Series(weights, tickers[chosen], name="weight")
     return weights[weights > 0].sort_index()

@@ -18,7 +18,12 @@ from hilotrack.portfolio.constraints import TOLERANCE, Infeasible
 FIRST_VARIABLES = 48
 _LARGE = 300  # variables: from here on, LAPACK factors a Hessian much faster than DAQP does
 _EQUALITY, _INFEASIBLE, _CYCLING = 5, -1, -2
-_AGAINST_CYCLING: tuple[dict[str, float], ...] = ({}, {"eps_prox": 1e-4}, {"primal_tol": 1e-8})
+_AGAINST_CYCLING: tuple[dict[str, float], ...] = (
+    {},
+    {"cycle_tol": 1000},
+    {"eps_prox": 1e-4},
+    {"primal_tol": 1e-8},
+)
 """Options to try in turn. Where many constraints meet at a point, the active set can cycle."""
 _LARGEST_MISS = 1e-7
 _RIDGE = 1e-5  # on the size of a trade: a rise and a fall together leave the variance flat

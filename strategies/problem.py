@@ -10,12 +10,13 @@ import numpy as np
 from pydantic import Field
 
 from hilotrack.core.arrays import Floats, Ints
+from hilotrack.core.covariance import Covariance
 from hilotrack.core.settings import Settings
 from hilotrack.market.window import Window
 from hilotrack.portfolio.combination import Combination
 from hilotrack.portfolio.constraints import Constraints, Infeasible
+from hilotrack.portfolio.covariances import for_problem
 from hilotrack.portfolio.quadratic import WarmStart
-from hilotrack.portfolio.swaps import Covariance, block, product
 from hilotrack.portfolio.weights import TradingPrice, minimum_variance
 from hilotrack.signals.interval.distance import Kernel
 from hilotrack.signals.risk.interface import RiskModel
@@ -26,30 +27,6 @@ from hilotrack.strategies.views import Views
 RELUCTANCE_UNIT, SWAP_UNIT = 0.05, 0.15
 """θ for each unit of the settings `reluctance` and `swap_threshold`."""
 _PLAIN = Kernel()
-
-
-class KeptRows:
-    """A risk model that computes each row once.
-
-    A row's last digits depend on which others came with it. So each problem keeps its own, and a
-    decision is the same whatever else runs beside it.
-    """
-
-    def __init__(self, risk: Covariance) -> None:
-        self._risk, self.diagonal = risk, risk.diagonal
-        self._places = np.full(len(risk.diagonal), -1)
-        self._rows, self._count = np.empty((0, len(risk.diagonal))), 0
-
-    def rows(self, stocks: Ints) -> Floats:
-        """Return the rows of S for some assets."""
-        if len(new := stocks[self._places[stocks] < 0]):
-            end = self._count + len(new)
-            if end > len(self._rows):
-                grown = np.empty((min(2 * end + 8, len(self.diagonal)), len(self.diagonal)))
-                grown[: self._count], self._rows = self._rows[: self._count], grown
-            self._rows[self._count : end] = self._risk.rows(new)
-            self._places[new], self._count = np.arange(self._count, end), end
-        return self._rows[self._places[stocks]]
 
 
 @dataclass
@@ -143,7 +120,7 @@ class Problem:
             carries.append(-views / (aversion * per_period))
         if self.wanted is not None:
             some = self.wanted_assets.nonzero()[0]
-            carries.append(-2 * product(self.risk, some, self.wanted_assets[some]))
+            carries.append(-2 * self.risk.product(some, self.wanted_assets[some]))
         if carries:
             price = price._replace(carry=np.sum(carries, axis=0))
         return price if self.is_plain else price._replace(start=self._start)
@@ -188,15 +165,12 @@ class Problem:
     def risk(self) -> Covariance:
         """S, which is fitted when it is first needed."""
         has_cash = len(self.constraints.cash) > 0
-        return KeptRows(self.risk_model.on_window(self.window, has_cash, self._others))
+        model = self.risk_model.on_window(self.window, has_cash, self._others)
+        return for_problem(model, self.max_positions)
 
     @property
     def _others(self) -> Ints:
         return self.combination.stocks[len(self.window.names) :]
-
-    def risk_among(self, chosen: Ints) -> Floats:
-        """Return S for some assets."""
-        return block(self.risk, chosen)
 
     def returns_of(self, stocks: Ints) -> Floats:
         """Return a row of returns for each of some stocks, which are in ascending order."""
@@ -229,7 +203,7 @@ class Problem:
         if not is_other.any():
             return constraints
         weights = minimum_variance(
-            self.risk_among(chosen), chosen, constraints, self.price(SWAP_UNIT)
+            self.risk.block(chosen), chosen, constraints, self.price(SWAP_UNIT)
         )
         lower, upper = constraints.lower.copy(), constraints.upper.copy()
         lower[chosen[is_other]] = upper[chosen[is_other]] = weights[is_other]
@@ -243,7 +217,7 @@ class Problem:
         used = np.flatnonzero(weights.any(axis=0))
         if not len(used):
             return [0.0] * len(portfolios)
-        matrix = self.risk_among(used)
+        matrix = self.risk.block(used)
         price = self.price(theta).fixed_for(matrix, used, self.constraints)
         market_variance = (
             0.0 if len(self.constraints.cash) else self.window.arrays.index_returns.var()

@@ -151,7 +151,7 @@ class WantedStocks(Selector):
             count = int(np.count_nonzero(constraints.is_counted[fewest]))
             return PoolSearch(problem.risk, constraints, count, price).improve(fewest)
         # The last part of a sale never pays its cost, but what it leaves is no position to keep.
-        weights = minimum_variance(problem.risk_among(chosen), chosen, constraints, price)
+        weights = minimum_variance(problem.risk.block(chosen), chosen, constraints, price)
         is_remnant = np.abs(weights) < _REMNANT * np.abs(constraints.held[chosen])
         kept = chosen[is_wanted[chosen] | ~is_remnant]
         with suppress(Infeasible):

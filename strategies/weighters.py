@@ -24,7 +24,7 @@ class MinimumVariance(Weighter):
     uses_risk = True
 
     def weigh(self, problem: Problem, chosen: Ints) -> Floats:
-        matrix, constraints = problem.risk_among(chosen), problem.constraints
+        matrix, constraints = problem.risk.block(chosen), problem.constraints
         price = problem.price(RELUCTANCE_UNIT * self.reluctance)
         return minimum_variance(matrix, chosen, constraints, price)
 

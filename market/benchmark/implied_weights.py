@@ -121,14 +121,20 @@ def corrected(caps: IndexWeights, returns: Floats, index_returns: Floats) -> Ind
         return caps
     prior = np.where(caps.weights > 0, caps.weights, _median(caps.weights[caps.weights > 0]))
     weights, share = _shrunk(equations, prior / prior.sum(), PRIOR_STRENGTH)
-    unexplained = _unexplained(weights @ equations / scales, share) * caps.invested**2
+    recent = recency(len(scales), len(scales) / 4)
+    unexplained = _unexplained(weights @ equations, scales, recent, share) * caps.invested**2
     return caps._replace(weights=weights, unexplained=unexplained)
 
 
-def _unexplained(errors: Floats, share: float) -> float:
+@vectorised
+def _unexplained(misses: Floats, scales: Floats, recent: Floats, share: float) -> float:
     """Give the variance of errors out of sample, by generalised cross-validation."""
-    fitted = (errors - errors.mean()) ** 2 @ recency(len(errors), len(errors) / 4)
-    return float(fitted) / (1 - share) ** 2
+    mean = fitted = 0.0
+    for day, miss in enumerate(misses):
+        mean += miss / scales[day] / len(misses)
+    for day, miss in enumerate(misses):
+        fitted += recent[day] * (miss / scales[day] - mean) ** 2
+    return fitted / (1 - share) ** 2
 
 
 def _with_unit_beta(fit: Callable[[float], _Fit], found: _Fit) -> tuple[float, _Fit]:
@@ -156,52 +162,56 @@ def _fit(
     spreads, scales = np.empty(count), np.ones(days)
     if not _fill(equations, spreads, scales, returns, index_returns, LEAST_GROWTH, drifts):
         return _Fit(np.full(count, 1 / count) if known is None else known, 0.0)
-    active_variances = spreads**2 / days
-    spreads = np.maximum(spreads, _median(spreads) / 5 or 1.0)
+    sizes = np.maximum(spreads, _median(spreads) / 5 or 1.0)
     if known is not None:
         weights, share = known, 0.0
     elif traded_values is not None and 2 * np.count_nonzero(traded_values > 0) >= count:
-        weights, share = _from_volume(equations, spreads, traded_values, strength)
+        weights, share = _from_volume(equations, sizes, traded_values, strength)
     else:
-        calm = spreads**-2 / (spreads**-2).sum()
+        calm = sizes**-2 / (sizes**-2).sum()
         first = _shrunk(equations, calm, 10 * strength / count)[0]
         prior = calm + _FIRST_ESTIMATES_SHARE * (first - calm)
         weights, share = _shrunk(equations, prior, strength / 2)
         for _ in range(0 if drifts else _FUND_REFITS):
             prior = calm + _FUND_ESTIMATES_SHARE * (weights - calm)
             weights, share = _shrunk(equations, prior, strength / 2)
-    misses, index = weights @ equations, index_returns * scales
-    unexplained = _unexplained(misses / scales, share)
-    variance = index_returns**2 @ recency(days, days / 4) or np.inf
-    noise = float(unexplained / (weights**2 @ active_variances or np.inf))
-    return _Fit(
-        weights, unexplained, float(unexplained / variance) ** 0.5, noise, *_beta(misses, index)
-    )
+    misses, recent = weights @ equations, recency(days, days / 4)
+    unexplained = _unexplained(misses, scales, recent, share)
+    variance = index_returns**2 @ recent or np.inf
+    parts = weights * spreads
+    noise = unexplained * days / (parts @ parts or np.inf)
+    beta = _beta(misses, index_returns, scales)
+    return _Fit(weights, unexplained, float(unexplained / variance) ** 0.5, float(noise), *beta)
 
 
-def _beta(misses: Floats, index: Floats) -> tuple[float, bool]:
+@vectorised
+def _beta(misses: Floats, index_returns: Floats, scales: Floats) -> tuple[float, bool]:
     """Give the index's beta on the mix, and whether the mix's misses clearly follow the index."""
-    own, shared, squares = float(index @ index), float(misses @ index), float(misses @ misses)
+    own = shared = squares = 0.0
+    for day, miss in enumerate(misses):
+        index = index_returns[day] * scales[day]
+        own, shared, squares = own + index * index, shared + miss * index, squares + miss * miss
     beta = (own + shared) / (own + 2 * shared + squares or np.inf)
-    least = max(_LEAST_CORRELATION**2, _LEAST_T**2 / len(index))
+    least = max(_LEAST_CORRELATION**2, _LEAST_T**2 / len(misses))
     return beta, shared**2 > least * own * squares and abs(beta - 1) > _LEAST_GAP
 
 
 def _from_volume(
     equations: Floats, spreads: Floats, values: Floats, strength: float
 ) -> tuple[Floats, float]:
-    usual = _median(values[values > 0])
-    prior = np.where(values > 0, np.maximum(values, usual / 1000), usual) / spreads
+    is_known = values > 0
+    usual = _median(values[is_known])
+    prior = np.where(is_known, np.maximum(values, usual / 1000), usual) / spreads
     # A stock's volume may be in other units, such as lots. So no prior stands far above the third
     # largest, and one that the returns contradict is raised.
-    prior = np.minimum(prior, 3 * np.sort(prior)[-min(3, len(prior))])
+    prior = np.minimum(prior, 3 * _ranked(prior, max(len(prior) - 3, 0)))
     for _ in range(_MOST_REVISIONS):
         prior /= prior.sum()
         weights, share = _shrunk(equations, prior, strength)
         ratios = weights / prior
         usual = _median(ratios)
         bar = min(usual + _MOST_DEVIATIONS * _median(np.abs(ratios - usual)), _MOST_OVER_PRIOR)
-        if not (contradicted := ratios > bar).any():
+        if not np.count_nonzero(contradicted := ratios > bar):
             break
         prior[contradicted] = _MOST_OVER_PRIOR * weights[contradicted]
     return weights, share
@@ -218,7 +228,12 @@ def _shrunk(equations: Floats, prior: Floats, strength: float) -> tuple[Floats, 
 
 
 def _median(values: Floats) -> float:
-    return float(np.sort(values)[len(values) // 2])
+    return _ranked(values, len(values) // 2)
+
+
+def _ranked(values: Floats, rank: int) -> float:
+    """Return the value that has so many below it."""
+    return float(values[values.argpartition(rank)[rank]])
 
 
 @vectorised

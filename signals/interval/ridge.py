@@ -29,7 +29,7 @@ def _solve(matrix: Floats, right: Floats, penalty: float, precision: type) -> Fl
     """Solve (MM′ + penalty · I) x = right. Corrections from the residual restore the precision."""
     rough: Floats = matrix.astype(precision, copy=False)
     solve = solver(rough @ rough.T, penalty)
-    solution = solve(right)
+    solution = solve(right).astype(float, copy=False)
     for _ in range(_MOST_CORRECTIONS if rough is not matrix else 0):
         correction = solve(right - matrix @ (solution @ matrix) - penalty * solution)
         solution += correction

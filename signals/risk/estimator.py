@@ -82,8 +82,8 @@ class RangeRiskModel(BaseEstimator):
         """S in full, for one period."""
         check_is_fitted(self)
         tickers = self.index_weights_.index
-        rows = self.risk_.rows(np.arange(len(tickers)))
-        return pd.DataFrame((rows + rows.T) / 2, tickers, tickers)
+        matrix = self.risk_.matrix()
+        return pd.DataFrame((matrix + matrix.T) / 2, tickers, tickers)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

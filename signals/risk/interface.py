@@ -6,18 +6,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from hilotrack.core.arrays import Floats, Ints
+from hilotrack.core.covariance import Covariance
 from hilotrack.market.window import Window
 
 NEGLIGIBLE_CASH = 1e-3
-
-
-class RiskRows(Protocol):
-    """A matrix that gives its diagonal, and rows on request."""
-
-    diagonal: Floats
-
-    def rows(self, stocks: Ints) -> Floats:
-        """Return the rows for some assets."""
 
 
 class Factors(NamedTuple):
@@ -50,7 +42,7 @@ class RiskForecast(NamedTuple):
 class RiskModel(Protocol):
     """The one interface for selection, weights, predictions, `target_error` and reports."""
 
-    def on_window(self, window: Window, cash: bool, outside: Ints) -> RiskRows:
+    def on_window(self, window: Window, cash: bool, outside: Ints) -> Covariance:
         """Return S, such that w′Sw is a period's tracking variance of weights w that sum to 1.
 
         Its assets are the window's stocks, the holdings `outside` them, and cash if allowed.

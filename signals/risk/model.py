@@ -19,6 +19,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from hilotrack.core.arrays import Bools, Floats, Ints
+from hilotrack.core.covariance import Covariance
 from hilotrack.core.errors import RunError
 from hilotrack.core.kernels import vectorised
 from hilotrack.signals.risk.views import Weighting
@@ -26,14 +27,16 @@ from hilotrack.signals.risk.views import Weighting
 FACTORS = 8
 SHRINKAGE = 0.5
 LEAST_OWN_SHARE = 0.02
-_POWER_STEPS, _SPARE_FACTORS = 2, 4
-_MARGIN = 1e-5
+_SPARE_FACTORS = 4
+_MARGIN, _ROUNDING = 1e-5, 1e-6
+_FEW_STOCKS = 128
+"""Up to here, forming S₀ takes less time than the products with X that it saves."""
 YOUNG_RISK = 2.0
 """The own variance of a holding with too little history, as a multiple of the median."""
 
 
-class ActiveRisk:
-    """S, for stocks by position. No matrix of stocks by stocks is formed: ask for rows.
+class ActiveRisk(Covariance):
+    """S, for stocks by position. In a large market, no matrix of stocks by stocks is formed.
 
     `loadings` and the `own` variances are the factor model of step 2.
     """
@@ -43,30 +46,81 @@ class ActiveRisk:
     ) -> None:
         """Shrink and project S₀ = days · days′. S is for the first `assets`, by default all."""
         self._days, self.weighting, self._index_weights = days, weighting, index_weights
-        self.loadings, self._components = _leading_components(days)
-        self._shift, self.own = np.empty((2, len(days)))
-        diagonal = np.empty(len(days))
-        index_days = index_weights.astype(days.dtype) @ days
-        _project(days, self.loadings, index_weights, index_days, self.own, self._shift, diagonal)
-        self.diagonal: Floats = diagonal[:assets]
+        self._sample = days @ days.T if len(days) <= _FEW_STOCKS else None
+        self.loadings, self._mixes = self._leading_components()
+        self._shift, self.own, diagonal = np.empty((3, len(days)))
+        with_index = self._sample_times(index_weights)
+        _project(days, self.loadings, index_weights, with_index, self.own, self._shift, diagonal)
+        self.diagonal = diagonal[:assets]
 
     def rows(self, stocks: Ints) -> Floats:
-        """Give the rows of S for some stocks."""
-        held = slice(len(self.diagonal))
-        rows = self.loadings[stocks] @ self.loadings[held].T
-        sample = self._days[stocks] @ self._days[held].T
-        _combine(rows, sample, stocks, self._shift[held], self.diagonal)
+        count = len(self.diagonal)
+        rows = self.loadings[stocks] @ self.loadings[:count].T
+        sample = self._days[stocks] @ self._days[:count].T
+        _combine(rows, sample, self._shift[stocks], self._shift[:count])
+        rows[np.arange(len(stocks)), stocks] = self.diagonal[stocks]
         return rows
 
-    def beyond_factors(self, active: Floats) -> Floats:
-        """Return each asset's part of the variance that S₀ has, and the factor model lacks."""
-        sample = self._days @ (active.astype(self._days.dtype) @ self._days)
-        return active * (sample - self.loadings @ (active @ self.loadings) - self.own * active)
+    def block(self, stocks: Ints) -> Floats:
+        days = self._days[stocks]
+        return self._block(stocks, days @ days.T)
+
+    def matrix(self) -> Floats:
+        stocks = slice(len(self.diagonal))
+        sample = self._days @ self._days.T if self._sample is None else self._sample
+        return self._block(stocks, sample)
+
+    def _block(self, stocks: Ints | slice, sample: Floats) -> Floats:
+        loadings, shift = self.loadings[stocks], self._shift[stocks]
+        block = loadings @ loadings.T.copy()  # the copy saves a slow mirroring of one half
+        _combine(block, sample, shift, shift)
+        block.ravel()[:: len(block) + 1] = self.diagonal[stocks]
+        return block
+
+    def product(self, stocks: Ints, weights: Floats) -> Floats:
+        everything = np.zeros(len(self.own))
+        everything[stocks] = weights
+        common = self.loadings @ (everything @ self.loadings)
+        product = (1 - SHRINKAGE) * self._sample_times(everything) + SHRINKAGE * common
+        product -= self._shift * weights.sum() + self._shift @ everything
+        days, loadings = self._days[stocks], self.loadings[stocks]
+        counted = (1 - SHRINKAGE) * np.vecdot(days, days)
+        counted += SHRINKAGE * np.vecdot(loadings, loadings)
+        product[stocks] += (self.diagonal[stocks] - counted + 2 * self._shift[stocks]) * weights
+        return product[: len(self.diagonal)]
+
+    def variance_parts(self, active: Floats) -> tuple[Floats, Floats]:
+        """Return each asset's part of the factors' variance, and of what else only S₀ has."""
+        sample = self._sample_times(active)
+        common = self.loadings @ (active @ self.loadings)
+        return active * common, active * (sample - common - self.own * active)
+
+    def _sample_times(self, values: Floats) -> Floats:
+        """Multiply by S₀."""
+        values = values.astype(np.float32, copy=False)
+        if self._sample is None:
+            return self._days @ (values.T @ self._days).T
+        return self._sample @ values
+
+    def _leading_components(self) -> tuple[Floats, Floats]:
+        """Return loadings L such that LL′ is S₀ along its leading components.
+
+        One step of subspace iteration gives mixes W of the stocks, and then LL′ is the best part of
+        S₀W (W′S₀W)⁻¹ W′S₀, which is Nyström's approximation. Also return M, such that L = S₀M.
+        """
+        start = self._days @ _probes(*self._days.shape)
+        mixes = _orthonormal(self._sample_times(_orthonormal(start)))
+        image, mixes = self._sample_times(mixes).astype(float), mixes.astype(float)
+        # This much more variance keeps W′S₀W definite where S₀ has too low a rank.
+        image += (_ROUNDING * np.vdot(mixes, image) or 1e-30) * mixes
+        _, axes, status = lapack.dsygv(image.T @ image, mixes.T @ image)
+        if status:
+            raise RunError("the risk model's factors did not converge")
+        return image @ axes[:, -FACTORS:], mixes @ axes[:, -FACTORS:]
 
     def outside(self, days: Floats, is_young: Bools) -> "OutsideRisk":
         """Model further holdings, whose `days` have this model's weighting."""
-        basis, axes = self._components
-        loadings = (days @ basis) @ axes
+        loadings = days @ (self._days.T @ self._mixes)
         total, common = np.square(days, dtype=float).sum(axis=1), (loadings**2).sum(axis=1)
         own = np.maximum(total - common, LEAST_OWN_SHARE * total)
         extra = is_young * np.maximum(YOUNG_RISK * np.median(self.own) - own, 0)
@@ -92,7 +146,7 @@ class OutsideRisk(NamedTuple):
     among: Floats
 
 
-class ExtendedRisk:
+class ExtendedRisk(Covariance):
     """S for a model's first `stocks` assets, then holdings outside the index, then its cash."""
 
     def __init__(self, inside: ActiveRisk, outside: OutsideRisk, stocks: int) -> None:
@@ -116,7 +170,7 @@ def _project(
     days: Floats,
     loadings: Floats,
     weights: Floats,
-    index_days: Floats,
+    with_index: Floats,
     own: Floats,
     shift: Floats,
     diagonal: Floats,
@@ -133,7 +187,7 @@ def _project(
         own[stock] = max(total - common, LEAST_OWN_SHARE * total)
         diagonal[stock] = _shrunk(total, common + own[stock])
         shift[stock] = _shrunk(
-            _dot(days[stock], index_days),
+            with_index[stock],
             _dot(loadings[stock], index_loadings) + own[stock] * weights[stock],
         )
         index_variance += weights[stock] * shift[stock]
@@ -146,13 +200,12 @@ def _project(
 
 
 @vectorised
-def _combine(model: Floats, sample: Floats, stocks: Ints, shift: Floats, diagonal: Floats) -> None:
-    """Overwrite the factor model's rows with those of S."""
-    for row, stock in enumerate(stocks):
-        for other in range(len(shift)):
-            moment = _shrunk(sample[row, other], model[row, other])
-            model[row, other] = moment - (shift[stock] + shift[other])
-        model[row, stock] = diagonal[stock]
+def _combine(model: Floats, sample: Floats, row_shifts: Floats, column_shifts: Floats) -> None:
+    """Overwrite some entries of the factor model with those of S, apart from its diagonal."""
+    for row, shift in enumerate(row_shifts):
+        for column in range(len(column_shifts)):
+            moment = _shrunk(sample[row, column], model[row, column])
+            model[row, column] = moment - (shift + column_shifts[column])
 
 
 @vectorised
@@ -169,24 +222,15 @@ def _dot(left: Floats, right: Floats) -> float:
     return float(total)
 
 
-def _leading_components(days: Floats) -> tuple[Floats, tuple[Floats, Floats]]:
-    """Return loadings L such that LL′ is XX′ along its leading components, by subspace iteration.
+def _orthonormal(columns: Floats) -> Floats:
+    return lapack.sorgqr(*lapack.sgeqrf(columns)[:2], overwrite_a=True)[0]
 
-    Also return the two matrices by which X is multiplied to give L.
-    """
-    image = days @ _probes(days.shape[1])
-    for _ in range(_POWER_STEPS):
-        basis = lapack.sorgqr(*lapack.sgeqrf((image.T @ days).T, overwrite_a=True)[:2])[0]
-        image = days @ basis
-    image = image.astype(float)
-    _, axes, status = lapack.dsyev(image.T @ image)
-    if status:
-        raise RunError("the risk model's factors did not converge")
-    return image @ axes[:, -FACTORS:], (basis, axes[:, -FACTORS:])
+
+def _probes(stocks: int, days: int) -> Floats:
+    """Mix days, not stocks, to start from: the order of the stocks then changes nothing."""
+    return _random_mixes(days, min(FACTORS + _SPARE_FACTORS, days, stocks))
 
 
 @cache
-def _probes(days: int) -> Floats:
-    """Mix days, not stocks, to start from: the order of the stocks then changes nothing."""
-    shape = days, min(FACTORS + _SPARE_FACTORS, days)
-    return np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
+def _random_mixes(days: int, count: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((days, count), dtype=np.float32)

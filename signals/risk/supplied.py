@@ -14,7 +14,7 @@ import pandas as pd
 
 from hilotrack.core import notices
 from hilotrack.core.arrays import Bools, Floats, Ints
-from hilotrack.core.covariance import DenseCovariance
+from hilotrack.core.covariance import Covariance, DenseCovariance
 from hilotrack.core.errors import InputError, listed
 from hilotrack.core.settings import Settings
 from hilotrack.core.tickers import places_among
@@ -48,7 +48,7 @@ class FactorCovariance:
         return self._weighted @ (weights @ self.factors.exposures) + self.factors.specific * weights
 
 
-class ProjectedRisk:
+class ProjectedRisk(Covariance):
     """S for a model's stocks, and then cash if it is allowed."""
 
     def __init__(

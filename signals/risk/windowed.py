@@ -72,28 +72,26 @@ class RangeRisk(Settings):
         cash = 1 - sum(weights.values())
         risk, index = self._fitted(window, abs(cash) > NEGLIGIBLE_CASH), _tracked_mix(window)
         places, ours = laid_out(window, weights)
-        count, is_priced = len(window.names), window.priced[places]
-        places, others, halted = (
-            places[is_priced],
-            ours[count:][is_priced],
-            ours[count:][~is_priced],
-        )
+        count = len(window.names)
+        places, others, unpriced = _priced_among(window, places, ours[count:], risk)
         # A holding outside the index is measured against the index itself, not against its mix.
-        inside = 1 - others.sum()
-        active = np.append(-index.invested * index.weights, index.invested - 1) * inside
-        active += np.append(ours[:count], cash)
-        assets = np.append(window.eligible.nonzero()[0], -1)[: len(risk.own)]
-        active, loadings, own = active[: len(risk.own)], risk.loadings, risk.own
-        missed = risk.beyond_factors(active)
+        inside = 1 - sum(others.tolist())
+        active, assets = np.empty(count + 1), np.empty(count + 1, int)
+        active[:count] = ours[:count] - inside * index.invested * index.weights
+        active[count] = cash + inside * (index.invested - 1)
+        assets[:count], assets[count] = window.stocks, -1
+        active, assets, own = active[: len(risk.own)], assets[: len(risk.own)], risk.own
+        common, missed = risk.variance_parts(active)
         if len(places):
             outside = self._outside(window, risk, places)
             assets, active = np.append(assets, places), np.append(active, others)
-            loadings, own = np.vstack([loadings, outside.loadings]), np.append(own, outside.own)
-        common = active * (loadings @ (active @ loadings))
+            loadings, own = (
+                np.vstack([risk.loadings, outside.loadings]),
+                np.append(own, outside.own),
+            )
+            common = active * (loadings @ (active @ loadings))
         if missed.sum() > 0:
             common[: len(missed)] += MISSING_FACTOR * missed
-        # A holding without a price has no present risk of its own, so it gets the usual one.
-        unpriced = halted @ halted * risk.own.mean()
         year = window.periods_per_year
         dividends = window.shared("dividend variance", lambda: _dividend_variance(window, index))
         return RiskForecast(
@@ -103,6 +101,18 @@ class RangeRisk(Settings):
             unexplained=year
             * float(inside**2 * index.unexplained + dividends + OPTIMISM**2 * unpriced),
         )
+
+
+def _priced_among(
+    window: Window, places: Ints, weights: Floats, risk: ActiveRisk
+) -> tuple[Ints, Floats, float]:
+    """Return the places and weights of the holdings with a price, and the variance of the rest."""
+    if not len(places):
+        return places, weights, 0.0
+    is_priced = window.priced[places]
+    # A holding without a price has no present risk of its own, so it gets the usual one.
+    halted = weights[~is_priced]
+    return places[is_priced], weights[is_priced], halted @ halted * risk.own.mean()
 
 
 def index_weights(window: Window) -> IndexWeights:
