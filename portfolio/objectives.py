@@ -1,26 +1,22 @@
-"""Tracking objectives in cvxpy. With e = Σ w_j a_j the active return of each row:
+"""Tracking objectives on a window's own returns. With e = Σ w_j a_j the active return of a row:
 
 squared         mean e²                   huber           mean huber(e)
 downside        mean max(−e, 0)²          huber-downside  mean huber(max(−e, 0))
 
-The interval objective is the squared one on stacked interval rows. Each shape of problem is
-compiled once. The data are scaled by the least-squares error, so that the optimum is near 1: on raw
-daily returns the solver stops early, and still reports success.
+The interval objective is the squared one on stacked interval rows. Each other loss is e² within a
+range of e, and linear outside it. It is minimised by Newton's method, in which each step is a
+problem of least variance. A damping holds back the weights, and the rows outside the range: at 1 a
+step cannot fail, and near 0 it is exact once the right rows are inside.
 """
 
-import threading
-import warnings
-from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
-import cvxpy as cp
 import numpy as np
 
 from hilotrack.core.arrays import Floats, Ints
-from hilotrack.core.errors import RunError
-from hilotrack.portfolio.constraints import Constraints, Infeasible
+from hilotrack.portfolio.constraints import Constraints
+from hilotrack.portfolio.quadratic import WarmStart
 from hilotrack.portfolio.sales import Sales
 from hilotrack.portfolio.weights import (
     DUST,
@@ -33,13 +29,30 @@ from hilotrack.portfolio.weights import (
 
 HUBER_THRESHOLD = 1.345  # residual standard deviations: 95% efficient on normal errors
 _RIDGE = 1e-9  # settles the weights of twins, or of more stocks than days
-_MOST_COMPILED = 40  # assets: for more, a reusable problem takes longer to build than it saves
+_FIRST_RIDGE = 0.3
+"""With more stocks than days, many portfolios have no downside. The steps then end at the first
+that they meet, so they start from one that this ridge has spread over the stocks."""
+_LEAST_GAIN = 1e-9
+"""Of the least-squares variance."""
+_LEAST_DAMPING, _MOST_STEPS = 1e-6, 200
 
-_LOSSES: dict[str, Callable[[Any], Any]] = {
-    "downside": lambda errors: cp.sum_squares(cp.neg(errors)),
-    "huber": lambda errors: cp.sum(cp.huber(errors, HUBER_THRESHOLD)),
-    "huber-downside": lambda errors: cp.sum(cp.huber(cp.neg(errors), HUBER_THRESHOLD)),
-}
+
+class _Loss(NamedTuple):
+    """`factor` · e² from `least` to `most`, and its tangent beyond each."""
+
+    least: float
+    most: float
+    factor: float
+
+    def half_slopes(self, errors: Floats) -> Floats:
+        return self.factor * np.minimum(np.maximum(errors, self.least), self.most)
+
+    def mean(self, errors: Floats) -> float:
+        slopes = self.half_slopes(errors)
+        return float(slopes @ (2 * errors - slopes / self.factor)) / len(errors)
+
+    def curvatures(self, errors: Floats, damping: float) -> Floats:
+        return self.factor * np.where((self.least < errors) & (errors < self.most), 1.0, damping)
 
 
 def minimum_loss(
@@ -50,25 +63,70 @@ def minimum_loss(
     price: TradingPrice = FREE,
 ) -> Floats:
     """Minimise a loss, where `active` has a row of active returns for each chosen asset."""
-    matrix = active @ active.T / active.shape[1]
-    matrix += _RIDGE * (matrix.trace() / len(matrix) or 1.0) * np.eye(len(matrix))
+    matrix = _second_moments(active, _RIDGE * _mean_square(active))
     if loss == "squared":
         weights = minimum_variance(matrix, chosen, constraints, price)
-        return weights if np.abs(weights).min() > DUST else nearest(weights, chosen, constraints)
-    variance = max(np.mean((_free_optimum(active) @ active) ** 2), 1e-4 * np.mean(active**2)) or 1.0
-    values = {"rows": active.T / np.sqrt(variance)}
-    # A one-sided loss counts half of the days, and the prices are halved to match.
-    unit = (0.5 if "downside" in loss else 1.0) / variance
-    if (prices := price.on_set(matrix, chosen, constraints)) is not None:
-        values["prices"] = unit * prices
-    if price.borrowing is not None:
-        values["fees"] = unit * price.borrowing[chosen]
-    if price.sales is not None:
-        squared = minimum_variance(matrix, chosen, constraints, price)
-        constraints = _with_sides_of(squared, chosen, constraints, price.sales)
-        values |= _lots(price.sales, chosen, constraints)
-        values["taxes"] = unit * price.sales.among(chosen, len(constraints.held)).prices
-    return _solve(loss, values, chosen, constraints)
+    else:
+        if price.sales is not None:
+            squared = minimum_variance(matrix, chosen, constraints, price)
+            constraints = _with_sides_of(squared, chosen, constraints, price.sales)
+        costs = price.fixed_for(matrix, chosen, constraints).costs + np.zeros(len(constraints.held))
+        price = TradingPrice(0.0, costs, sales=price.sales, borrowing=price.borrowing)
+        weights = _descend(loss, active, chosen, constraints, price)
+    return weights if np.abs(weights).min() > DUST else nearest(weights, chosen, constraints)
+
+
+def _descend(
+    name: str, active: Floats, chosen: Ints, constraints: Constraints, price: TradingPrice
+) -> Floats:
+    """Take damped Newton steps, for as long as they gain."""
+    unit = _mean_square(active)
+    variance = max(_mean_square(_free_optimum(active) @ active), 1e-4 * unit)
+    reach = HUBER_THRESHOLD * variance**0.5 if "huber" in name else np.inf
+    # A one-sided loss counts half of the days, and is doubled to weigh as much against the prices.
+    loss = _Loss(-reach, 0.0, 2.0) if "downside" in name else _Loss(-reach, reach, 1.0)
+    price = price._replace(start=WarmStart(constraints.held.copy()))
+
+    def of_all_assets(values: Floats) -> Floats:
+        everything = np.zeros(len(constraints.held))
+        everything[chosen] = values
+        return everything
+
+    def objective(weights: Floats) -> float:
+        risk = loss.mean(weights @ active) + _RIDGE * unit * float(weights @ weights)
+        return risk + price.total(of_all_assets(weights), constraints.held)
+
+    def step_from(weights: Floats, damping: float) -> Floats:
+        errors = weights @ active
+        curvatures = loss.curvatures(errors, damping)
+        matrix = _second_moments(active * np.sqrt(curvatures), (_RIDGE + damping) * unit)
+        linear = active @ (loss.half_slopes(errors) - curvatures * errors) / len(errors)
+        carry = of_all_assets(2 * (linear - damping * unit * weights))
+        return minimum_variance(matrix, chosen, constraints, price._replace(carry=carry))
+
+    shrunk = _second_moments(active, _FIRST_RIDGE * unit)
+    best = minimum_variance(shrunk, chosen, constraints, price)
+    value, damping = objective(best), 0.1
+    for _ in range(_MOST_STEPS):
+        candidate = step_from(best, damping)
+        gain = value - objective(candidate)
+        if gain > 0:
+            best, value = candidate, value - gain
+        if abs(gain) <= _LEAST_GAIN * variance or (gain < 0 and damping == 1):
+            break
+        damping = max(damping / 10, _LEAST_DAMPING) if gain > 0 else min(5 * damping, 1.0)
+    return best
+
+
+def _mean_square(values: Floats) -> float:
+    return float(np.vdot(values, values)) / values.size or 1e-30
+
+
+def _second_moments(rows: Floats, ridge: float) -> Floats:
+    matrix = rows @ rows.T
+    matrix /= rows.shape[1]
+    matrix.ravel()[:: len(matrix) + 1] += ridge
+    return matrix
 
 
 def _with_sides_of(
@@ -87,99 +145,8 @@ def _with_sides_of(
     return replace(constraints, lower=lower, upper=upper)
 
 
-def _lots(lots: Sales, chosen: Ints, constraints: Constraints) -> dict[str, Floats]:
-    """Return the values that state each sale lot by lot, and the cap on their net gain."""
-    count, held = len(constraints.held), constraints.held[chosen]
-    lots = lots.among(chosen, count)
-    if not len(lots.assets):
-        return {}
-    values = {
-        "owners": (np.arange(len(chosen))[:, None] == lots.assets) * 1.0,
-        "sizes": lots.sizes * (constraints.lower[chosen] < held)[lots.assets],
-        "most_bought": np.maximum(constraints.upper[chosen] - held, 0),
-    }
-    if constraints.gains is not None:
-        values["lot_gains"] = constraints.gains.among(chosen, count).prices
-        values["most_gain"] = np.array(constraints.gain_room(chosen))
-    return values
-
-
 def _free_optimum(active: Floats) -> Floats:
     """Give the weights of any sign that sum to 1 and have the least squared error."""
     weights = least_squares(active - active[0], -active[0])
     weights[0] = 1 - weights[1:].sum()
     return weights
-
-
-def _solve(loss: str, values: dict[str, Floats], chosen: Ints, constraints: Constraints) -> Floats:
-    rows, least, most = constraints.totals
-    values |= {"lower": constraints.lower[chosen], "upper": constraints.upper[chosen]}
-    reach = 2 - 2 * np.minimum(values["lower"], 0).sum()  # of any sum, in place of infinity
-    if constraints.may_short and constraints.most_short < np.inf:
-        values["most_short"], reach = (
-            np.array(constraints.most_short),
-            2 + 2 * constraints.most_short,
-        )
-    values |= {"sums": rows[:, chosen], "bands": np.clip([least, most], -reach, reach)}
-    if constraints.most_traded < np.inf:
-        values["room"] = np.array(max(constraints.trade_room(chosen), 0.0))
-    if values.keys() & {"room", "prices", "owners"}:
-        values["held"] = constraints.held[chosen]
-    shapes = tuple((name, value.shape) for name, value in values.items() if value.size)
-    problem, weights, given = _problem(loss, shapes, threading.get_ident())
-    for name, parameter in given.items():
-        parameter.value = values[name]
-    # The lots differ from one window to the next, so a problem with them is not used again.
-    once = len(chosen) > _MOST_COMPILED or "owners" in values
-    try:
-        with warnings.catch_warnings(action="ignore"):  # the status is judged below
-            # A warm start would make the last digits depend on what was solved before.
-            problem.solve(cp.CLARABEL, warm_start=False, ignore_dpp=once)
-    except cp.SolverError as error:
-        raise RunError(f"the solver failed on the {loss} objective ({error})") from error
-    if problem.status == cp.INFEASIBLE:
-        raise Infeasible
-    # An inaccurate optimum is within the solver's looser tolerance, and is made feasible below.
-    if problem.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
-        raise RunError(f"the solver ended the {loss} objective with status {problem.status}")
-    held = constraints.held[chosen]
-    untraded = np.abs(weights.value - held) < DUST
-    return nearest(np.where(untraded, held, weights.value), chosen, constraints)
-
-
-@lru_cache(maxsize=128)
-def _problem(
-    loss: str, shapes: tuple[tuple[str, tuple[int, ...]], ...], thread: int
-) -> tuple[cp.Problem, cp.Variable, dict[str, cp.Parameter]]:
-    """Build a problem with a parameter of each shape. It holds values, so threads share none."""
-    given = {name: cp.Parameter(shape) for name, shape in shapes}
-    days, count = given["rows"].shape
-    weights, traded = cp.Variable(count), cp.Variable(count)
-    totals, (least, most) = given["sums"] @ weights, (given["bands"][0], given["bands"][1])
-    rules = [weights >= given["lower"], weights <= given["upper"], totals[0] == least[0]]
-    if totals.size > 1:
-        rules += [totals[1:] >= least[1:], totals[1:] <= most[1:]]
-    if "held" in given:
-        rules.append(cp.abs(weights - given["held"]) <= traded)
-    if "room" in given:
-        rules.append(cp.sum(traded) <= given["room"])
-
-    if "most_short" in given:
-        rules.append(cp.sum(cp.neg(weights)) <= given["most_short"])
-
-    cost = _LOSSES[loss](given["rows"] @ weights) / days
-    if "fees" in given:
-        short = cp.Variable(count, nonneg=True)
-        rules.append(short >= -weights)
-        cost += given["fees"] @ short
-    if "prices" in given:
-        cost += given["prices"] @ traded
-    if "owners" in given:
-        sold = cp.Variable(given["sizes"].size, nonneg=True)
-        bought = weights - given["held"] + given["owners"] @ sold
-        rules += [sold <= given["sizes"], bought >= 0, bought <= given["most_bought"]]
-        if "taxes" in given:
-            cost += given["taxes"] @ sold
-        if "most_gain" in given:
-            rules.append(given["lot_gains"] @ sold <= given["most_gain"])
-    return cp.Problem(cp.Minimize(cost), rules), weights, given

@@ -12,6 +12,7 @@ from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.errors import RunError, listed
 from hilotrack.core.settings import fraction
 from hilotrack.market.window import Window
+from hilotrack.portfolio.objectives import minimum_loss
 from hilotrack.portfolio.weights import least_squares, minimum_variance, nearest
 from hilotrack.strategies.problem import RELUCTANCE_UNIT, Problem, Weighter
 from hilotrack.strategies.strategy import Weights, as_series, checked
@@ -36,8 +37,6 @@ class MinimumLoss(Weighter):
     on_intervals: bool = False
 
     def weigh(self, problem: Problem, chosen: Ints) -> Floats:
-        from hilotrack.portfolio.objectives import minimum_loss  # loads cvxpy
-
         window, picks = problem.window, problem.stocks_among(chosen)
         stocks, index = (
             problem.interval_rows(picks)

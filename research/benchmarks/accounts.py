@@ -1,5 +1,6 @@
-"""Many accounts of 100 stocks on sp500, each as a whole process that reads and writes its files."""
+"""Many accounts of 100 stocks on sp500, as whole processes that read and write their files."""
 
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import hilotrack as ht
-from research.benchmarks.timing import Row, hilotrack, process
+from research.benchmarks.timing import Row, hilotrack, process, python
 
 
 def write_accounts(market: ht.Market, count: int, folder: Path) -> list[object]:
@@ -41,9 +42,43 @@ def write_accounts(market: ht.Market, count: int, folder: Path) -> list[object]:
     return [*files, "--stocks", 100, "--as-of", f"{market.dates[-1]:%Y-%m-%d}"]
 
 
+def write_book(market: ht.Market, folder: Path, tax: str) -> None:
+    """Put the accounts of `write_accounts` in a book, with the day's requests beside it."""
+    table, lots = pd.read_csv(folder / "accounts.csv"), pd.read_csv(folder / "holdings.csv")
+    today, bought = market.dates[-1], market.dates[-400]
+    book, requests = ht.Book(folder / "clients.book"), ["deposit", "withdraw", "mode"]
+    book.set_accounts(table.drop(columns=["cash", *requests]).assign(stocks=100, tax=tax))
+    costs = lots["ticker"].map(market.close.bfill().loc[bought]) * lots["shares"]
+    lots = lots.assign(date=today, type="transfer_in", acquired=bought, cost=costs.round(2))
+    cash = table[["account"]].assign(date=bought, type="deposit", amount=table["cash"] + 1)
+    book.add(pd.concat([cash, lots], ignore_index=True))
+    table[["account", *requests]].to_csv(folder / "requests.csv", index=False)
+
+
+def from_a_book(data: Path, market: ht.Market, tax: str) -> Iterator[Row]:
+    """Time 1,000 accounts, each with its folder, and one order file for a broker."""
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        write_accounts(market, 1000, folder)
+        write_book(market, folder, tax)
+        options = ["--accounts", folder / "requests.csv", "--order-format", "ibkr"]
+        options += ["--as-of", f"{market.dates[-1]:%Y-%m-%d}"]
+        options += ["--recent-trades", "none"] if tax != "none" else []
+        for jobs in (1, 2):
+            book = shutil.copy(folder / "clients.book", folder / f"{jobs}.book")
+            more = ["--book", book, "--jobs", jobs, "--out", folder / str(jobs)]
+            seconds, peak = process(hilotrack("rebalance", data / "sp500", *options, *more))
+            yardstick = min(process(python("import vectorbt"))[0] for _ in range(3))
+            work = f"1,000 accounts from a book, tax {tax}, `--jobs {jobs}`"
+            note = f"{seconds / yardstick:.1f} times the import"
+            yield Row(work, seconds, "`import vectorbt`", yardstick, peak, note)
+
+
 def run(data: Path) -> Iterator[Row]:
-    """Time three sizes on two processes, and 1,000 accounts on one and once more."""
+    """Time a book, three sizes of a table, and 1,000 accounts on one process and once more."""
     market = ht.load(data / "sp500")
+    for tax in ("none", "us"):
+        yield from from_a_book(data, market, tax)
     for count in (250, 1000, 2000):
         with TemporaryDirectory() as name:
             folder = Path(name)

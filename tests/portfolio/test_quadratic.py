@@ -53,8 +53,10 @@ def test_weights_equal_cvxpys_under_overlapping_bands(seed, count, price, cap, w
 
 def test_a_solvers_failure_is_not_taken_for_infeasibility(monkeypatch):
     monkeypatch.setattr(daqp, "solve", lambda *_, **__: (None, None, -4, {}))
+    bands = {"rows": np.eye(2), "bands": np.array([[0.6, 0.6], [1, 1]])}  # no guess can meet them
+    limits = Constraints(np.zeros(2), np.ones(2), np.zeros(2), **bands)
     with pytest.raises(RunError, match="status -4"):
-        minimise(np.eye(2), np.arange(2), Constraints(np.zeros(2), np.ones(2), np.zeros(2)))
+        minimise(np.eye(2), np.arange(2), limits)
 
 
 def test_a_weight_between_zero_and_its_floor_takes_the_far_side_if_the_near_one_is_infeasible():

@@ -23,8 +23,8 @@ class Dense(DenseCovariance):
         random = np.random.default_rng(seed)
         self.active = random.normal(size=(count, 3)) @ random.normal(size=(3, 40))
         self.active += random.uniform(0.5, 2, (count, 1)) * random.normal(size=(count, 40))
-        self.matrix = self.active @ self.active.T
-        super().__init__(self.matrix)
+        self.moments = self.active @ self.active.T
+        super().__init__(self.moments)
 
 
 def long_only(count):
@@ -42,7 +42,7 @@ def enumerated(risk, limits, count):
     for size in range(1, count + 1):
         for chosen in map(np.array, combinations(range(len(limits.upper)), size)):
             if set(limits.required) <= set(chosen):
-                matrix = risk.matrix[np.ix_(chosen, chosen)]
+                matrix = risk.moments[np.ix_(chosen, chosen)]
                 try:
                     weights = minimise(matrix, chosen, limits).weights
                 except Infeasible:
@@ -56,7 +56,7 @@ def enumerated(risk, limits, count):
 def test_the_search_finds_the_enumerated_optimum(seed, count):
     risk = Dense(seed)
     best = min(long_only_variance(risk, chosen) for chosen in combinations(range(12), count))
-    weights = best_subset(pd.DataFrame(risk.matrix).iloc[:, ::-1], count)
+    weights = best_subset(pd.DataFrame(risk.moments).iloc[:, ::-1], count)
     assert np.sum((weights @ risk.active[weights.index]) ** 2) == pytest.approx(best)
 
 
@@ -78,22 +78,22 @@ def test_under_limits_it_agrees_with_enumeration_on_feasibility_and_optimum(seed
             feasible_set(limits, 4, np.zeros(9))
     else:
         chosen = Search(risk, limits, 4).best(20)
-        matrix = risk.matrix[np.ix_(chosen, chosen)]
+        matrix = risk.moments[np.ix_(chosen, chosen)]
         weights = minimise(matrix, chosen, limits).weights
         assert weights @ matrix @ weights == pytest.approx(best)
 
 
 def free_optimum(risk, chosen):
-    weights = np.linalg.solve(risk.matrix[np.ix_(chosen, chosen)], np.ones(len(chosen)))
+    weights = np.linalg.solve(risk.moments[np.ix_(chosen, chosen)], np.ones(len(chosen)))
     return weights / weights.sum(), 1 / weights.sum()
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_swap_is_taken_only_if_it_is_worth_the_weight_sold_and_bought(seed):
     risk = Dense(seed)
-    risk.matrix += 60 * np.eye(12)  # so that no weight is negative
-    search = DenseCovariance(risk.matrix)
-    held = np.argsort(-risk.matrix.diagonal())[:4].tolist()
+    risk.moments += 60 * np.eye(12)  # so that no weight is negative
+    search = DenseCovariance(risk.moments)
+    held = np.argsort(-risk.moments.diagonal())[:4].tolist()
     _, before = free_optimum(risk, held)
     worth = max(
         (before - after) / (0.25 + new[-1])
@@ -110,11 +110,16 @@ def test_a_swap_is_taken_only_if_it_is_worth_the_weight_sold_and_bought(seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_scores_stay_exact_through_a_chain_of_moves(seed):
     risk, random = Dense(seed, 20), np.random.default_rng(seed)
-    tableau, free = Tableau(risk, np.arange(5), 5, 1.0), (np.full(20, -np.inf), np.full(20, np.inf))
-    for _ in range(30):
-        scores = tableau.scores(free, np.zeros(20), np.zeros(20), np.zeros(7), *np.zeros((2, 20)))
-        slot, asset = random.choice(np.argwhere(np.isfinite(scores[:-1, :-1])))
-        expected = tableau.variance() + scores[slot, asset]
+    tableau = Tableau(risk, np.arange(5), 7, 1.0, np.ones(20, bool))
+    free = np.full(20, -np.inf), np.full(20, np.inf)
+    for _ in range(60):
+        leaving = np.append(np.zeros(8), 0 if tableau.size < 7 else np.inf)
+        scores = tableau.scores(free, np.zeros(20), np.zeros(20), leaving, *np.zeros((2, 20)))
+        moves = [*scores.hopeful(np.inf)]
+        kind = random.integers(3)  # a drop, an addition or a swap, each as often as it can be made
+        moves = [m for m in moves if kind == 2 or (m.asset, m.slot)[kind] < 0] or moves
+        score, slot, asset = moves[random.integers(len(moves))]
+        expected = tableau.variance() + score
         tableau.move(slot, asset)
         weights, variance = free_optimum(risk, tableau.chosen)
         assert [expected, tableau.variance()] == pytest.approx([variance] * 2, rel=1e-5)

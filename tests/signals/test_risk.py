@@ -8,9 +8,10 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import hilotrack as ht
 from hilotrack.market.benchmark.nonnegative import fitted_share, least_norm
+from hilotrack.portfolio.covariances import KeptRows, Shortlisted
 from hilotrack.signals.risk import model
 from hilotrack.signals.risk.estimator import RangeRiskModel
-from hilotrack.signals.risk.windowed import index_weights
+from hilotrack.signals.risk.windowed import RangeRisk, index_weights
 
 
 def fitted(window, **extra):
@@ -23,9 +24,9 @@ def test_it_is_a_scikit_learn_estimator():
     check_estimator(RangeRiskModel(), on_skip=None)
 
 
-def test_the_model_equals_its_formula_written_out(small, monkeypatch):
-    monkeypatch.setattr(model, "_POWER_STEPS", 200)
-    window = small.window()
+@pytest.mark.parametrize("stocks", [9, 30, 200])
+def test_the_model_equals_its_formula_written_out(stocks):
+    window = ht.simulate_market(stocks, 300).window()
     estimate = fitted(window)
     r, i = window.returns.to_numpy(), window.index_returns.to_numpy()[:, None]
     m = np.exp((window.low + window.high).to_numpy() / 2)
@@ -39,12 +40,29 @@ def test_the_model_equals_its_formula_written_out(small, monkeypatch):
         view = view * np.sqrt((w @ (r - i) ** 2).sum() / (w @ view**2).sum())
         view = np.clip(view, -3 * np.sqrt(w @ view**2), 3 * np.sqrt(w @ view**2))
         s0 = s0 + share * view.T @ (w[:, None] * view)
-    sizes, axes = np.linalg.eigh(s0)
-    f = (axes[:, -8:] * sizes[-8:]) @ axes[:, -8:].T
+    f = estimate.risk_.loadings @ estimate.risk_.loadings.T
+    sizes = np.linalg.eigvalsh(s0)
+    assert 0.9 < np.trace(f) / sizes[-8:].sum() < 1.001
+    assert np.linalg.eigvalsh(s0 - f).min() > -1e-4 * sizes[-1]
     f += np.diag(np.maximum(np.diag(s0 - f), 0.02 * np.diag(s0)))
     project = np.eye(len(s0)) - estimate.index_weights_.to_numpy()
     expected = project @ ((1 - model.SHRINKAGE) * s0 + model.SHRINKAGE * f) @ project.T
     np.testing.assert_allclose(estimate.covariance_, expected, atol=1e-4 * expected.max())
+
+
+@pytest.mark.parametrize("stocks", [30, 200])
+@pytest.mark.parametrize("cash", [False, True])
+def test_every_way_of_reading_the_model_gives_the_same_matrix(stocks, cash):
+    risk = RangeRisk().on_window(ht.simulate_market(stocks, 300).window(), cash)
+    random, count = np.random.default_rng(0), len(risk.diagonal)
+    matrix = risk.rows(np.arange(count))
+    some = random.permutation(count)[: 3 * count // 4]
+    weights, close = random.random(len(some)), {"atol": 1e-5 * matrix.max()}
+    for form in (risk, risk.whole, KeptRows(risk), Shortlisted(risk, np.arange(count))):
+        np.testing.assert_allclose(form.product(some, weights), weights @ matrix[some], **close)
+        np.testing.assert_allclose(form.block(some), matrix[np.ix_(some, some)], **close)
+        np.testing.assert_allclose(form.across(some, some[:3]), matrix[some][:, some[:3]], **close)
+        np.testing.assert_allclose(form.rows(some), matrix[some], **close)
 
 
 def test_labels_decide_and_the_index_tracks_itself(small):

@@ -67,9 +67,9 @@ def test_enhanced_indexing_uses_only_views_already_known(small):
 
 def test_a_failed_solve_names_its_date_and_cause(small, monkeypatch):
     def fail(*_, **__):
-        raise cp.SolverError("out of luck")
+        raise ht.RunError("out of luck")
 
-    monkeypatch.setattr(cp.Problem, "solve", fail)
+    monkeypatch.setattr("scipy.linalg.lapack.dposv", fail)
     with pytest.raises(ht.RunError, match=f"{small.dates[250]:%Y-%m-%d}.*out of luck"):
         ht.track(small, objective="downside")
 
