@@ -67,6 +67,8 @@ def trade_date_of(summary: Mapping[str, Any]) -> date:
 
 
 def _one_day(value: Day) -> date | None:
+    if type(value) is date and value.year in _YEARS:
+        return value
     if first_day(value) != last_day(value):
         raise InputError(f"{value!r} is more than one day. Write it like 2024-01-31.")
     return first_day(value)

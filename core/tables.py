@@ -18,6 +18,11 @@ class Tables(Mapping[str, pd.DataFrame]):
     def __init__(self, tables: Mapping[str, Table], later: Later | None = None) -> None:
         self._known, self._later = dict(tables), later
 
+    @property
+    def known(self) -> Mapping[str, Table]:
+        """The tables that need not be worked out."""
+        return self._known
+
     def unframed(self) -> dict[str, Table]:
         """Give every table, as columns where nobody has asked for a DataFrame."""
         if self._later is not None:

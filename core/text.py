@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import re
 import tomllib
 from collections.abc import Mapping
@@ -20,6 +19,8 @@ from hilotrack.core.errors import InputError
 _LARGEST_TOML = 5_000_000
 # A spreadsheet runs a cell that starts with one of these. A leading apostrophe stops that.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_PLAIN = {str, int, float}
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
 @lru_cache(maxsize=2**14)
@@ -35,22 +36,39 @@ def from_text(cell: str) -> str:
 
 def csv_bytes(table: pd.DataFrame | Mapping[str, Any]) -> bytes:
     """Write a flat table, or its columns, with exact numbers and with text that stays text."""
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow(as_text(str(name)) for name in table)
-    writer.writerows(zip(*(_cells(column) for _, column in table.items()), strict=True))
-    return text.getvalue().encode()
+    columns = ([_cell(str(name)), *_cells(np.asarray(column))] for name, column in table.items())
+    lines = map(",".join, zip(*columns, strict=True))
+    # A row of one empty cell is quoted, or else it would be taken for no row.
+    return ("\n".join([line or '""' for line in lines]) + "\n").encode()
 
 
-def _cells(column: Any) -> list[Any]:
-    values = np.asarray(column)
-    missing = pd.isna(values)
+def _cells(values: np.ndarray) -> list[str]:
+    if not len(values):
+        return []
+    if values.dtype.kind in "fiu":  # in a twentieth of the time that `repr` takes for each
+        text = to_json(values.tolist()).decode()[1:-1]
+        return text.replace("NaN", "").replace("Infinity", "inf").split(",")
     if values.dtype.kind == "M":
+        missing = np.isnat(values)
         whole_days = ((days := values.astype("M8[D]")) == values) | missing
         values = days.astype(str) if whole_days.all() else np.asarray(pd.Index(values).astype(str))
-    cells: list[Any] = np.where(missing, np.array(None), values).tolist()
-    if values.dtype.kind in "OU":
-        return [as_text(cell) if isinstance(cell, str) else cell for cell in cells]
-    return cells
+        values = np.where(missing, "", values)
+    return [_cell(each) if type(each) is str else _other_cell(each) for each in values.tolist()]
+
+
+def _other_cell(value: Any) -> str:
+    if isinstance(value, str):
+        return _cell(str(value))
+    return "" if pd.isna(value) is True else _quoted(str(value))
+
+
+@lru_cache(maxsize=2**14)
+def _cell(text: str) -> str:
+    return _quoted(as_text(text))
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def column_kinds(table: pd.DataFrame | Mapping[str, Any]) -> dict[str, str]:
@@ -95,16 +113,15 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def json_text(data: Mapping[str, Any]) -> str:
     """Write strict JSON, in which a missing number is null."""
-    return to_json(_plain(data), indent=2).decode() + "\n"  # `json` is slow when it indents
+    # `json` is slow when it indents.
+    return to_json(_plain(data), indent=2, inf_nan_mode="null").decode() + "\n"
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    if isinstance(value, str | int):
-        return value
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {
+            str(key): item if type(item) in _PLAIN else _plain(item) for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if isinstance(value, np.generic):

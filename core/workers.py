@@ -11,6 +11,8 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -38,22 +40,45 @@ def map_on_this_machine(
 
     `batches` divides the work for a number of workers. They share large arrays in memory.
     """
-    parallel = Parallel(
+    calls = (delayed(function)(shared, batch) for batch in batches(effective_n_jobs(processes)))
+    try:
+        with unwinding_on_sigterm():
+            yield from _parallel(processes)(calls)
+    except BrokenExecutor as error:
+        raise RunError(
+            "A worker process was killed, perhaps for lack of memory. Run again to resume, with "
+            "fewer --jobs if need be."
+        ) from error
+
+
+@contextmanager
+def workers_starting(processes: int, module: str) -> Iterator[None]:
+    """Let the processes start and import a module, while this one does the work before theirs."""
+    if processes in (0, 1):
+        yield
+        return
+    count = effective_n_jobs(processes)
+    started = _parallel(processes)(delayed(_import)(module) for _ in range(count))
+    try:
+        yield
+    finally:
+        with suppress(BrokenExecutor):  # they are then started anew when they are needed
+            list(started)
+
+
+def _import(module: str) -> None:
+    import_module(module)
+
+
+def _parallel(processes: int) -> Parallel:
+    """Joblib keeps its processes for a while, and gives them to the next call like this one."""
+    return Parallel(
         processes,
         return_as="generator_unordered",
         batch_size=1,
         initializer=_end_with,
         initargs=(os.getpid(),),
     )
-    calls = (delayed(function)(shared, batch) for batch in batches(effective_n_jobs(processes)))
-    try:
-        with unwinding_on_sigterm():
-            yield from parallel(calls)
-    except BrokenExecutor as error:
-        raise RunError(
-            "A worker process was killed, perhaps for lack of memory. Run again to resume, with "
-            "fewer --jobs if need be."
-        ) from error
 
 
 def _end_with(parent: int) -> None:

@@ -17,7 +17,7 @@ from hilotrack.live.paper_trading import Traded, as_trades, trade_on_paper
 from hilotrack.live.planning import result_of
 from hilotrack.live.result import Rebalance
 from hilotrack.live.roster import AccountJob
-from hilotrack.live.tickets import Ticket, contents, input_key
+from hilotrack.live.tickets import Ticket, input_key, ticket_of
 from hilotrack.live.trading_day import TradingDay
 from hilotrack.market.market import Market
 
@@ -107,7 +107,7 @@ def _run_household(shared: Shared, day: TradingDay, jobs: Sequence[AccountJob]) 
         try:
             result = result_of(opening, household, done, owners_trades)
             key, packed = input_key(shared.market, opening.job), shared.pack(result)
-            outcomes[opening.name] = Ticket.of(*contents(result), key, packed)
+            outcomes[opening.name] = ticket_of(result, key, packed)
         except Exception as error:
             outcomes[opening.name] = error_text(error)
     return outcomes

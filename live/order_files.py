@@ -29,6 +29,7 @@ _KINDS = {"id": str, "account": str} | dict.fromkeys(Order._fields, float)
 _KINDS |= dict.fromkeys(["ticker", "side", "lots", "currency"], str)
 _FIELDS = (*_KINDS, "signed_shares", "acquired", "unit_cost")
 _FIELD = re.compile(r"\{(\w*)\}")
+_NUMBER = re.compile(r"-?[\d.]+")
 _SHARE_CLASS = re.compile(r"(?<=[A-Z])-(?=[A-Z]$)")
 
 
@@ -101,12 +102,15 @@ class OwnColumns(Settings):
         writer = csv.writer(text := io.StringIO(), delimiter=self.separator, lineterminator="\n")
         if self.header:
             writer.writerow(map(as_text, self.columns))
+        cells = [_FIELD.split(cell) for cell in self.columns.values()]
         for fields in self._rows(orders, currency):
-            writer.writerow(_filled(cell, fields) for cell in self.columns.values())
+            writer.writerow([_filled(cell, fields) for cell in cells])
         return {f"{name}-{ending}.csv": text.getvalue().encode()}
 
     def _rows(self, orders: pd.DataFrame, currency: str) -> Iterator[dict[str, str]]:
-        for order in orders.to_dict("records"):
+        names, columns = list(orders), (column.tolist() for _, column in orders.items())
+        for row in zip(*columns, strict=True):
+            order = dict(zip(names, row, strict=True))
             is_sale = order["side"] == "sell"
             whole = {
                 **order,
@@ -133,9 +137,11 @@ class OwnColumns(Settings):
             yield shares, "", ""
 
 
-def _filled(cell: str, fields: Mapping[str, str]) -> str:
-    text = _FIELD.sub(lambda found: fields[found[1]], cell)
-    return text if re.fullmatch(r"-?[\d.]+", text) else as_text(text)
+def _filled(cell: list[str], fields: Mapping[str, str]) -> str:
+    """Fill a cell that is split into its text and the names of its fields, in turns."""
+    parts = cell.copy()
+    parts[1::2] = map(fields.__getitem__, cell[1::2])
+    return text if _NUMBER.fullmatch(text := "".join(parts)) else as_text(text)
 
 
 def _basket(orders: pd.DataFrame, name: str, currency: str) -> dict[str, bytes]:

@@ -53,6 +53,11 @@ class Ticket(NamedTuple):
         return cls(figures, orders, key, content)
 
 
+def ticket_of(result: Rebalance, key: str, content: Any) -> Ticket:
+    """Return a result's ticket, without working out the tables that explain it."""
+    return Ticket.of(result._figures, result._tables.known, key, content)
+
+
 def contents(result: Rebalance) -> tuple[dict[str, Any], Mapping[str, Table]]:
     """Give a result's figures and tables, without the cost of laying them out for a reader."""
     return result._figures, result._given

@@ -90,6 +90,11 @@ class History:
         return list(self.dates.to_numpy("M8[D]").view(np.int64).tolist())
 
     @cached_property
+    def member_count(self) -> int:
+        """The number of stocks that were ever members."""
+        return int(self.members.any(axis=1).sum())
+
+    @cached_property
     def dividends_so_far(self) -> Floats:
         """The running sum of each stock's dividends, in the unit of `prices`."""
         paid = np.roll(self.prices, 1, axis=1) * self.dividend_yields

@@ -96,7 +96,7 @@ class ExposureBands(Limit):
 def traits_on(traits: Traits | None, window: Window) -> pd.DataFrame:
     """Give the traits that are known on a window's date, by ticker."""
     if traits is None:
-        return pd.DataFrame(index=window.tickers[:0])
+        return window.shared("no traits", lambda: pd.DataFrame(index=window.tickers[:0]))
     return window.shared(traits, lambda: traits.on(window.date, all_tickers(window)))
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hilotrack.core.arrays import Bools, Floats, Ints
+from hilotrack.core.kernels import compiled
 from hilotrack.portfolio.costs import Tariff, Trading, lots_worth
 
 MOST_FEE_SHARE = 0.01
@@ -47,17 +48,17 @@ def round_trades(
     if np.sum(tariff.bill(start, stocks.prices)) > spendable:
         return start
     options = _options(stocks, start, trading)
-    outlays = np.add(*tariff.bill(options.T, stocks.prices)).T
+    outlays = np.add(*tariff.bill(options.T, stocks.prices)).T.copy()
     gaps = (stocks.shares[:, None] + options) * stocks.prices[:, None] - stocks.targets[:, None]
     nuisance = (options != 0) * order_nuisance(stocks, covariance)[:, None]
     rows, choice = np.arange(len(start)), np.zeros(len(start), dtype=int)
     for _ in range(20 * len(start)):  # each step lowers the error; this only bounds the time
         spare = spendable - outlays[rows, choice].sum()
-        costs, nuisances = (each - each[rows, choice, None] for each in (outlays, nuisance))
-        changes = _best_change(gaps, costs, nuisances, choice, covariance, spare)
-        if not len(changes):
+        changes = _best_change(gaps, outlays, nuisance, choice, covariance, spare)
+        if not changes:
             break
-        choice[changes // options.shape[1]] = changes % options.shape[1]
+        for change in changes:
+            choice[change // options.shape[1]] = change % options.shape[1]
     return options[rows, choice]
 
 
@@ -155,30 +156,66 @@ def allowed_trades(stocks: Positions, trades: Floats, trading: Trading) -> Bools
 
 
 def _best_change(
-    gaps: Floats,
-    extra_costs: Floats,
-    nuisance: Floats,
-    choice: Ints,
-    covariance: Floats,
-    spare: float,
-) -> Ints:
+    gaps: Floats, outlays: Floats, nuisance: Floats, choice: Ints, covariance: Floats, spare: float
+) -> list[int]:
     """Give the flat positions of the one or two options that help most; none if none does."""
     gap = gaps[np.arange(len(gaps)), choice]
     pull = covariance @ gap
-    moves = gaps - gap[:, None]
-    effects = (
-        moves * (2 * pull[:, None] + moves * covariance.diagonal()[:, None]) + nuisance
-    ).ravel()
-    costs, moves = extra_costs.ravel(), moves.ravel()
-    enough = -1e-6 * (gap @ pull)
+    moves, costs, effects = np.empty((3, gaps.size))
+    _compare(moves, costs, effects, gaps, outlays, nuisance, choice, pull, covariance)
+    last = min(_PAIRED, len(effects)) - 1
+    few = np.flatnonzero((effects <= np.partition(effects, last)[last]) & (moves != 0))
+    few = few[effects[few].argsort(kind="stable")[:_PAIRED]]
+    owners, enough = few // gaps.shape[1], -1e-6 * float(gap @ pull)
+    best = _best_of(moves, costs, effects, few, owners, covariance, spare, enough)
+    return [place for place in best if place >= 0]
 
-    single = np.where(costs <= spare, effects, np.inf)
-    real = np.flatnonzero(moves)
-    few = real[np.argsort(effects[real], kind="stable")[:_PAIRED]]
-    owners = few // gaps.shape[1]
-    cross = 2 * np.outer(moves[few], moves[few]) * covariance[owners].take(owners, axis=1)
-    pairs = effects[few, None] + effects[few] + cross
-    pairs[(costs[few, None] + costs[few] > spare) | (owners[:, None] == owners)] = np.inf
-    if pairs.min(initial=np.inf) < min(single.min(), enough):
-        return few[list(divmod(int(pairs.argmin()), len(few)))]
-    return np.array([single.argmin()]) if single.min() < enough else few[:0]
+
+@compiled
+def _compare(
+    moves: Floats,
+    costs: Floats,
+    effects: Floats,
+    gaps: Floats,
+    outlays: Floats,
+    nuisance: Floats,
+    choice: Ints,
+    pull: Floats,
+    covariance: Floats,
+) -> None:
+    """Fill in what each option changes: the value held, the outlay, and the error."""
+    count, width = gaps.shape
+    for stock in range(count):
+        now = choice[stock]
+        for option in range(width):
+            place, move = stock * width + option, gaps[stock, option] - gaps[stock, now]
+            moves[place], costs[place] = move, outlays[stock, option] - outlays[stock, now]
+            effect = move * (2 * pull[stock] + move * covariance[stock, stock])
+            effect += nuisance[stock, option] - nuisance[stock, now]
+            effects[place] = effect if move else np.inf
+
+
+@compiled
+def _best_of(
+    moves: Floats,
+    costs: Floats,
+    effects: Floats,
+    few: Ints,
+    owners: Ints,
+    covariance: Floats,
+    spare: float,
+    bar: float,
+) -> tuple[int, int]:
+    """Return the affordable option, or the pair among a `few`, that beats `bar` by most."""
+    best = -1, -1
+    for place, effect in enumerate(effects):
+        if effect < bar and costs[place] <= spare:
+            best, bar = (place, -1), effect
+    for rank, first in enumerate(few):
+        for later in range(rank + 1, len(few)):
+            second, stock, other = few[later], owners[rank], owners[later]
+            cross = 2 * moves[first] * moves[second] * covariance[stock, other]
+            effect = effects[first] + effects[second] + cross
+            if effect < bar and stock != other and costs[first] + costs[second] <= spare:
+                best, bar = (first, second), effect
+    return best

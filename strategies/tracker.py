@@ -117,7 +117,7 @@ class Tracker(Strategy):
                 "the strategy index."
             )
         history = market.history
-        if (self.stocks or 0) > (members := int(history.members.any(axis=1).sum())):
+        if (self.stocks or 0) > (members := history.member_count):
             raise InputError(
                 f"{self.stocks} stocks were asked for, and {market.name} has only {members}. "
                 "Lower the setting stocks."

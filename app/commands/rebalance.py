@@ -18,6 +18,7 @@ from hilotrack.commands.output import (
     out_option,
     show,
 )
+from hilotrack.commands.processes import starting
 
 
 @click.command("rebalance")
@@ -71,13 +72,13 @@ def command(
         return
     given.update(html=html, jobs=1 if jobs is None else jobs, scheduler=scheduler)
     given.update(out=out, order_format=order_format, progress=True)
+    with starting(given["jobs"], scheduler, "hilotrack.many_accounts"):
+        market = open_market()
     if book is None:
-        result = hilotrack.rebalance_accounts(open_market(), accounts, strategy, **given)
+        result = hilotrack.rebalance_accounts(market, accounts, strategy, **given)
     else:
         booked = open_book(book, reading)
-        result = hilotrack.rebalance_accounts(
-            open_market(), booked, strategy, requests=accounts, **given
-        )
+        result = hilotrack.rebalance_accounts(market, booked, strategy, requests=accounts, **given)
     note(f"Wrote {out}")
     show(summary := result.summary(), as_json)
     if summary["failed"]:

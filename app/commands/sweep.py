@@ -10,6 +10,7 @@ import hilotrack
 from hilotrack.commands import setting_options as settings
 from hilotrack.commands.market_options import market_options
 from hilotrack.commands.output import deliver, json_option, names, note, out_option
+from hilotrack.commands.processes import starting
 from hilotrack.core.stopping import Terminated
 
 
@@ -58,9 +59,11 @@ def command(
     fixed = {name: values[0] for name, values in lists.items() if name not in grid}
     # Beside the folder, which appears only when it is whole.
     checkpoint = out.resolve().with_name(f".{out.resolve().name}.hilotrack-progress")
+    with starting(jobs, scheduler, "hilotrack.backtest.sweeps.batches"):
+        market = open_market()
     try:
         result = hilotrack.sweep(
-            open_market(),
+            market,
             grid,
             jobs=jobs,
             scheduler=scheduler,

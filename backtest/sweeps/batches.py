@@ -33,17 +33,21 @@ and `squares` of its monthly errors."""
 
 
 def batched(jobs: Sequence[SweepJob], workers: int) -> list[list[SweepJob]]:
-    """Group the settings that have the same windows, in batches enough to keep all workers busy."""
+    """Group the settings that have the same windows, in batches enough to keep all workers busy.
+
+    A large batch shares more of its models. The last ones are smaller, so that all end together.
+    """
     groups: dict[tuple[Any, ...], list[SweepJob]] = defaultdict(list)
     for job in jobs:
         groups[job.rules.train, job.rules.hold, job.rules.start].append(job)
-    size = min(_LARGEST_BATCH, math.ceil(len(jobs) / (1 if workers == 1 else 3 * workers)))
-    batches = []
+    batches, left = [], len(jobs)
     for group in groups.values():
         # The largest k goes first: its LARS path then serves the rest.
         group.sort(key=lambda job: -(getattr(job.strategy, "stocks", None) or 0))
+        size = min(_LARGEST_BATCH, math.ceil(max(left, len(jobs) / 3) / workers))
         count = math.ceil(len(group) / size)
         batches += [group[start::count] for start in range(count)]
+        left -= len(group)
     return batches
 
 

@@ -70,10 +70,11 @@ class Proposals:
             if each.type in CORPORATE_ACTIONS or each.type in ("dividend", *_OF_A_SHORT):
                 booked[each.account, each.ticker].append(each)
         ledger, done, found = Ledger(OwnerTax()), 0, []
+        dates = [each.date for each in transactions] if events else []
         for event in events:
-            stop = bisect_left(transactions, event.date, done, key=lambda each: each.date)
-            ledger.post(transactions[done:stop])
-            done = stop
+            if (stop := bisect_left(dates, event.date, done)) > done:
+                ledger.post(transactions[done:stop])
+                done = stop
             for account in accounts:
                 if shares := ledger.balance(account).shares_of(event.ticker):
                     keys = (account, event.ticker), (EVERY_ACCOUNT, event.ticker), (account, "")
