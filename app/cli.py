@@ -76,4 +76,7 @@ def run() -> None:
             stream.reconfigure(errors="backslashreplace")
     # The libraries' objects live as long as the process, so searching them for cycles is wasted.
     gc.set_threshold(50_000)
-    main()
+    try:
+        main()
+    finally:
+        gc.freeze()  # the same goes for the last search, at the exit

@@ -11,9 +11,10 @@ from typing import Any
 import pandas as pd
 
 from hilotrack import importers
-from hilotrack.core.errors import InputError, listed
+from hilotrack.core.errors import InputError, RunError, listed
 from hilotrack.core.folders import (
     check_folder,
+    create_folders,
     intact_files,
     one_batch_at_a_time,
     read_manifest,
@@ -165,12 +166,22 @@ class _Folders(Store):
                 )
         return tickets
 
-    def add(self, account: str, ticket: Ticket) -> None:
-        files, about = ticket.content
-        about |= {"account": account, "inputs": ticket.key}
-        folder = account_folder(self._out, account)
-        write_folder(folder, files, "rebalance", about=about, precious=["orders.csv"], tidy=False)
-        self._added.add(account)
+    def add(self, tickets: Mapping[str, Ticket]) -> dict[str, str]:
+        outputs = {}
+        for account, ticket in tickets.items():
+            files, about = ticket.content
+            outputs[account] = files, about | {"account": account, "inputs": ticket.key}
+        by_folder = {self._out / folder_name(name): each for name, each in outputs.items()}
+        created, errors = set(create_folders(by_folder, "rebalance")), {}
+        for account, (files, about) in outputs.items():
+            try:
+                if (folder := account_folder(self._out, account)) not in created:
+                    options = {"about": about, "precious": ["orders.csv"], "tidy": False}
+                    write_folder(folder, files, "rebalance", **options)
+                self._added.add(account)
+            except (InputError, RunError) as error:
+                errors[account] = str(error)
+        return errors
 
     @not_as_input()
     def finished(

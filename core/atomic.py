@@ -12,12 +12,24 @@ import os
 import shutil
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _MOST_ENTRIES = 20_000  # a tree as large as a home folder is not worth linking
+_FEW_FILES = 100  # for more, it is quicker to flush the whole file system
 _AT_FDCWD, _EXCHANGE = -100, 2
+
+
+def flush(paths: Sequence[Path]) -> None:
+    """Wait until some files of one file system are on the disk."""
+    if sys.platform == "linux" and len(paths) > _FEW_FILES:
+        with paths[0].open("ab") as file:
+            if not ctypes.CDLL(None).syncfs(file.fileno()):
+                return
+    for path in paths:
+        with path.open("ab") as file:
+            os.fsync(file.fileno())
 
 
 def hidden_sibling(folder: Path, purpose: str) -> Path:
@@ -75,24 +87,25 @@ def remove_duplicates(spare: Path) -> None:
 
 def _link_tree(source: Path, target: Path, linked: set[int]) -> None:
     target.mkdir(mode=0o700)
-    for path in source.iterdir():
-        linked.add(path.lstat().st_ino)
+    for entry in os.scandir(source):
+        linked.add(entry.stat(follow_symlinks=False).st_ino)
         if len(linked) > _MOST_ENTRIES:
             raise OSError(errno.E2BIG, "Too many files")
-        if path.is_dir() and not path.is_symlink():
-            _link_tree(path, target / path.name, linked)
+        if entry.is_dir(follow_symlinks=False):
+            _link_tree(Path(entry), target / entry.name, linked)
         else:
-            os.link(path, target / path.name, follow_symlinks=False)
+            os.link(entry, f"{target}/{entry.name}", follow_symlinks=False)
     target.chmod(source.stat().st_mode | 0o700)  # we must be able to remove it
 
 
 def _adopt(stand_in: Path, folder: Path, linked: set[int]) -> None:
     """Move into the folder whatever another program saved in its stand-in."""
-    for path in list(stand_in.rglob("*")):
-        if path.is_file() and path.lstat().st_ino not in linked:
-            target = folder / path.relative_to(stand_in)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            path.replace(target)
+    for entry in list(os.scandir(stand_in)):
+        if entry.is_dir(follow_symlinks=False):
+            _adopt(Path(entry), folder / entry.name, linked)
+        elif entry.is_file() and entry.stat(follow_symlinks=False).st_ino not in linked:
+            folder.mkdir(parents=True, exist_ok=True)
+            Path(entry).replace(folder / entry.name)
 
 
 def _exchange(first: Path, second: Path) -> None:

@@ -10,13 +10,19 @@ import json
 import os
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from hilotrack.core.atomic import hidden_sibling, hidden_siblings, out_of_sight, remove_duplicates
+from hilotrack.core.atomic import (
+    flush,
+    hidden_sibling,
+    hidden_siblings,
+    out_of_sight,
+    remove_duplicates,
+)
 from hilotrack.core.errors import InputError, RunError
 from hilotrack.core.inputs import not_as_input
 from hilotrack.core.stopping import unwinding_on_sigterm
@@ -43,13 +49,12 @@ def write_folder(
     `inputs`, or is named in `precious`. To `tidy` up after killed runs takes a listing of the
     parent, so whoever writes many folders side by side calls `remove_scraps` once instead.
     """
-    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    manifest = {"command": command, **(about or {}), "files": hashes}
-    files = {**files, MANIFEST: json.dumps(manifest, indent=1).encode()}
+    files, manifest = _with_manifest(files, command, about or {})
+    hashes = manifest["files"]
     with _explained(folder), unwinding_on_sigterm():
         _check_path(folder)
         real = Path(os.path.realpath(folder))
-        if real.exists() or not _create(real, files):
+        if real.exists() or not _create({real: files}):
             with _locked(real):
                 if not (old := _ours(real)).items() <= hashes.items():
                     _check_unneeded(folder, old, inputs, precious)
@@ -58,6 +63,31 @@ def write_folder(
                     _replace(real, files, [*old, MANIFEST])
         for scrap in hidden_siblings(real, "scrap") if tidy else ():
             shutil.rmtree(scrap, ignore_errors=True)
+
+
+def create_folders(
+    folders: Mapping[Path, tuple[Mapping[str, bytes], Mapping[str, Any]]], command: str
+) -> list[Path]:
+    """Write many new folders with one wait for the disk, and return those that were written.
+
+    Each has its files, and what its manifest says about them. The others are for `write_folder`.
+    """
+    new = {
+        folder: _with_manifest(files, command, about)[0]
+        for folder, (files, about) in folders.items()
+        if not os.path.lexists(folder)
+    }
+    with suppress(OSError), unwinding_on_sigterm():
+        return _create(new)
+    return []
+
+
+def _with_manifest(
+    files: Mapping[str, bytes], command: str, about: Mapping[str, Any]
+) -> tuple[dict[str, bytes], dict[str, Any]]:
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    manifest = {"command": command, **about, "files": hashes}
+    return {**files, MANIFEST: json.dumps(manifest).encode()}, manifest
 
 
 @contextmanager
@@ -202,32 +232,36 @@ def _explained(folder: Path) -> Iterator[None]:
         raise RunError(f"Could not write {folder}: {error.strerror}. It is unchanged.") from error
 
 
-def _fill(folder: Path, files: Mapping[str, bytes]) -> None:
-    folder.mkdir(parents=True)
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
-    for name in files:  # afterwards, so that one commit of the journal serves them all
-        with (folder / name).open("ab") as file:
-            os.fsync(file.fileno())
+def _fill(folders: Mapping[Path, Mapping[str, bytes]]) -> None:
+    written = []
+    for folder, files in folders.items():
+        folder.mkdir(parents=True)
+        for name, content in files.items():
+            written.append(path := folder / name)
+            path.write_bytes(content)
+    flush(written)
 
 
-def _create(folder: Path, files: Mapping[str, bytes]) -> bool:
-    """Create the folder in one step. False if another run got there first."""
-    staging = hidden_sibling(folder, "scrap")
+def _create(folders: Mapping[Path, Mapping[str, bytes]]) -> list[Path]:
+    """Create each folder in one step. Return all but those to which another run got first."""
+    staged, created = {folder: hidden_sibling(folder, "scrap") for folder in folders}, []
     try:
-        _fill(staging, files)
-        staging.rename(folder)
+        _fill({staged[folder]: files for folder, files in folders.items()})
+        for folder in folders:
+            staged[folder].rename(folder)
+            created.append(folder)
+            del staged[folder]
     except OSError:
-        if not folder.exists():
+        if not all(folder.exists() for folder in staged):
             raise
-        return False
     finally:
-        shutil.rmtree(staging, ignore_errors=True)
-    return True
+        for staging in staged.values():
+            shutil.rmtree(staging, ignore_errors=True)
+    return created
 
 
 def _replace(folder: Path, files: Mapping[str, bytes], old: list[str]) -> None:
-    _fill(folder / _INCOMING, files)
+    _fill({folder / _INCOMING: files})
     with out_of_sight(folder) as hidden:
         try:
             (hidden / _OUTGOING).mkdir()

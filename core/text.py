@@ -19,7 +19,7 @@ from hilotrack.core.errors import InputError
 _LARGEST_TOML = 5_000_000
 # A spreadsheet runs a cell that starts with one of these. A leading apostrophe stops that.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_PLAIN = {str, int, float}
+_PLAIN = {str, int, float, bool, type(None)}
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 

@@ -4,6 +4,7 @@ The batches run in this process, on joblib's processes, or on a Dask cluster. A 
 stopped or loses its workers ends with a `RunError` or an exit, and leaves no process behind.
 """
 
+import gc
 import os
 import pickle
 import threading
@@ -18,6 +19,7 @@ from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
 
+from hilotrack.core.collector import collector_paused
 from hilotrack.core.errors import InputError, RunError
 from hilotrack.core.stopping import unwinding_on_sigterm
 
@@ -67,7 +69,9 @@ def workers_starting(processes: int, module: str) -> Iterator[None]:
 
 
 def _import(module: str) -> None:
-    import_module(module)
+    with collector_paused():
+        import_module(module)
+        gc.freeze()  # the libraries live as long as the process, and slow its every search
 
 
 def _parallel(processes: int) -> Parallel:

@@ -4,13 +4,13 @@ import hashlib
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from itertools import islice
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from hilotrack.core.errors import InputError, RunError, listed
+from hilotrack.core.errors import InputError, listed
 from hilotrack.core.names import reduced
 from hilotrack.core.notices import Severity, severity_of
 from hilotrack.core.progress import progress_bar
@@ -29,7 +29,7 @@ from hilotrack.live.trading_day import TradingDay
 from hilotrack.market.market import Market, checked_market
 from hilotrack.strategies.building import check_names
 
-_WRITERS = 8  # a folder waits longer for the disk than it takes to work out
+_STORED_TOGETHER = 50
 _CHANGED = "Its input has changed since an earlier run, and so would its orders."
 
 
@@ -113,22 +113,20 @@ class Batch:
 def _stored(
     outcomes: Iterable[tuple[str, Ticket | str]], earlier: Mapping[str, Ticket], store: Store
 ) -> AccountOutcomes:
-    """Store each new ticket as it arrives. One that differs from an earlier one is an error."""
-
-    def keep(name: str, outcome: Ticket | str) -> Ticket | str:
-        if isinstance(outcome, str):
-            return outcome
-        if name in earlier:
-            return earlier[name] if outcome.orders == earlier[name].orders else _CHANGED
-        try:
-            store.add(name, outcome)
-        except (InputError, RunError) as error:
-            return str(error)
-        return outcome._replace(content=None)
-
-    with ThreadPoolExecutor(_WRITERS) as writers:
-        ends = {name: writers.submit(keep, name, outcome) for name, outcome in outcomes}
-    return {name: end.result() for name, end in ends.items()}
+    """Store the new tickets as they arrive. One that differs from an earlier one is an error."""
+    ends: AccountOutcomes = {}
+    arriving = iter(outcomes)
+    while some := list(islice(arriving, _STORED_TOGETHER)):
+        new = {}
+        for name, outcome in some:
+            if isinstance(outcome, str):
+                ends[name] = outcome
+            elif name in earlier:
+                ends[name] = earlier[name] if outcome.orders == earlier[name].orders else _CHANGED
+            else:
+                new[name], ends[name] = outcome, outcome._replace(content=None)
+        ends |= store.add(new)
+    return ends
 
 
 def _without_renamed(

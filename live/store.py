@@ -31,9 +31,10 @@ class Store:
         """Give the tickets that are already there, of these accounts or any others."""
         return {}
 
-    def add(self, account: str, ticket: Ticket) -> None:
-        """Keep a new ticket's content."""
-        self._results[account] = ticket.content
+    def add(self, tickets: Mapping[str, Ticket]) -> dict[str, str]:
+        """Keep some new tickets' content. Return the error of each account for which that fails."""
+        self._results |= {account: ticket.content for account, ticket in tickets.items()}
+        return {}
 
     def finished(
         self,

@@ -99,8 +99,9 @@ class _Setting(Limit):
 
     def unless_named(self, universe: Universe) -> list[float]:
         """Give zero for each stock that is named, or whose group is, and else no bound."""
-        names, names_of = self.names(universe), universe.window.market_groups.names_of
-        return [np.inf if names.isdisjoint(names_of(each)) else 0 for each in universe.tickers]
+        names = self.names(universe)
+        names |= universe.window.market_groups.tickers_in(names)
+        return [0 if each in names else np.inf for each in universe.tickers]
 
     def review(self, universe: Universe, weights: Mapping[str, float]) -> None:
         window = universe.window

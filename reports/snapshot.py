@@ -6,6 +6,7 @@ A part of the predicted error is its part of the variance over that error, so th
 
 from collections.abc import Mapping
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -36,6 +37,10 @@ class Grouping(NamedTuple):
     """A row for each group, which marks its stocks."""
 
 
+_GROUPINGS: WeakKeyDictionary[History, list[Grouping]] = WeakKeyDictionary()
+"""All the accounts of a batch share them."""
+
+
 def groupings(history: History) -> list[Grouping]:
     """Return every grouping. The first is by sector, and has no groups if there are no sectors."""
 
@@ -58,7 +63,9 @@ class Snapshots:
 
     def __init__(self, history: History, strategy: Strategy) -> None:
         self._history, self._strategy = history, strategy
-        self._groupings = groupings(history)
+        if history not in _GROUPINGS:
+            _GROUPINGS[history] = groupings(history)
+        self._groupings = _GROUPINGS[history]
 
     def exposures(
         self, window: Window, day: int, weights: Mapping[str, float], index: Floats
@@ -113,10 +120,10 @@ class Snapshots:
         error = np.sqrt(max(total.sum() + unexplained, 0)) or np.inf
         stocks = np.flatnonzero(total[:-1])
         stocks = stocks[np.argsort(-total[stocks], kind="stable")]
-        names, rows = history.names[stocks], [*stocks, -1]
+        names, rows = history.names[stocks], np.append(stocks, -1)
         sectors, *others = self._groupings
         return {
-            "source": np.array([*names, CASH, UNEXPLAINED], object),
+            "source": np.append(names, [CASH, UNEXPLAINED]),
             "sector": np.append(sectors.labels[stocks], ["", ""]),
             "common": np.append(variances[0, rows], 0) / error,
             "specific": np.append(variances[1, rows], 0) / error,
