@@ -31,7 +31,8 @@ class Balance:
 
     def shares_of(self, ticker: str) -> float:
         """Return the shares that are held of one stock."""
-        return round(sum([lot.shares for lot in self.lots.get(ticker, ())], 0.0), 8)
+        lots = self.lots.get(ticker)
+        return round(sum([lot.shares for lot in lots], 0.0), 8) if lots else 0.0
 
     def shares(self) -> dict[str, float]:
         """Return the shares of each stock that is held, in the order of the tickers."""

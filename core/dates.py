@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date
+from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
@@ -67,11 +68,14 @@ def trade_date_of(summary: Mapping[str, Any]) -> date:
 
 
 def _one_day(value: Day) -> date | None:
-    if type(value) is date and value.year in _YEARS:
-        return value
-    if first_day(value) != last_day(value):
-        raise InputError(f"{value!r} is more than one day. Write it like 2024-01-31.")
-    return first_day(value)
+    return None if value is None else _day_of(str(value))
+
+
+@lru_cache
+def _day_of(text: str) -> date | None:
+    if first_day(text) != last_day(text):
+        raise InputError(f"{text!r} is more than one day. Write it like 2024-01-31.")
+    return first_day(text)
 
 
 Date = Annotated[date | None, BeforeValidator(_one_day)]

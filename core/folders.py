@@ -65,6 +65,7 @@ def write_folder(
             shutil.rmtree(scrap, ignore_errors=True)
 
 
+@not_as_input()
 def create_folders(
     folders: Mapping[Path, tuple[Mapping[str, bytes], Mapping[str, Any]]], command: str
 ) -> list[Path]:

@@ -60,15 +60,16 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, values: Any) -> Any:
+        fields = cls.model_fields
         for key in values if isinstance(values, Mapping) else ():
-            if key not in cls.model_fields:
-                raise unknown("setting", key, cls.model_fields)
+            if key not in fields:
+                raise unknown("setting", key, fields)
         return values
 
     def given(self) -> dict[str, Any]:
         """Give the settings that were set, and not left to their defaults."""
-        names = type(self).model_fields
-        return {name: getattr(self, name) for name in names if name in self.model_fields_set}
+        names, given = type(self).model_fields, self.model_fields_set
+        return {name: getattr(self, name) for name in names if name in given}
 
     def changed(self, **changes: Any) -> Self:
         """Give a copy with some settings changed, validated afresh."""
@@ -76,7 +77,7 @@ class Settings(BaseModel):
 
     def described(self) -> dict[str, Any]:
         """Give every setting in a form that JSON can hold."""
-        return {name: describe(value) for name, value in self}
+        return {name: describe(getattr(self, name)) for name in type(self).model_fields}
 
 
 def settings_in(group: Any) -> dict[str, Any]:
@@ -88,6 +89,8 @@ def settings_in(group: Any) -> dict[str, Any]:
 
 def describe(value: Any) -> Any:
     """Stand a table's hash or a function's name in for it, in a record of settings."""
+    if value is None or isinstance(value, int | float):
+        return value
     if isinstance(value, Settings):
         return value.described()
     if isinstance(value, Mapping):
@@ -100,7 +103,7 @@ def describe(value: Any) -> Any:
         return str(value)
     if callable(value):
         return getattr(value, "__name__", type(value).__name__)
-    return value if value is None or isinstance(value, int | float) else str(value)
+    return str(value)
 
 
 def _digest(table: Any) -> str:

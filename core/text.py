@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 from functools import lru_cache
 from pathlib import Path
@@ -37,9 +37,10 @@ def from_text(cell: str) -> str:
 def csv_bytes(table: pd.DataFrame | Mapping[str, Any]) -> bytes:
     """Write a flat table, or its columns, with exact numbers and with text that stays text."""
     columns = ([_cell(str(name)), *_cells(np.asarray(column))] for name, column in table.items())
-    lines = map(",".join, zip(*columns, strict=True))
-    # A row of one empty cell is quoted, or else it would be taken for no row.
-    return ("\n".join([line or '""' for line in lines]) + "\n").encode()
+    lines: Iterable[str] = map(",".join, zip(*columns, strict=True))
+    if len(table.keys()) == 1:  # an empty cell is quoted, or else it would be taken for no row
+        lines = (line or '""' for line in lines)
+    return ("\n".join(lines) + "\n").encode()
 
 
 def _cells(values: np.ndarray) -> list[str]:
@@ -47,13 +48,16 @@ def _cells(values: np.ndarray) -> list[str]:
         return []
     if values.dtype.kind in "fiu":  # in a twentieth of the time that `repr` takes for each
         text = to_json(values.tolist()).decode()[1:-1]
-        return text.replace("NaN", "").replace("Infinity", "inf").split(",")
+        if not np.isfinite(values).all():
+            text = text.replace("NaN", "").replace("Infinity", "inf")
+        return text.split(",")
     if values.dtype.kind == "M":
         missing = np.isnat(values)
         whole_days = ((days := values.astype("M8[D]")) == values) | missing
         values = days.astype(str) if whole_days.all() else np.asarray(pd.Index(values).astype(str))
         values = np.where(missing, "", values)
-    return [_cell(each) if type(each) is str else _other_cell(each) for each in values.tolist()]
+    cells = values.tolist()
+    return list(map(_cell if set(map(type, cells)) == {str} else _other_cell, cells))
 
 
 def _other_cell(value: Any) -> str:
@@ -118,6 +122,8 @@ def json_text(data: Mapping[str, Any]) -> str:
 
 
 def _plain(value: Any) -> Any:
+    if type(value) is dict and _PLAIN.issuperset(map(type, (*value, *value.values()))):
+        return value
     if isinstance(value, Mapping):
         return {
             str(key): item if type(item) in _PLAIN else _plain(item) for key, item in value.items()

@@ -4,7 +4,6 @@ The batches run in this process, on joblib's processes, or on a Dask cluster. A 
 stopped or loses its workers ends with a `RunError` or an exit, and leaves no process behind.
 """
 
-import gc
 import os
 import pickle
 import threading
@@ -19,7 +18,7 @@ from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
 
-from hilotrack.core.collector import collector_paused
+from hilotrack.core.collector import collector_paused, spare_the_libraries
 from hilotrack.core.errors import InputError, RunError
 from hilotrack.core.stopping import unwinding_on_sigterm
 
@@ -71,7 +70,7 @@ def workers_starting(processes: int, module: str) -> Iterator[None]:
 def _import(module: str) -> None:
     with collector_paused():
         import_module(module)
-        gc.freeze()  # the libraries live as long as the process, and slow its every search
+    spare_the_libraries()
 
 
 def _parallel(processes: int) -> Parallel:

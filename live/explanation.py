@@ -20,7 +20,6 @@ from hilotrack.reports.compliance import breaches_table, limits_table
 from hilotrack.reports.index_path import IndexPath
 from hilotrack.reports.snapshot import Snapshots
 from hilotrack.strategies.planner import Plan
-from hilotrack.strategies.strategy import Strategy
 
 LARGE_TAX_BILL = 0.01
 """Of the account's value."""
@@ -101,13 +100,13 @@ def closed_exchanges(plan: Plan, today: datetime.date) -> Iterator[Notice]:
 def explaining_tables(
     plan: Plan,
     window: Window,
-    strategy: Strategy,
+    snapshots: Snapshots,
     before: Mapping[str, float],
     after: Mapping[str, float],
 ) -> dict[str, Table]:
     """Describe the weights `before` any flow or trade, and those `after`."""
     history, day = plan.situation.history, window.day
-    path, snapshots = IndexPath(history), Snapshots(history, strategy)
+    path = IndexPath(history)
     with one_thread():
         path.learn(window)
         index = path.on([day])[:, 0]

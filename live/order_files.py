@@ -6,6 +6,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -139,9 +140,16 @@ class OwnColumns(Settings):
 
 def _filled(cell: list[str], fields: Mapping[str, str]) -> str:
     """Fill a cell that is split into its text and the names of its fields, in turns."""
+    if len(cell) == 1:
+        return _guarded(cell[0])
     parts = cell.copy()
     parts[1::2] = map(fields.__getitem__, cell[1::2])
-    return text if _NUMBER.fullmatch(text := "".join(parts)) else as_text(text)
+    return _guarded("".join(parts))
+
+
+@lru_cache(maxsize=2**12)
+def _guarded(text: str) -> str:
+    return text if _NUMBER.fullmatch(text) else as_text(text)
 
 
 def _basket(orders: pd.DataFrame, name: str, currency: str) -> dict[str, bytes]:

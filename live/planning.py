@@ -35,6 +35,7 @@ from hilotrack.market.window import Window
 from hilotrack.portfolio.costs import cents
 from hilotrack.reports.compliance import limit_counts
 from hilotrack.reports.skill import view_record
+from hilotrack.reports.snapshot import Snapshots
 from hilotrack.signals.risk.outlook import turbulence
 from hilotrack.strategies.building import StrategyLike, make_strategy, split_settings
 from hilotrack.strategies.planner import Mandate, Plan
@@ -119,7 +120,8 @@ def result_of(
     )
     trade_log, after = TradeLog(account), account.weights()
     tracking = before, {} if closing else after
-    errors = [strategy.predicted_error(window, w) if w else None for w in tracking]
+    snapshots = Snapshots(market.history, strategy)
+    errors = [snapshots.forecast(window, w).error if w else None for w in tracking]
     digest = hashlib.sha256(repr((market.fingerprint, held.ours)).encode()).hexdigest()
     figures = {
         "date": f"{window.date:%Y-%m-%d}",
@@ -161,7 +163,7 @@ def result_of(
         stored = [*household.stored(opening, owners_trades), *account.transactions()]
         tables["transactions"] = transaction_columns(renamed(stored, {opening.name: ""}))
     return Rebalance(
-        figures, tables, partial(explaining_tables, found, window, strategy, before, after)
+        figures, tables, partial(explaining_tables, found, window, snapshots, before, after)
     )
 
 
@@ -189,19 +191,23 @@ def _positions(
 ) -> list[dict[str, Any]]:
     history, targets, reasons = account.history, found.targets, found.reasons
     lots = {each.ticker: {"lots": each.lots} for each in account.transactions() if each.lots}
+    tickers = sorted({*before, *targets})
+    stocks = [history.places[ticker] for ticker in tickers]
+    columns = history.local_quotes[:, -1], found.situation.state.shares, account.shares
+    rows = zip(tickers, *(column[stocks].tolist() for column in columns), strict=True)
     return [
         {
             "ticker": ticker,
-            "price": float(history.local_quotes[history.places[ticker], -1]),
-            "shares_before": float(found.situation.state.shares[history.places[ticker]]),
-            "shares_after": float(account.shares[history.places[ticker]]),
+            "price": price,
+            "shares_before": shares_before,
+            "shares_after": shares_after,
             "weight_before": before.get(ticker, 0.0),
             "target": targets.get(ticker, 0.0),
             "weight_after": after.get(ticker, 0.0),
             "reason": reasons.get(ticker, ""),
             **lots.get(ticker, {}),
         }
-        for ticker in sorted({*before, *targets})
+        for ticker, price, shares_before, shares_after in rows
     ]
 
 

@@ -4,7 +4,7 @@ With x the active weights and M the risk model, a stock's share of the risk is x
 A part of the predicted error is its part of the variance over that error, so the parts add up.
 """
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 from hilotrack.core.arrays import Floats
+from hilotrack.core.rows import weighted_rows
 from hilotrack.core.tables import Table
 from hilotrack.market.history import History
 from hilotrack.market.window import Window
-from hilotrack.signals.risk.interface import Factors
+from hilotrack.signals.risk.interface import Factors, RiskForecast
 from hilotrack.signals.risk.supplied import SuppliedRisk
 from hilotrack.signals.risk.windowed import index_weights
 from hilotrack.strategies.strategy import Strategy
@@ -66,6 +67,13 @@ class Snapshots:
         if history not in _GROUPINGS:
             _GROUPINGS[history] = groupings(history)
         self._groupings = _GROUPINGS[history]
+        self._forecasts: dict[Hashable, RiskForecast] = {}
+
+    def forecast(self, window: Window, weights: Mapping[str, float]) -> RiskForecast:
+        """Return the strategy's forecast, which several tables need."""
+        if (key := (window.day, *weights.items())) not in self._forecasts:
+            self._forecasts[key] = self._strategy.risk.forecast(window, weights)
+        return self._forecasts[key]
 
     def exposures(
         self, window: Window, day: int, weights: Mapping[str, float], index: Floats
@@ -77,7 +85,8 @@ class Snapshots:
         history = self._history
         both = np.array([history.by_position(weights), index])
         market = window.arrays.index_returns - window.arrays.index_returns.mean()
-        ours = both[0] @ history.returns[:, window.day + 1 - len(market) : window.day + 1]
+        held, end = both[0].nonzero()[0], window.day + 1
+        ours = weighted_rows(history.returns, held, both[0, held], end - len(market), end)
         rows = {
             (each.name, group): sums
             for each in self._groupings
@@ -164,7 +173,7 @@ class Snapshots:
         variances = np.zeros((2, len(window.eligible) + 1))
         if not window.names:
             return variances, self._strategy.predicted_error(window, weights) ** 2
-        forecast = self._strategy.risk.forecast(window, weights)
+        forecast = self.forecast(window, weights)
         variances[:, forecast.assets] = forecast.common, forecast.specific
         return variances, forecast.unexplained
 

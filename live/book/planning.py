@@ -13,6 +13,7 @@ from hilotrack.accounts.days import as_date, day_number
 from hilotrack.accounts.holdings import Row
 from hilotrack.accounts.tax.settings import TaxSettings, is_taxed
 from hilotrack.core.assets import SHARES
+from hilotrack.core.collector import collector_paused
 from hilotrack.core.errors import InputError, error_text
 from hilotrack.importers.account_tables import read_accounts
 from hilotrack.live.accounts import Batch, Workers, trading_day
@@ -84,9 +85,10 @@ class BookPlan:
             wanted = {names.known(name): row for name, row in requests.items()}
             if len(wanted) < len(requests):
                 raise InputError("The requests have two spellings of one account. Keep one row.")
-            entries = [
-                e for each in households(database) for e in self._entries(database, each, wanted)
-            ]
+            entries = []
+            with collector_paused():
+                for mandates in households(database):
+                    entries += self._entries(database, mandates, wanted)
             if not entries:
                 raise InputError(f"{self._book.path} has no accounts yet.")
             if not any(entry.taxed for entry in entries):

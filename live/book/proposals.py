@@ -1,10 +1,11 @@
 """The splits and payouts that the prices show, and a book's transactions lack."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from math import isfinite, nan
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from hilotrack.accounts.balance import Balance
 from hilotrack.accounts.days import day_number
 from hilotrack.accounts.journal import LARGE_PAYOUT
 from hilotrack.accounts.ledger import Ledger, OwnerTax
-from hilotrack.accounts.opening import listed_splits, tickers_in
+from hilotrack.accounts.opening import listed_splits
 from hilotrack.accounts.transactions import CORPORATE_ACTIONS, EVERY_ACCOUNT, Transaction
 from hilotrack.live.share_counts import closes_today
 from hilotrack.market.market import Market
@@ -22,6 +23,7 @@ from hilotrack.market.market import Market
 PAYMENT_DAYS = 45
 """A dividend is paid up to about so long after the prices show it."""
 _NEAR_A_RATIO, _NEAR_THE_PAYOUT = 0.04, 0.25
+_DATE = attrgetter("date")
 _PAYOUTS = ("dividend", "return_of_capital")
 _OF_A_SHORT = ("dividend_paid", "fee")
 """A broker may show the dividend that a short pays as a fee."""
@@ -58,13 +60,11 @@ class Proposals:
         dividends_from: int = 0,
     ) -> list[Transaction]:
         """Propose what an owner's transactions lack. A large payout is a `return_of_capital`."""
-        first = transactions[0].date if transactions else 0
-        events = sorted(
-            each
-            for ticker in tickers_in(transactions) & self._history.places.keys()
-            for each in self._shown(ticker, dividends_from)
-            if each.date > first
-        )
+        events = []
+        for ticker, since in self._first_held(transactions).items():
+            shown = self._shown(ticker, dividends_from) if ticker in self._history.places else []
+            events += shown[bisect_right(shown, since, key=_DATE) :]
+        events.sort()
         booked = defaultdict(list)
         for each in transactions if events else ():
             if each.type in CORPORATE_ACTIONS or each.type in ("dividend", *_OF_A_SHORT):
@@ -83,6 +83,15 @@ class Proposals:
                         found.append(proposal := self._proposed(event, account, shares))
                         ledger.post([proposal])
         return found
+
+    @staticmethod
+    def _first_held(transactions: Sequence[Transaction]) -> dict[str, int]:
+        """Return the date on which each ticker is first named."""
+        return {
+            ticker: each.date
+            for each in reversed(transactions)
+            for ticker in (each.ticker, each.new_ticker)
+        }
 
     def _proposed(self, event: _Shown, account: str, shares: float) -> Transaction:
         """Say that a payout for each share is in the account's currency, if there are others."""
@@ -138,7 +147,7 @@ class Proposals:
             a_share = float(yields[day] * history.quotes[stock, day - 1])
             if is_large or date >= dividends_from:
                 shown.append(_Shown(date, ticker, a_share=a_share, is_large=is_large))
-        return shown
+        return sorted(shown)
 
 
 def _records(transaction: Transaction, event: _Shown, shares: float) -> bool:

@@ -55,6 +55,7 @@ class RiskModel(Protocol):
 def laid_out(window: Window, weights: Mapping[str, float]) -> tuple[Ints, Floats]:
     """Return the places of the holdings outside a window, and its stocks' weights before theirs."""
     everything = np.zeros(len(window.eligible))
-    everything[[window.market_places[ticker] for ticker in weights]] = list(weights.values())
-    outside = np.logical_and(everything, ~window.eligible).nonzero()[0]
-    return outside, np.append(everything[window.eligible], everything[outside])
+    places = np.fromiter(map(window.market_places.__getitem__, weights), int, len(weights))
+    everything[places] = np.fromiter(weights.values(), float, len(weights))
+    outside = ((everything != 0) > window.eligible).nonzero()[0]
+    return outside, everything[np.concatenate([window.stocks, outside])]
