@@ -35,6 +35,10 @@ class Lot:
     is_reported: bool = False
     """True for a purchase that is known only for its part in wash sales."""
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """A book pickles each owner's lots, which by their slots takes three times as long."""
+        return Lot, _LOT_FIELDS(self)
+
     def split_off(self, shares: float) -> "Lot":
         """Take some shares out, with their part of the cost."""
         part = shares / self.shares
@@ -44,6 +48,9 @@ class Lot:
         self.deferred -= deferred
         origin = self.account, self.ticker, self.bought, self.acquired
         return Lot(*origin, shares, cost, deferred, self.is_replacement, self.is_reported)
+
+
+_LOT_FIELDS = attrgetter(*Lot.__slots__)
 
 
 @dataclass(slots=True, eq=False)

@@ -79,6 +79,7 @@ def _parallel(processes: int) -> Parallel:
         processes,
         return_as="generator_unordered",
         batch_size=1,
+        mmap_mode="c",  # for read-only arrays, each kernel would be compiled once more
         initializer=_end_with,
         initargs=(os.getpid(),),
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -83,6 +83,11 @@ class History:
         low, high = (_bound_growth(bound, self.index_level, self.ranged_days) for bound in bounds)
         self.index_intervals = np.log([low, high])
         self.index_midpoint_returns = midpoint_growth(low, high) - 1
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A worker is sent `np.memmap`s, which are far slower to index than plain arrays."""
+        for name, value in state.items():
+            vars(self)[name] = np.asarray(value) if isinstance(value, np.memmap) else value
 
     @cached_property
     def day_numbers(self) -> list[int]:

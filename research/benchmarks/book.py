@@ -1,4 +1,4 @@
-"""A book of invented, taxed accounts: importing it, replaying it into states, and planning."""
+"""A book of invented, taxed accounts: importing it, and replaying it into states."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -82,29 +82,6 @@ def _rows(size: Size, folder: Path) -> Iterator[Row]:
     yield Row("one account's lots", one)
 
 
-def _planning(market: ht.Market, accounts: int, folder: Path) -> Row:
-    """Plan one owner's accounts after a fall, two weeks after each has added to half its stocks."""
-    opened, topped_up, today = "2022-01-03", "2022-06-01", "2022-06-16"
-    first = ht.rebalance(market, cash=1e6, stocks=40, as_of=opened).orders
-    first = first[["ticker", "side", "shares", "price"]].assign(date=opened)
-    second = first.iloc[::2].assign(date=topped_up, shares=lambda half: half["shares"] // 10 + 1)
-    second["price"] = market.close.loc[topped_up, second["ticker"]].to_numpy()
-    deposit = pd.DataFrame([{"date": opened, "side": "deposit", "amount": 1.1e6}])
-    rows, names = pd.concat([deposit, first, second]), [f"A{n}" for n in range(accounts)]
-    book = ht.Book(folder / "clients.book")
-    book.set_accounts(pd.DataFrame({"account": names, "owner": "Ann", "tax": "us", "stocks": 40}))
-    book.add(pd.concat([rows.assign(account=name) for name in names], ignore_index=True))
-
-    def plan() -> None:
-        if ht.rebalance_accounts(market, book, as_of=today).summary()["failed"]:
-            raise RuntimeError("An account failed.")
-        book.cancel()
-
-    (seconds,) = best_times(plan, repeats=3)
-    note = f"{1e3 * seconds / accounts:.1f} ms an account"
-    return Row(f"planning {accounts} accounts of one owner", seconds, note=note)
-
-
 def run(data: Path) -> Iterator[Row]:
     """Vary the number of accounts, the length of their histories, and the accounts of one owner."""
     sizes = [Size(250, 2000, 250), Size(1000, 2000, 1000), Size(60, 8000, 60)]
@@ -115,7 +92,3 @@ def run(data: Path) -> Iterator[Row]:
     for size in sizes:
         with TemporaryDirectory() as folder:
             yield from _rows(size, Path(folder))
-    market = ht.load(data / "sp100")
-    for count in (10, 40, 160, 640):
-        with TemporaryDirectory() as folder:
-            yield _planning(market, count, Path(folder))

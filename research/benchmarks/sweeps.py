@@ -1,4 +1,4 @@
-"""Sweeps on sp100: the cost of a setting, the gain from a second process, and memory."""
+"""Sweeps: the cost of a setting, the gain from a second process, and memory."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -22,18 +22,22 @@ def one_by_one(market: ht.Market, strategy: str) -> None:
 
 
 def run(data: Path) -> Iterator[Row]:
-    """Time the grid in Python, and a twenty times longer one as a whole process."""
+    """Time the grid in Python, and as a whole process."""
     market = ht.load(data / "sp100")
     for strategy in ("sparse", "interval-lasso"):
         jobs = partial(ht.sweep, market, GRID, strategy), partial(one_by_one, market, strategy)
         ours, singles = (seconds / SETTINGS for seconds in best_times(*jobs, repeats=3))
         yield Row(f"a setting of 60, `{strategy}`", ours, "its single backtest", singles)
 
-    with TemporaryDirectory() as out:
-        short = hilotrack("sweep", data / "sp100", "--stocks", "5..24", "--train", "125,250,375")
-        long = [*short, "--cost-bps", "0..19", "--out", out]
-        seconds, peak = process([*short, "--out", out])
-        yield Row("`sweep`, 60 settings", seconds, peak_mb=peak)
-        one, peak = process(long)
-        yield Row("`sweep`, 1,200 settings", one, peak_mb=peak)
-        yield Row("the same, `--jobs 2`", process([*long, "--jobs", 2])[0], "one job", one)
+    for name in ("sp100", "sp500"):
+        job = partial(ht.sweep, ht.load(data / name), GRID)
+        one, two = best_times(job, partial(job, jobs=2), repeats=3)
+        yield Row(f"60 settings on {name}, `jobs=2`", two, "one job", one, note=f"{two / one:.2f}")
+
+    commands = {"sp100": "5..24", "sp500": ",".join(map(str, range(10, 201, 10)))}
+    for name, stocks in commands.items():
+        command = hilotrack("sweep", data / name, "--stocks", stocks, "--train", "125,250,375")
+        with TemporaryDirectory() as out:
+            (one, peak), (two, _) = (process([*command, "--jobs", n, "--out", out]) for n in (1, 2))
+        work = f"`sweep`, 60 settings on {name}, `--jobs 2`"
+        yield Row(work, two, "one job", one, peak, note=f"{two / one:.2f}")
