@@ -7,24 +7,31 @@ from scipy.linalg import blas, lapack
 
 from hilotrack.core.arrays import Floats
 from hilotrack.core.errors import RunError
+from hilotrack.core.kernels import compiled
 
 # Centring a column, or subtracting two, magnifies its rounding errors by its level over its spread.
 # NumPy's own cutoff, near 1e-14, then takes those errors for a regressor, with a huge coefficient.
 _RANK_CUTOFF = 1e-8
+_INDEFINITE = "a matrix that should be positive definite is not"
 
 
 def solve(matrix: Floats, ridge: float, right: Floats) -> Floats:
     """Solve (`matrix` + `ridge` · I) x = `right`. That must be positive definite, and is lost."""
-    return solver(matrix, ridge)(right)
+    _add_to_diagonal(matrix, ridge)
+    _, solution, status = lapack.dposv(matrix.T, right, True, True)  # lower, and in place
+    if status:
+        raise RunError(_INDEFINITE)
+    return solution
 
 
 def solver(matrix: Floats, ridge: float) -> Callable[[Floats], Floats]:
     """Factor the positive definite `matrix` + `ridge` · I in place, and give its solver."""
-    matrix.reshape(-1, copy=False)[:: len(matrix) + 1] += ridge
+    _add_to_diagonal(matrix, ridge)
     factor = _factor(matrix)
-    # The options are passed by position, which takes half the time: increment, offset and lower.
-    substitute, lower = blas.strsv if factor.dtype == np.float32 else blas.dtrsv, (1, 0, True)
-    return lambda right: substitute(factor, substitute(factor, right, *lower), *lower, True)
+    substitute = blas.strsv if factor.dtype == np.float32 else blas.dtrsv
+    return lambda right: substitute(
+        factor, substitute(factor, right, lower=True), lower=True, trans=True
+    )
 
 
 def upper_inverse(matrix: Floats) -> Floats:
@@ -50,9 +57,15 @@ def least_squares(design: Floats, target: Floats) -> Floats:
     return np.linalg.lstsq(columns, target, rcond=_RANK_CUTOFF)[0] / lengths
 
 
+@compiled
+def _add_to_diagonal(matrix: Floats, value: float) -> None:
+    for place in range(len(matrix)):
+        matrix[place, place] += value
+
+
 def _factor(matrix: Floats, clean: bool = False) -> Floats:
     factorise = lapack.spotrf if matrix.dtype == np.float32 else lapack.dpotrf
     factor, status = factorise(matrix.T, lower=True, clean=clean, overwrite_a=True)
     if status:
-        raise RunError("a matrix that should be positive definite is not")
+        raise RunError(_INDEFINITE)
     return factor

@@ -38,7 +38,7 @@ class Gaps(NamedTuple):
 
     def ending(self, after: int, until: int) -> Gaps:
         """Keep those that end within some days."""
-        span = slice(*self.ends.searchsorted((after, until), side="right"))
+        span = slice(self.ends.searchsorted(after, "right"), self.ends.searchsorted(until, "right"))
         return Gaps(self.stocks[span], self.ends[span], self.lengths[span])
 
 

@@ -53,7 +53,7 @@ class Constraints:
     @cached_property
     def may_short(self) -> bool:
         """Whether any weight may be negative."""
-        return bool(self.lower.min(initial=0) < 0)
+        return bool(np.count_nonzero(self.lower < 0))
 
     @property
     def is_allowed(self) -> Bools:
@@ -100,6 +100,11 @@ class Constraints:
         capped = len(tight) and self.upper[tight] @ self.is_stock[tight]
         floored = np.count_nonzero(self.lower)
         return not (capped or floored or len(self.rows) or self.most_traded < np.inf)
+
+    @cached_property
+    def is_first_purchase(self) -> bool:
+        """Whether nothing is held."""
+        return not np.count_nonzero(self.held)
 
     @cached_property
     def totals(self) -> tuple[Floats, Floats, Floats]:

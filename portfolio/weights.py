@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from hilotrack.core.arrays import Floats, Ints
-from hilotrack.core.linear import solver
+from hilotrack.core.linear import solve
 from hilotrack.portfolio.constraints import Constraints, Infeasible
 from hilotrack.portfolio.harvesting import TaxedSet
 from hilotrack.portfolio.quadratic import Solution, WarmStart, minimise, trials_for
@@ -49,15 +49,16 @@ class TradingPrice(NamedTuple):
             matrix = matrix[np.ix_(inside, inside)]
         if not len(matrix):
             return self._replace(theta=0.0)
-        diagonal = matrix.diagonal()
-        best = solver(matrix.copy(), 1e-3 * diagonal.mean() or 1.0)(np.ones(len(matrix))).clip(0)
-        costs = self.of(diagonal @ (best * constraints.budget / best.sum()) ** 2)
+        ridge = 1e-3 * matrix.trace() / len(matrix) or 1.0
+        best = np.maximum(solve(matrix.copy(), ridge, np.ones(len(matrix))), 0)
+        scale = constraints.budget / np.add.reduce(best)
+        costs = self.of(scale**2 * matrix.diagonal().dot(best**2))
         return self._replace(theta=0.0, costs=costs * constraints.is_stock)
 
     def on_set(self, matrix: Floats, chosen: Ints, constraints: Constraints) -> Floats | None:
         """Return κ for the chosen assets, whose S is `matrix`; None if trading is free."""
         costs = self.fixed_for(matrix, chosen, constraints).costs
-        return costs[chosen] if costs.any() else None
+        return costs[chosen] if np.count_nonzero(costs) else None
 
     def paid(self, weights: Floats, held: Floats) -> Floats:
         """Return each asset's costs, tax and borrowing fee for a move from `held`, at a fixed κ."""

@@ -79,7 +79,7 @@ class Problem:
 
     def price(self, theta: float) -> TradingPrice:
         """Return all terms but the risk, with `theta` against trading on noise."""
-        if not self.constraints.held.any():
+        if self.constraints.is_first_purchase:
             return self.costs_and_tax
         # Variance grows with the square of the exposure, and the size of a trade only in step.
         theta *= self._noisy_share() / (self.exposure or 1.0)
@@ -129,7 +129,7 @@ class Problem:
     def _real_costs(self) -> TradingPrice:
         """What trading and borrowing cost, as shares of the value traded or borrowed."""
         situation, stocks, constraints = self.situation, self.combination.stocks, self.constraints
-        is_stock, first = constraints.is_stock, not constraints.held.any()
+        is_stock, first = constraints.is_stock, constraints.is_first_purchase
         costs, impacts, fees = np.zeros((3, len(is_stock)))
         size = (1 if first else 0.5) / max(self.max_positions, 1)
         tariff = situation.terms.tariff(situation.history, stocks, situation.day)
@@ -141,7 +141,7 @@ class Problem:
             costs[is_stock] = (buying := tariff.rates_on(1.0)) - buying.min()
         elif tariff.skews is not None:  # a rate that differs by side is its mean, plus a slope
             skews = np.pad(tariff.skews, (0, len(constraints.cash)))
-        curvature = impacts / (2 * size) if impacts.any() else None
+        curvature = impacts / (2 * size) if np.count_nonzero(impacts) else None
         price = TradingPrice(0.0, costs + impacts, curvature, size, carry=skews)
         if situation.state.tax is not None and not first:
             taxes = situation.state.tax.taxes(situation.base).among(stocks, len(situation.held))

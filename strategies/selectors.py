@@ -48,7 +48,7 @@ class SubsetSearch(Selector):
         arguments = problem.risk, problem.constraints, problem.max_positions, price
         if not problem.is_plain:
             return PoolSearch(*arguments).improve(problem.suggested)
-        if not problem.constraints.held.any():
+        if problem.constraints.is_first_purchase:
             return np.sort(Search(*arguments).best(self.restarts))
         search = Search(*arguments) if price.sales is None else TaxedSearch(*arguments)
         return np.sort(search.improve())
@@ -75,7 +75,7 @@ class LassoPath(Selector):
 
     def choose(self, problem: Problem) -> Ints:
         picks = self._picks(problem)
-        if problem.situation.state.tax is None or not problem.constraints.held.any():
+        if problem.situation.state.tax is None or problem.constraints.is_first_purchase:
             return picks
         # The path knows nothing of tax, so its picks have to be worth what they cost.
         arguments = problem.risk, problem.constraints, problem.max_positions, problem.price(0.0)

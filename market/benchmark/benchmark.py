@@ -58,8 +58,12 @@ class Benchmark:
         """Tell whether the index was known to include dividends at the close of `day`."""
         if self._stated_kind:
             return self._stated_kind == "total"
-        known = bisect_right(self._evidence, day, key=lambda evidence: evidence.day)
-        return self._evidence[known - 1].shows_dividends
+        days, verdicts = self._verdicts_on_dividends
+        return verdicts[bisect_right(days, day) - 1]
+
+    @cached_property
+    def _verdicts_on_dividends(self) -> tuple[list[int], list[bool]]:
+        return [e.day for e in self._evidence], [e.shows_dividends for e in self._evidence]
 
     def is_fund(self, day: int) -> bool:
         """Tell whether, by the close of `day`, it had shown weights other than market values."""

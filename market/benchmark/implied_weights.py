@@ -25,12 +25,13 @@ import numpy as np
 
 from hilotrack.core.arrays import Floats
 from hilotrack.core.kernels import vectorised
-from hilotrack.market.benchmark.nonnegative import fitted_share, least_norm
+from hilotrack.market.benchmark.nonnegative import shrunk
+from hilotrack.market.benchmark.prior import from_volume, median, raise_contradicted
 from hilotrack.market.history import LEAST_GROWTH, recency
 
 PRIOR_STRENGTH = 1 / 300
 """λ, as a share of Σ p_j ‖A_j‖²."""
-_MOST_OVER_PRIOR, _MOST_DEVIATIONS, _MOST_REVISIONS = 3.5, 8, 4
+_MOST_REVISIONS = 4
 _FIRST_ESTIMATES_SHARE = 0.6
 _FUND_REFITS, _FUND_ESTIMATES_SHARE = 2, 0.9
 _LEAST_CORRELATION, _LEAST_T, _LEAST_GAP = 0.25, 3.0, 0.01
@@ -83,6 +84,8 @@ def estimate_index_weights(
     `traded_values` has each stock's usual value traded in a day, or NaN. Weights that are `known`
     are only scored.
     """
+    returns = returns.view()
+    returns.setflags(write=False)  # as a window's are, so that the kernels are compiled only once
 
     def as_index(leverage: float, strength: float = PRIOR_STRENGTH) -> _Fit:
         return _fit(returns, leverage * index_returns, traded_values, known, True, strength)
@@ -119,8 +122,8 @@ def corrected(caps: IndexWeights, returns: Floats, index_returns: Floats) -> Ind
     index = index_returns / caps.invested
     if not _fill(equations, np.empty(len(returns)), scales, returns, index, LEAST_GROWTH, True):
         return caps
-    prior = np.where(caps.weights > 0, caps.weights, _median(caps.weights[caps.weights > 0]))
-    weights, share = _shrunk(equations, prior / prior.sum(), PRIOR_STRENGTH)
+    prior = np.where(caps.weights > 0, caps.weights, median(caps.weights[caps.weights > 0]))
+    weights, share = shrunk(equations, prior / prior.sum(), PRIOR_STRENGTH)
     recent = recency(len(scales), len(scales) / 4)
     unexplained = _unexplained(weights @ equations, scales, recent, share) * caps.invested**2
     return caps._replace(weights=weights, unexplained=unexplained)
@@ -162,24 +165,23 @@ def _fit(
     spreads, scales = np.empty(count), np.ones(days)
     if not _fill(equations, spreads, scales, returns, index_returns, LEAST_GROWTH, drifts):
         return _Fit(np.full(count, 1 / count) if known is None else known, 0.0)
-    sizes = np.maximum(spreads, _median(spreads) / 5 or 1.0)
+    sizes = np.maximum(spreads, median(spreads) / 5 or 1.0)
     if known is not None:
         weights, share = known, 0.0
     elif traded_values is not None and 2 * np.count_nonzero(traded_values > 0) >= count:
         weights, share = _from_volume(equations, sizes, traded_values, strength)
     else:
         calm = sizes**-2 / (sizes**-2).sum()
-        first = _shrunk(equations, calm, 10 * strength / count)[0]
+        first = shrunk(equations, calm, 10 * strength / count)[0]
         prior = calm + _FIRST_ESTIMATES_SHARE * (first - calm)
-        weights, share = _shrunk(equations, prior, strength / 2)
+        weights, share = shrunk(equations, prior, strength / 2)
         for _ in range(0 if drifts else _FUND_REFITS):
             prior = calm + _FUND_ESTIMATES_SHARE * (weights - calm)
-            weights, share = _shrunk(equations, prior, strength / 2)
-    misses, recent = weights @ equations, recency(days, days / 4)
+            weights, share = shrunk(equations, prior, strength / 2)
+    misses, recent = weights.dot(equations), recency(days, days / 4)
     unexplained = _unexplained(misses, scales, recent, share)
-    variance = index_returns**2 @ recent or np.inf
-    parts = weights * spreads
-    noise = unexplained * days / (parts @ parts or np.inf)
+    variance, parts = recent.dot(index_returns**2) or np.inf, weights * spreads
+    noise = unexplained * days / (parts.dot(parts) or np.inf)
     beta = _beta(misses, index_returns, scales)
     return _Fit(weights, unexplained, float(unexplained / variance) ** 0.5, float(noise), *beta)
 
@@ -199,41 +201,12 @@ def _beta(misses: Floats, index_returns: Floats, scales: Floats) -> tuple[float,
 def _from_volume(
     equations: Floats, spreads: Floats, values: Floats, strength: float
 ) -> tuple[Floats, float]:
-    is_known = values > 0
-    usual = _median(values[is_known])
-    prior = np.where(is_known, np.maximum(values, usual / 1000), usual) / spreads
-    # A stock's volume may be in other units, such as lots. So no prior stands far above the third
-    # largest, and one that the returns contradict is raised.
-    prior = np.minimum(prior, 3 * _ranked(prior, max(len(prior) - 3, 0)))
+    prior = from_volume(values, spreads)
     for _ in range(_MOST_REVISIONS):
-        prior /= prior.sum()
-        weights, share = _shrunk(equations, prior, strength)
-        ratios = weights / prior
-        usual = _median(ratios)
-        bar = min(usual + _MOST_DEVIATIONS * _median(np.abs(ratios - usual)), _MOST_OVER_PRIOR)
-        if not np.count_nonzero(contradicted := ratios > bar):
+        weights, share = shrunk(equations, prior, strength)
+        if not raise_contradicted(prior, weights):
             break
-        prior[contradicted] = _MOST_OVER_PRIOR * weights[contradicted]
     return weights, share
-
-
-def _shrunk(equations: Floats, prior: Floats, strength: float) -> tuple[Floats, float]:
-    """Give b, and the share of the days that fitting it uses up."""
-    roots = np.sqrt(prior)  # with b = √p · x, the penalty is a plain ridge on x
-    scaled = equations * roots[:, None]
-    sizes = np.vecdot(scaled, scaled)
-    ridge = strength * float(sizes.sum())
-    weights = roots * least_norm(scaled, ridge, roots)
-    return weights / weights.sum(), fitted_share(sizes[weights > 0] / ridge, scaled.shape[1])
-
-
-def _median(values: Floats) -> float:
-    return _ranked(values, len(values) // 2)
-
-
-def _ranked(values: Floats, rank: int) -> float:
-    """Return the value that has so many below it."""
-    return float(values[values.argpartition(rank)[rank]])
 
 
 @vectorised

@@ -14,43 +14,81 @@ from hilotrack.core.linear import solve
 _MOST_STEPS = 200
 
 
+def shrunk(equations: Floats, prior: Floats, strength: float) -> tuple[Floats, float]:
+    """Give weights b that sum to 1, and the share of the days that fitting them uses up.
+
+    With b = √p · x, the penalty for leaving the prior p is a plain ridge on x.
+    """
+    roots = np.sqrt(prior)
+    scaled, sizes, total = _scaled(equations, roots)
+    weights = least_norm(scaled, strength * total, roots)
+    return weights, _finish(weights, roots, sizes, strength * total, equations.shape[1])
+
+
 def least_norm(equations: Floats, ridge: float, gains: Floats) -> Floats:
     """Give x up to its scale. The smaller system is solved: by stock, or by day."""
     count, days = equations.shape
-    gram = equations.T @ equations if count > days else equations @ equations.T
-    is_positive: Bools = np.ones(count, dtype=bool)
+    gram = np.dot(equations.T, equations) if count > days else np.dot(equations, equations.T)
+    is_positive, slack = gains > 0, np.empty(count)
     for _ in range(_MOST_STEPS):
-        positive_gains = gains * is_positive
         if count > days:
             left_out = equations[~is_positive]
-            dual = solve(gram - left_out.T @ left_out, ridge, positive_gains @ equations)
-            slack = gains - equations @ dual
+            system, right = gram - left_out.T @ left_out, (gains * is_positive) @ equations
+            pull = equations @ solve(system, ridge, right)
         else:
-            slack = gains - gram @ solve(_among(gram, is_positive), ridge, positive_gains)
-        if _has_settled(slack, is_positive):
-            return np.maximum(slack, 0)
+            among, positive_gains = _among(gram, gains, is_positive)
+            pull = gram.dot(solve(among, ridge, positive_gains))
+        if _has_settled(slack, gains, pull, is_positive):
+            return slack
     raise RunError("the estimate of the index weights did not converge")
 
 
 @vectorised
-def _among(gram: Floats, is_positive: Bools) -> Floats:
-    """Return a copy in which the other rows and columns are zero."""
-    copy = np.empty(gram.shape)
-    for row in range(len(gram)):
-        for column in range(len(gram)):
-            copy[row, column] = gram[row, column] * (is_positive[row] & is_positive[column])
-    return copy
+def _scaled(equations: Floats, roots: Floats) -> tuple[Floats, Floats, float]:
+    """Return the rows times their roots, each one's sum of squares, and the sum of those."""
+    scaled, sizes, total = np.empty(equations.shape), np.zeros(len(roots)), 0.0
+    for stock, root in enumerate(roots):
+        size = 0.0
+        for day in range(equations.shape[1]):
+            scaled[stock, day] = root * equations[stock, day]
+            size += scaled[stock, day] ** 2
+        sizes[stock], total = size, total + size
+    return scaled, sizes, total
 
 
 @vectorised
-def _has_settled(slack: Floats, is_positive: Bools) -> bool:
-    """Mark the positive slacks, and tell whether those that changed sides are negligible."""
+def _among(gram: Floats, gains: Floats, is_positive: Bools) -> tuple[Floats, Floats]:
+    """Return copies in which the other stocks' entries are zero."""
+    system, right = np.empty(gram.shape), np.zeros(len(gram))
+    for row in range(len(gram)):
+        right[row] = gains[row] * is_positive[row]
+        for column in range(len(gram)):
+            system[row, column] = gram[row, column] * (is_positive[row] & is_positive[column])
+    return system, right
+
+
+@vectorised
+def _has_settled(slack: Floats, gains: Floats, pull: Floats, is_positive: Bools) -> bool:
+    """Fill in and mark the positive slacks. Tell whether those that changed are negligible."""
     changed = largest = 0.0
-    for place, value in enumerate(slack):
-        if (value > 0) != is_positive[place]:
+    for stock in range(len(slack)):
+        value = gains[stock] - pull[stock]
+        if (value > 0) != is_positive[stock]:
             changed += abs(value)
-        is_positive[place], largest = value > 0, max(largest, value)
+        slack[stock], is_positive[stock], largest = max(value, 0.0), value > 0, max(largest, value)
     return changed <= 1e-9 * largest
+
+
+@vectorised
+def _finish(weights: Floats, roots: Floats, sizes: Floats, ridge: float, days: int) -> float:
+    """Turn x into b, and give the `fitted_share` of the stocks that have a weight."""
+    total = 0.0
+    for stock, root in enumerate(roots):
+        total += weights[stock] * root
+    for stock, root in enumerate(roots):
+        weights[stock] *= root / total
+        sizes[stock] *= (weights[stock] > 0) / ridge
+    return fitted_share(sizes, days)
 
 
 @vectorised

@@ -1,5 +1,6 @@
 """What every risk model gives: S for the optimiser, and a forecast for predictions and reports."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
@@ -36,7 +37,7 @@ class RiskForecast(NamedTuple):
     @property
     def error(self) -> float:
         """The tracking error, a year."""
-        return float(np.sqrt(max(self.common.sum() + self.specific.sum() + self.unexplained, 0)))
+        return math.sqrt(max(np.add.reduce(self.common + self.specific) + self.unexplained, 0))
 
 
 class RiskModel(Protocol):

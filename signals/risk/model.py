@@ -46,7 +46,7 @@ class ActiveRisk(Covariance):
     ) -> None:
         """Shrink and project S₀ = days · days′. S is for the first `assets`, by default all."""
         self._days, self.weighting, self._index_weights = days, weighting, index_weights
-        self._sample = days @ days.T if len(days) <= _FEW_STOCKS else None
+        self._sample = days.dot(days.T) if len(days) <= _FEW_STOCKS else None
         self.loadings, self._mixes = self._leading_components()
         self._shift, self.own, diagonal = np.empty((3, len(days)))
         with_index = self._sample_times(index_weights)
@@ -72,7 +72,7 @@ class ActiveRisk(Covariance):
 
     def _block(self, stocks: Ints | slice, sample: Floats) -> Floats:
         loadings, shift = self.loadings[stocks], self._shift[stocks]
-        block = loadings @ loadings.T.copy()  # the copy saves a slow mirroring of one half
+        block = loadings.dot(loadings.T.copy())  # the copy saves a slow mirroring of one half
         _combine(block, sample, shift, shift)
         block.ravel()[:: len(block) + 1] = self.diagonal[stocks]
         return block
@@ -92,7 +92,7 @@ class ActiveRisk(Covariance):
     def variance_parts(self, active: Floats) -> tuple[Floats, Floats]:
         """Return each asset's part of the factors' variance, and of what else only S₀ has."""
         sample = self._sample_times(active)
-        common = self.loadings @ (active @ self.loadings)
+        common = self.loadings.dot(active.dot(self.loadings))
         return active * common, active * (sample - common - self.own * active)
 
     def _sample_times(self, values: Floats) -> Floats:
@@ -100,7 +100,7 @@ class ActiveRisk(Covariance):
         values = values.astype(np.float32, copy=False)
         if self._sample is None:
             return self._days @ (values.T @ self._days).T
-        return self._sample @ values
+        return self._sample.dot(values)
 
     def _leading_components(self) -> tuple[Floats, Floats]:
         """Return loadings L such that LL′ is S₀ along its leading components.
@@ -108,15 +108,16 @@ class ActiveRisk(Covariance):
         One step of subspace iteration gives mixes W of the stocks, and then LL′ is the best part of
         S₀W (W′S₀W)⁻¹ W′S₀, which is Nyström's approximation. Also return M, such that L = S₀M.
         """
-        start = self._days @ _probes(*self._days.shape)
+        start = self._days.dot(_probes(*self._days.shape))
         mixes = _orthonormal(self._sample_times(_orthonormal(start)))
-        image, mixes = self._sample_times(mixes).astype(float), mixes.astype(float)
+        image, mixes = self._sample_times(mixes).astype(float), mixes.astype(float, order="C")
         # This much more variance keeps W′S₀W definite where S₀ has too low a rank.
         image += (_ROUNDING * np.vdot(mixes, image) or 1e-30) * mixes
-        _, axes, status = lapack.dsygv(image.T @ image, mixes.T @ image)
+        _, axes, status = lapack.dsygv(image.T.dot(image), mixes.T.dot(image))
         if status:
             raise RunError("the risk model's factors did not converge")
-        return image @ axes[:, -FACTORS:], mixes @ axes[:, -FACTORS:]
+        leading = axes[:, -FACTORS:]
+        return image.dot(leading), mixes.dot(leading)
 
     def outside(self, days: Floats, is_young: Bools) -> "OutsideRisk":
         """Model further holdings, whose `days` have this model's weighting."""

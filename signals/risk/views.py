@@ -39,15 +39,14 @@ def active_days(
     count, days = returns.shape
     stocks, index = midpoints or (_halfway(returns), _halfway(index_returns))
     views = np.empty((count, len(VIEW_SHARES), days), np.float32)
-    stocks, index = (np.ascontiguousarray(each, np.float32) for each in (stocks, index))
+    stocks, index = np.ascontiguousarray(stocks, np.float32), index.astype(np.float32)
     _fill(views, returns, stocks, index_returns, index, LEAST_GROWTH - 1)
     if isinstance(weighting, Weighting):
         bounds, _ = _sizes(views, weighting.days)
     else:
         weights = _day_weights(views, recency(days, weighting))
         bounds, sizes = _sizes(views, weights)
-        shares = np.multiply(VIEW_SHARES, max(sizes[0], 1e-30)) / np.maximum(sizes, 1e-30)
-        weighting = Weighting(weights, np.sqrt(shares[:, None] * weights).astype(np.float32))
+        weighting = Weighting(weights, _scales(weights, sizes))
     _clip_and_scale(views, bounds, weighting.scales)
     return views.reshape(count, -1), weighting
 
@@ -111,6 +110,17 @@ def _sizes(views: Floats, weights: Floats) -> tuple[Floats, Floats]:
             bounds[stock, view] = CLIP * np.sqrt(mean_square)
             sizes[view] += mean_square
     return bounds, sizes
+
+
+@vectorised
+def _scales(weights: Floats, sizes: Floats) -> Floats:
+    """Return the factors that give each view its share of the first one's size."""
+    scales = np.empty((3, len(weights)), np.float32)
+    for view in range(3):
+        share = VIEW_SHARES[view] * max(sizes[0], 1e-30) / max(sizes[view], 1e-30)
+        for day, weight in enumerate(weights):
+            scales[view, day] = np.sqrt(share * weight)
+    return scales
 
 
 @vectorised

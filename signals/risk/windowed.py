@@ -15,6 +15,7 @@ from hilotrack.market.benchmark.implied_weights import (
     estimate_index_weights,
 )
 from hilotrack.market.window import Window
+from hilotrack.signals.interval.distance import centre_rows
 from hilotrack.signals.risk.interface import NEGLIGIBLE_CASH, RiskForecast, laid_out
 from hilotrack.signals.risk.model import ActiveRisk, ExtendedRisk, OutsideRisk
 from hilotrack.signals.risk.views import HALF_LIFE, active_days, at_own_size
@@ -177,8 +178,10 @@ def active_risk(
         midpoints = with_cash(midpoints[0], modelled), _unlevered(midpoints[1], mix)
     index = _unlevered(index_returns, mix)
     days, weighting = active_days(with_cash(returns, modelled), index, midpoints, half_life)
-    weights = np.append(mix.trust * mix.invested * mix.weights, 1 - mix.invested)
-    return ActiveRisk(days, weighting, weights[: len(days)], len(returns) + cash)
+    weights = mix.trust * mix.invested * mix.weights
+    if modelled:
+        weights = np.append(weights, 1 - mix.invested)
+    return ActiveRisk(days, weighting, weights, len(returns) + cash)
 
 
 def _unlevered(returns: Floats, mix: IndexWeights) -> Floats:
@@ -189,8 +192,8 @@ def _dividend_variance(window: Window, mix: IndexWeights) -> float:
     if window.index_includes_dividends:
         return 0.0
     yields = window.arrays.dividends(mix.invested * mix.weights)
-    centred = yields - yields.sum() / len(yields)
-    return float(centred @ centred) / len(yields)
+    centre_rows(yields[None])
+    return float(yields.dot(yields)) / len(yields)
 
 
 def with_cash(values: Floats, cash: bool) -> Floats:
