@@ -118,7 +118,8 @@ class Account:
         """Return a snapshot at today's close. Tax counts its days to a trade `lag` days later."""
         shares, values, held_values = self.shares.copy(), np.zeros(len(self.shares)), self.values()
         values[self.held] = held_values
-        shares.flags.writeable = values.flags.writeable = False
+        shares.setflags(write=False)
+        values.setflags(write=False)
         return AccountState(
             self.history,
             self.day,

@@ -107,7 +107,7 @@ class Custodian:
         """Find the first day on which a holding has no price or splits, or a stock reopens."""
         account, history = self._account, self._history
         span = slice(account.day + 1, until + 1)
-        priced = history.priced[account.held, span]
+        priced = history.priced[:, span][account.held]
         splits = () if account.fractional else history.split_ratios
         if np.count_nonzero(priced) == priced.size and not self._written_off and not splits:
             return None
@@ -147,7 +147,7 @@ class Custodian:
                 date, ticker = history.dates[start + 1 + column], history.names[held[row]]
                 account.events.append(Notice(date, ticker, notices.LARGE_PAYOUT, fields))
         self._spells.append((start, held, values[:, :-1]))
-        if shares.min(initial=0) < 0:  # a day's fee is on the value at the close before
+        if np.count_nonzero(shares < 0):  # a day's fee is on the value at the close before
             rates = account.terms.borrowing_rates(history, held) / history.periods_per_year
             daily = np.maximum(-values[:, :-1], 0) * rates[:, None]
             self._borrowing_fees[start + 1 : day + 1], fees = daily.sum(axis=0), daily.sum(axis=1)

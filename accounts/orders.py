@@ -33,8 +33,8 @@ def fractional_orders(
     worth: float,
     cash: float,
     idle: float,
-) -> Floats:
-    """Give the three rows of `Orders`, for weights that are shares of `worth` after their fees.
+) -> tuple[Floats, Floats, Floats]:
+    """Give the three fields of `Orders`, for weights that are shares of `worth` after their fees.
 
     The share `idle` is to stay in cash. `bounds` has the most value sold and bought. If a stock
     cannot be sold down to its target, the other long positions get less.
@@ -58,7 +58,7 @@ def fractional_orders(
         cut += step
         if abs(fees - before) + abs(step) <= 1e-15 * worth:
             break
-    return orders
+    return orders[0], orders[1], orders[2]
 
 
 def check_size(

@@ -121,6 +121,8 @@ class Run:
 
     def turn(self, day: int) -> Turn:
         """Return who decides on a day: whoever made the last regular decision."""
+        if day in self.schedule:
+            return self.schedule[day]
         return self.schedule[self.days[max(bisect_right(self.days, day) - 1, 0)]]
 
     def decide(self, day: int, window: Window) -> None:

@@ -34,6 +34,14 @@ def solver(matrix: Floats, ridge: float) -> Callable[[Floats], Floats]:
     )
 
 
+def upper_moments(rows: Floats) -> Floats:
+    """Return the upper half of `rows` · `rows`′, which is all that `solver` reads."""
+    multiply = blas.ssyrk if rows.dtype == np.float32 else blas.dsyrk
+    if rows.flags.f_contiguous:
+        return multiply(1.0, rows, lower=True).T
+    return multiply(1.0, rows.T, trans=True, lower=True).T
+
+
 def upper_inverse(matrix: Floats) -> Floats:
     """Overwrite the upper half of a positive definite matrix with that of its inverse."""
     return lapack.dpotri(_factor(matrix), lower=True, overwrite_c=True)[0].T

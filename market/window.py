@@ -19,6 +19,7 @@ from hilotrack.market.history import History
 
 Shared = TypeVar("Shared")
 _PLACES = "hilotrack", "places"
+_FIRST = np.zeros(1, int)
 
 
 class Windowed(Protocol):
@@ -52,6 +53,21 @@ def _known_means(values: Floats, rows: Ints, start: int, stop: int) -> Floats:
             count += np.float32(value == value)
         means[place] = total / count
     return means
+
+
+@vectorised
+def _centred_rows(intervals: Floats, stocks: Ints, start: int, stop: int) -> Floats:
+    days = stop - start
+    rows = np.empty((len(stocks), 2, days))
+    for place, stock in enumerate(stocks):
+        for bound in range(2):
+            values, total = intervals[stock, bound, start:stop], 0.0
+            for day in range(days):
+                total += values[day]
+            mean = total / days
+            for day in range(days):
+                rows[place, bound, day] = values[day] - mean
+    return rows.reshape(len(stocks), 2 * days)
 
 
 class WindowArrays:
@@ -111,10 +127,11 @@ class WindowArrays:
         low, high = self._history.intervals.swapaxes(0, 1)
         return self._cut(low), self._cut(high)
 
-    def bounds_of(self, rows: Ints) -> tuple[Floats, Floats]:
-        """Give some rows of `intervals`, and the index's, as fresh arrays by bound and then day."""
-        stocks = self._history.intervals[self._stocks[rows], :, self._days]
-        return stocks, self._history.index_intervals[:, self._days].copy()
+    def interval_rows(self, rows: Ints) -> tuple[Floats, Floats]:
+        """Give some rows of `intervals`, and the index's, with the bounds centred and joined."""
+        history, start, stop = self._history, self._days.start, self._days.stop
+        index = _centred_rows(history.index_intervals[None], _FIRST, start, stop)[0]
+        return _centred_rows(history.intervals, self._stocks[rows], start, stop), index
 
     @cached_property
     def traded_values(self) -> Floats | None:
@@ -162,9 +179,12 @@ class OutsideArrays(WindowArrays):
         """Return the moves up to the middle of each day's range. `index` has the index's."""
         return self._filled(self.midpoint_returns(dividends, np.zeros(len(self._stocks)))[0], index)
 
-    def bounds_of(self, rows: Ints) -> tuple[Floats, Floats]:
-        stocks, index = super().bounds_of(np.arange(len(self._stocks)))
-        return self._filled(stocks, index)[rows], index
+    def interval_rows(self, rows: Ints) -> tuple[Floats, Floats]:
+        history, days = self._history, self._days
+        own = history.intervals[self._stocks, :, days]
+        bounds = self._filled(own, history.index_intervals[:, days])
+        stocks = _centred_rows(np.ascontiguousarray(bounds), rows, 0, days.stop - days.start)
+        return stocks, super().interval_rows(rows)[1]
 
     @cached_property
     def is_young(self) -> Bools:

@@ -162,7 +162,7 @@ class _Combiner:
     def _reach(self, enough: float) -> Interval:
         """Return the sums that the bounds on the weights allow, as far up as is `enough`."""
         lower, upper, fixed = self._lower, self._upper, self._fixed_sum
-        least = fixed + max(np.minimum(lower, 0).sum(), -self._most_short)
+        least = fixed + max(np.add.reduce(np.minimum(lower, 0)), -self._most_short)
         places, most = self._max_positions, fixed
         if len(self._required) or len(self._outside):
             certain = np.union1d(self._required, self._outside)
@@ -170,7 +170,7 @@ class _Combiner:
             most += upper[certain].sum()
             places, upper = places - len(certain) + len(self._outside), np.delete(upper, certain)
         if places > 0 and len(upper):
-            largest = upper.max()
+            largest = upper[upper.argmax()]
             most += largest if most + largest >= enough else np.sort(upper)[-places:].sum()
         return float(least), float(max(least, most))
 

@@ -19,9 +19,9 @@ class Infeasible(Exception):
 _NO_ASSETS, _NO_ROWS, _NO_BANDS = np.zeros(0, dtype=np.intp), np.zeros((0, 0)), np.zeros((2, 0))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Constraints:
-    """Weights sum to `budget`. Assets are known by position."""
+    """Weights sum to `budget`. Assets are known by position. To change a field, use `replace`."""
 
     lower: Floats
     """The least weight of an asset, if it is held at all. Below zero, it may be sold short."""
@@ -89,9 +89,9 @@ class Constraints:
     @cached_property
     def is_stock(self) -> Bools:
         """False for cash."""
-        marks = np.ones(len(self.upper), dtype=bool)
-        marks[self.cash] = False
-        return marks
+        is_cash = np.zeros(len(self.upper), dtype=bool)
+        is_cash[self.cash] = True
+        return ~is_cash
 
     @cached_property
     def plain(self) -> bool:

@@ -87,7 +87,7 @@ class StatedLimits(NamedTuple):
     @property
     def cash_allowance(self) -> float:
         """The share of the exposure that may be left in cash."""
-        return min((each.most for _, each in self.of(CashAllowance)), default=0.0)
+        return self._tightest(CashAllowance) or 0.0
 
     @property
     def least_invested(self) -> float:
@@ -97,7 +97,14 @@ class StatedLimits(NamedTuple):
     @property
     def short_allowance(self) -> float | None:
         """The share of the exposure that may be held short, if a limit states one."""
-        return min((each.most for _, each in self.of(ShortAllowance)), default=None)
+        return self._tightest(ShortAllowance)
+
+    def _tightest(self, kind: type[CashAllowance | ShortAllowance]) -> float | None:
+        least = None
+        for _, each in self.stated:
+            if isinstance(each, kind):
+                least = each.most if least is None else min(least, each.most)
+        return least
 
     def requirements(
         self, held: Floats, invested: float, drift: Drift | None = None

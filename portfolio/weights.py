@@ -81,8 +81,8 @@ FREE = TradingPrice(0.0, np.zeros(1))
 def least_squares(returns: Floats, index_returns: Floats) -> Floats:
     """Regress the index on the stocks (rows), with no intercept and no constraint."""
     # The small normal equations are quicker. Their least-norm solution splits twins evenly.
-    gram, pivots = returns @ returns.T, np.zeros(len(returns), dtype=np.intc)
-    return lapack.dgelsy(gram, returns @ index_returns, pivots, 1e-13, 64 * len(returns))[1]
+    gram, pivots = returns.dot(returns.T), np.zeros(len(returns), dtype=np.intc)
+    return lapack.dgelsy(gram, returns.dot(index_returns), pivots, 1e-13, 64 * len(returns))[1]
 
 
 def minimum_variance(

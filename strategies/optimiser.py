@@ -83,16 +83,18 @@ class Optimiser:
     def _allowed_sides(self) -> list[Requirement]:
         """Bound every weight: long only, unless the limits or the wanted weights have shorts."""
         policy, held = self._policy, self._situation.held
-        short, allowance = np.zeros(len(held)), policy.limits.short_allowance
+        allowance, most = policy.limits.short_allowance, max(policy.invested, 1.0)
+        lower: Floats = np.zeros(len(held))
         if allowance:
-            short = np.maximum(allowance * policy.limits.exposure, -held) * policy.eligible
+            lower -= np.maximum(allowance * policy.limits.exposure, -held) * policy.eligible
+            most -= lower.min()
         elif allowance is None and self._wanted is not None:
-            short = np.maximum(-self._wanted, -held).clip(0) * policy.eligible
-        most = max(policy.invested, 1.0) + (short.max() if allowance else short.sum())
+            lower -= np.maximum(-self._wanted, -held).clip(0) * policy.eligible
+            most -= lower.sum()
         # Before a large withdrawal is raised, one holding can be more than all that will be left.
-        sides = WeightRange(0.0 - short, np.maximum(most * policy.eligible, held))
+        sides = WeightRange(lower, np.maximum(most * policy.eligible, held))
         found = [Requirement("long only", Priority.STRATEGY, sides)]
-        if allowance is None and self._wanted is not None and short.any():
+        if allowance is None and self._wanted is not None and lower.any():
             # Without it, new shorts would be opened faster than the old ones are covered.
             in_all = Shorted(most=max(Shorted().value(self._wanted), Shorted().value(held)))
             found.append(Requirement("the strategy's shorts", Priority.STRATEGY, in_all))

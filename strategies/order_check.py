@@ -35,9 +35,10 @@ def check_orders(
     if not isfinite(outlay) or np.count_nonzero(situation.priced[stocks]) < len(stocks):
         faults.append("the need for a price")
     is_overspent = state.cash - outlay < situation.terms.cash_buffer - 0.011
-    is_purchase = (orders.shares > 0) & (state.shares[stocks] + orders.shares > 0)
-    if not state.fractional and is_overspent and is_purchase.any():
-        faults.append("the cash buffer")
+    if is_overspent and not state.fractional:
+        is_purchase = (orders.shares > 0) & (state.shares[stocks] + orders.shares > 0)
+        if is_purchase.any():
+            faults.append("the cash buffer")
     if _opens_too_many(situation, policy, stocks, orders):
         faults.append("stocks")
     if not required:

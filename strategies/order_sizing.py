@@ -48,7 +48,7 @@ def size_orders(
         planned = (situation.held - weights)[stocks].clip(0) * situation.base
         bounds[0] = np.where(weights[stocks] == 0, bounds[0], np.minimum(bounds[0], planned))
     shares, prices = state.shares[stocks], state.history.quotes[:, state.day][stocks]
-    money = state.worth, float(state.cash), 1.0 - float(weights.sum())
+    money = state.worth, float(state.cash), 1.0 - float(np.add.reduce(weights))
     rates = tariff.rates_on(-1.0), tariff.rates_on(1.0)
     orders = fractional_orders(weights[stocks], shares, prices, *rates, bounds, *money)
     return stocks, Orders(*orders)
@@ -75,7 +75,8 @@ def _bounds(
     lowest_on_sales: Priority,
 ) -> Floats:
     """Return the most value that may be sold of each stock, and below that the most bought."""
-    bounds = np.full((2, len(stocks)), np.inf)
+    bounds = np.empty((2, len(stocks)))
+    bounds.fill(np.inf)
     if not required:
         return bounds
     held, count = situation.held[stocks], len(weights)

@@ -18,7 +18,6 @@ from hilotrack.portfolio.constraints import Constraints, Infeasible
 from hilotrack.portfolio.covariances import for_problem
 from hilotrack.portfolio.quadratic import WarmStart
 from hilotrack.portfolio.weights import TradingPrice, minimum_variance
-from hilotrack.signals.interval.distance import Kernel
 from hilotrack.signals.risk.interface import RiskModel
 from hilotrack.signals.risk.windowed import index_weights
 from hilotrack.strategies.situation import Situation
@@ -26,7 +25,6 @@ from hilotrack.strategies.views import Views
 
 RELUCTANCE_UNIT, SWAP_UNIT = 0.05, 0.15
 """θ for each unit of the settings `reluctance` and `swap_threshold`."""
-_PLAIN = Kernel()
 
 
 @dataclass
@@ -130,7 +128,7 @@ class Problem:
         """What trading and borrowing cost, as shares of the value traded or borrowed."""
         situation, stocks, constraints = self.situation, self.combination.stocks, self.constraints
         is_stock, first = constraints.is_stock, constraints.is_first_purchase
-        costs, impacts, fees = np.zeros((3, len(is_stock)))
+        costs, impacts = np.zeros(len(is_stock)), np.zeros(len(is_stock))
         size = (1 if first else 0.5) / max(self.max_positions, 1)
         tariff = situation.terms.tariff(situation.history, stocks, situation.day)
         impacts[is_stock] = tariff.impacts * (size * max(situation.state.worth, 0)) ** 0.5
@@ -147,6 +145,7 @@ class Problem:
             taxes = situation.state.tax.taxes(situation.base).among(stocks, len(situation.held))
             price = price._replace(sales=taxes)
         if constraints.may_short:
+            fees = np.zeros(len(is_stock))
             fees[is_stock] = situation.terms.borrowing_rates(situation.history, stocks)
             price = price._replace(borrowing=fees)
         return price
@@ -181,11 +180,11 @@ class Problem:
     def interval_rows(self, stocks: Ints) -> tuple[Floats, Floats]:
         """Return some stocks' and the index's interval returns, centred and stacked."""
         inside, others = self._split(stocks)
-        bounds, index = self.window.arrays.bounds_of(inside)
+        rows, index = self.window.arrays.interval_rows(inside)
         if len(others):
-            more, _ = self.window.outside(others).bounds_of(np.arange(len(others)))
-            bounds = np.concatenate([bounds, more])
-        return _PLAIN.rows(bounds), _PLAIN.rows(index)
+            more, _ = self.window.outside(others).interval_rows(np.arange(len(others)))
+            rows = np.concatenate([rows, more])
+        return rows, index
 
     def _split(self, stocks: Ints) -> tuple[Ints, Ints]:
         """Return the window's stocks among some, and the places in the market of the others."""

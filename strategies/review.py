@@ -75,7 +75,8 @@ class Review:
         self, targets: Floats, readings: Sequence[Reading], withdrawal: float
     ) -> list[Event | Notice]:
         """Return the notices of the orders. `targets` are the weights that were decided on."""
-        situation, found = self._situation, list[Event | Notice]()
+        situation = self._situation
+        found: list[Event | Notice] = []
         if situation.request.lag:
             found += self._lapsed(targets)
         if not situation.state.fractional:

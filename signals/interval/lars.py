@@ -15,6 +15,7 @@ from hilotrack.core.kernels import compiled
 
 _TINY = 1e-11
 _TIE = 1e-10  # correlations within this share of the level are equal but for rounding
+_UNKNOWN = np.zeros((0, 0))
 
 
 class Path(NamedTuple):
@@ -31,18 +32,21 @@ def lasso_path(
     scale: Floats,
     most_active: int | None = None,
     floor: float = 0.0,
+    moments: Floats | None = None,
 ) -> Path:
     """Follow the path to its end, or to the first knot with `most_active` or at or below `floor`.
 
     `columns` has a row for each regressor. One that is a combination of the active ones is passed
     over, and so is one whose scale is zero. Of regressors that tie, the first enters: on a few
-    dates many are copies of each other, and rounding must not choose among them.
+    dates many are copies of each other, and rounding must not choose among them. `moments` is X′X,
+    if that is at hand.
     """
     room = min(columns.shape) if most_active is None else min(most_active, *columns.shape)
     levels = np.zeros(10 * room + 10)
     coefficients = np.empty((len(levels), len(columns)))
     knots = _follow(
         np.ascontiguousarray(columns, float),
+        _UNKNOWN if moments is None else moments,
         np.array(target, float),
         np.array(scale, float),
         np.zeros((room + 1, len(columns))),
@@ -60,6 +64,7 @@ def lasso_path(
 @compiled
 def _follow(
     columns: Floats,
+    moments: Floats,
     target: Floats,
     scale: Floats,
     gram: Floats,
@@ -87,7 +92,7 @@ def _follow(
     while level > max(_TINY * levels[0], floor) and knot + 1 < len(levels):
         turned = entering < 0 or knot == 0
         if entering >= 0:
-            products = np.dot(columns, columns[entering])
+            products = moments[entering] if len(moments) else np.dot(columns, columns[entering])
             for j in range(count):
                 gram[size, j] = products[j] * scale[j] * scale[entering]
             active[size] = entering

@@ -18,8 +18,8 @@ def turbulence(history: History, stocks: Ints, day: int, train: int) -> float:
     """Return the factor on a predicted error, from some stocks' `train` days up to `day`."""
     levels = _levels(history.range_variances, stocks, day + 1 - train, day + 1)
     recent = _RECENT_DAYS * history.periods_per_year / 252
-    usual = levels @ recency(train, _LONG_HALF_LIFE)
-    return float(levels @ recency(train, recent) / usual) ** 0.25 if usual > 0 else 1.0
+    usual = recency(train, _LONG_HALF_LIFE).dot(levels)
+    return float(recency(train, recent).dot(levels) / usual) ** 0.25 if usual > 0 else 1.0
 
 
 @vectorised
