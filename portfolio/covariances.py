@@ -6,14 +6,15 @@ from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.covariance import Covariance
 from hilotrack.core.rows import entries, weighted_rows
 
-_ALWAYS_WHOLE, _NEVER_WHOLE = 128, 1000
-"""Assets. Between the two, S is formed if a fifth of its rows would be anyway."""
+_SMALL, _MODEST = 128, 512
+"""Assets. Forming all of S costs as much as half of its rows, but is shared by all the problems of
+a window. So a small market always has it, and a modest one if a fifth of its rows are needed."""
 _FEW_ROWS = 100
 
 
 def for_problem(model: Covariance, positions: int) -> Covariance:
     """Return a risk model in the form that is quickest for sets of so many positions."""
-    if len(model.diagonal) <= min(max(5 * positions, _ALWAYS_WHOLE), _NEVER_WHOLE):
+    if len(model.diagonal) <= max(_SMALL, min(5 * positions, _MODEST), 2 * positions):
         return model.whole
     return KeptRows(model)
 

@@ -25,8 +25,9 @@ from hilotrack.portfolio.swaps import NONE, Move, Scores, Tableau
 from hilotrack.portfolio.weights import FREE, TradingPrice
 
 _LEAST_GAIN = 1e-9
-_MOST_SWAPS = 150_000
-"""Holdings times outsiders. Beyond that, only the most promising outsiders are considered."""
+_MANY_HOLDINGS, _ENTRANTS = 200, 300
+"""With so many holdings, each is small, and the gradient tells which outsiders are worth scoring.
+At least this many of them are shortlisted."""
 
 
 class Search:
@@ -71,12 +72,13 @@ class Search:
         outsiders = np.count_nonzero(self._is_allowed) - len(largest)
         if not outsiders and len(largest) <= self._room and self._exact:
             return largest  # there is nothing to choose
-        if len(largest) * outsiders > _MOST_SWAPS:
+        size = max(self._room, len(largest)) + max(_ENTRANTS, self._room // 2)
+        if len(largest) >= _MANY_HOLDINGS and len(largest) + outsiders > 2 * size:
             with suppress(Infeasible):
-                return self._on_shortlist(largest)._improved(largest)
+                return self._on_shortlist(largest, size)._improved(largest)
         return self._improved(largest)
 
-    def _on_shortlist(self, holdings: Ints) -> "Search":
+    def _on_shortlist(self, holdings: Ints, size: int) -> "Search":
         """Keep the outsiders that would cut the variance most, if bought at the holdings' cost."""
         weights = self._held[holdings]
         gradient = self._risk.product(holdings, weights)
@@ -84,8 +86,6 @@ class Search:
         promise = (usual - gradient) / np.sqrt(self._risk.diagonal)
         promise[holdings] = promise[self._fixed] = np.inf
         promise[~self._is_allowed] = -np.inf
-        entrants = max(_MOST_SWAPS // len(holdings), self._room // 2)
-        size = max(self._room, len(holdings)) + entrants
         shortlist = np.sort(np.argsort(-promise, kind="stable")[:size])
         is_listed, stated = np.bincount(shortlist, minlength=len(promise)), self._capped
         lower, upper = stated.lower * is_listed, stated.upper * is_listed
@@ -210,7 +210,9 @@ class Search:
                 self._settled(tableau)
             if moves == most:
                 break
-            move = self._best_move(tableau, swaps)
+            # Where a first purchase has room, an addition nearly always gains more than a swap.
+            is_filling = tableau.size < self._room and self._constraints.is_first_purchase
+            move = self._best_move(tableau, swaps and not (is_filling and self._exact))
             if move.score >= -_LEAST_GAIN * before:
                 break
         with suppress(Infeasible):
@@ -267,7 +269,7 @@ class Search:
             leaving[self._is_fixed[members] | (sold > max(room, 0) + TOLERANCE)] = np.inf
         leaving[-1] = 0 if tableau.size < self._room else np.inf
         bounds = constraints.lower, constraints.upper
-        return tableau.scores(bounds, held, prices, leaving, self._taxes, self._zeros)
+        return tableau.scores(bounds, held, prices, leaving, self._taxes, self._zeros, swaps)
 
     def _leaving(self, tableau: Tableau, prices: Floats) -> Floats:
         return tableau.leaving(self._held, prices, 2 * self._cap_price)

@@ -91,11 +91,11 @@ class Tableau:
         self.members, self.weights = state.members, state.weights
         self._variance: float | None = None
 
+        across = risk.across(chosen, outsiders[:count])
         # A constant added to S changes no optimum, and keeps a perfect tracker well conditioned.
         block = risk.block(chosen)
         block += self._unit
         _border(state.inverse, state.weights, upper_inverse(block), self._unit, budget)
-        across = risk.across(chosen, outsiders[:count])
         np.matmul(state.inverse[:, : self.size], across, out=state.hedges[:, :count])
         _hedge(state, across, self._unit, budget)
 
@@ -143,15 +143,16 @@ class Tableau:
         leaving: Floats,
         taxes: Floats,
         borrowing: Floats,
+        swaps: bool = True,
     ) -> Scores:
         """Give each move's change in variance, plus the price of its trades.
 
         A slot's member is given up at the price `leaving`, and an asset is taken in at the price
         `buying` for each unit. An asset costs its `taxes` for as long as it is out of the set, and
-        `borrowing` for each unit that it enters short.
+        `borrowing` for each unit that it enters short. Without `swaps`, only additions are scored.
         """
         outsiders = self._state.outsiders.copy()
-        table = np.empty((len(self.members), len(outsiders) + 1))
+        table = np.empty((len(self.members) if swaps else 1, len(outsiders) + 1))
         prices = held, buying, leaving, taxes, borrowing
         _score(self._state, table, *bounds, *prices, _LEAST_UNHEDGED * self._unit)
         return Scores(table, outsiders)
@@ -376,8 +377,8 @@ def _score(
         entries[column] = -taxes[asset] if may_enter else np.inf
     for member in members:
         size += member != NONE
-    for slot in range(last + 1):
-        row, member, weight = scores[slot], members[slot], weights[slot]
+    for place, slot in enumerate(range(last + 1 - len(scores), last + 1)):
+        row, member, weight = scores[place], members[slot], weights[slot]
         if leaving[slot] == np.inf or (member == NONE and slot < last):
             for column in range(count + 1):
                 row[column] = np.inf

@@ -11,7 +11,7 @@ import numpy as np
 
 from hilotrack.core.arrays import Floats, Ints
 from hilotrack.core.errors import RunError
-from hilotrack.core.kernels import compiled
+from hilotrack.core.kernels import compiled, vectorised
 
 _TINY = 1e-11
 _TIE = 1e-10  # correlations within this share of the level are equal but for rounding
@@ -79,7 +79,7 @@ def _follow(
     correlation = np.dot(columns, target)
     active, state = np.zeros(room + 1, np.int64), np.zeros(count, np.int64)
     free, used, dependent = 0, 1, 2
-    direction, slope = np.zeros(room + 1), np.zeros(count)
+    direction = np.zeros(room + 1)
     size, entering, level = 0, -1, 0.0
     for j in range(count):
         correlation[j] *= scale[j]
@@ -105,11 +105,7 @@ def _follow(
         for i in range(size):
             direction[i] = 1.0 if correlation[active[i]] > 0 else -1.0
         _solve(factor, direction, size)
-        for j in range(count):
-            slope[j] = 0.0
-        for i in range(size):
-            for j in range(count):
-                slope[j] += direction[i] * gram[i, j]
+        slope = np.dot(direction[:size], gram[:size])
 
         step, entering, leaving = level, -1, -1
         margin = _TIE * level
@@ -146,13 +142,13 @@ def _follow(
                 active[i] = active[i + 1]
                 for j in range(count):
                     gram[i, j] = gram[i + 1, j]
-                _extend(factor, gram, active, i)
+            _remove(factor, leaving, size)
         elif size >= most_active and step > 0:
             break
     return knot + 1
 
 
-@compiled
+@vectorised
 def _extend(factor: Floats, gram: Floats, active: Ints, row: int) -> bool:
     """Compute one more row of the Cholesky factor. False if that regressor adds nothing."""
     own = gram[row, active[row]]
@@ -168,13 +164,30 @@ def _extend(factor: Floats, gram: Floats, active: Ints, row: int) -> bool:
 
 
 @compiled
+def _remove(factor: Floats, row: int, size: int) -> None:
+    """Take a regressor out of the Cholesky factor, which then has `size` rows, by rotations."""
+    cosines, sines = np.zeros(size), np.zeros(size)
+    for i in range(row, size):
+        for j in range(i + 2):
+            factor[i, j] = factor[i + 1, j]
+        for j in range(row, i + 1):
+            left, right = factor[i, j], factor[i, j + 1]
+            if j == i:
+                length = np.hypot(left, right)
+                cosines[j], sines[j] = left / length, right / length
+            factor[i, j] = cosines[j] * left + sines[j] * right
+            factor[i, j + 1] = cosines[j] * right - sines[j] * left
+
+
+@vectorised
 def _solve(factor: Floats, values: Floats, size: int) -> None:
     """Solve LL′x = values in place."""
     for i in range(size):
+        value = values[i]
         for j in range(i):
-            values[i] -= factor[i, j] * values[j]
-        values[i] /= factor[i, i]
+            value -= factor[i, j] * values[j]
+        values[i] = value / factor[i, i]
     for i in range(size - 1, -1, -1):
-        for j in range(i + 1, size):
-            values[i] -= factor[j, i] * values[j]
-        values[i] /= factor[i, i]
+        value = values[i] = values[i] / factor[i, i]
+        for j in range(i):
+            values[j] -= factor[i, j] * value

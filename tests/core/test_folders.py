@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from hilotrack import InputError, RunError
 from hilotrack.core import atomic
-from hilotrack.core.folders import read_manifest, write_folder
+from hilotrack.core.folders import create_folders, intact_files, read_manifest, write_folder
 from hilotrack.core.text import as_text, column_kinds, csv_bytes, from_text, read_saved_csv
 
 OLD, NEW = {"a.csv": b"old a", "b.csv": b"old b"}, {"a.csv": b"new a", "c.csv": b"new c"}
@@ -188,3 +188,21 @@ def test_tables_read_back_exactly(tmp_path):
     (tmp_path / "t.csv").write_bytes(csv_bytes(table))
     back = read_saved_csv(tmp_path / "t.csv", column_kinds(table))
     pd.testing.assert_frame_equal(back, table, check_exact=True)
+
+
+def test_many_new_folders_are_written_together_and_an_existing_one_is_left(tmp_path):
+    write_folder(tmp_path / "7", OLD, "run")
+    folders = {tmp_path / str(number): (NEW, {"number": number}) for number in range(70)}
+    assert set(create_folders(folders, "run")) == folders.keys() - {tmp_path / "7"}
+    assert intact_files(tmp_path / "7") == OLD and intact_files(tmp_path / "69") == NEW
+    assert read_manifest(tmp_path / "69")["number"] == 69
+    assert len(list(tmp_path.iterdir())) == 70
+
+
+def test_folders_that_cannot_reach_the_disk_do_not_appear(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    assert create_folders({tmp_path / name: (NEW, {}) for name in "ab"}, "run") == []
+    assert not list(tmp_path.iterdir())

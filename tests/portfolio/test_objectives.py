@@ -67,3 +67,13 @@ def test_each_loss_trades_only_what_is_worth_its_price(loss, level):
     ours = minimum_loss(loss, ACTIVE, CHOSEN, replace(CAPPED, held=held), price)
     np.testing.assert_allclose(ours, best.value, atol=1e-4)
     assert 0 < np.count_nonzero(np.abs(ours - held) > 1e-5) < 6
+
+
+@pytest.mark.parametrize("loss", ["downside", "huber-downside"])
+def test_with_more_stocks_than_days_there_is_no_downside_and_the_weights_stay_spread(loss):
+    active = np.random.default_rng(1).normal(size=(120, 40))
+    limits = Constraints(np.zeros(120), np.ones(120), np.zeros(120))
+    weights = minimum_loss(loss, active, np.arange(120), limits)
+    assert (weights @ active).min() > -1e-5
+    assert np.count_nonzero(weights) > 80
+    assert weights.min() >= 0 and weights.sum() == pytest.approx(1, abs=1e-9)

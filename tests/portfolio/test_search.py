@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import nnls
 
+import hilotrack as ht
 from hilotrack.core.covariance import DenseCovariance
 from hilotrack.portfolio.constraints import Constraints, Infeasible
 from hilotrack.portfolio.feasibility import feasible_set
@@ -16,6 +17,7 @@ from hilotrack.portfolio.search import Search
 from hilotrack.portfolio.subset import best_subset
 from hilotrack.portfolio.swaps import Tableau
 from hilotrack.portfolio.weights import TradingPrice
+from hilotrack.signals.risk.windowed import RangeRisk
 
 
 class Dense(DenseCovariance):
@@ -159,3 +161,22 @@ def test_the_search_ends_under_tax(seed, monkeypatch):
     monkeypatch.setattr(Search, "_single_move", watched)
     price = TradingPrice(0.0, np.full(14, 1e-3), sales=taxes)
     assert len(Search(risk, replace(long_only(14), held=held), 10, price).improve()) <= 10
+
+
+def test_a_shortlist_of_a_wide_market_does_as_well_as_all_of_it():
+    market = ht.simulate_market(1400, 330, seed=3)
+    before = ht.Tracker(stocks=210)(market.window(market.dates[260]), pd.Series(dtype=float))
+    window = market.window()
+    risk = RangeRisk().on_window(window, cash=False)
+    held = before.reindex(window.tickers, fill_value=0.0).to_numpy()
+    limits = replace(long_only(len(held)), held=held / held.sum())
+    search = Search(risk, limits, 210, TradingPrice(0.05, np.zeros(len(held))))
+
+    def variance(chosen):
+        weights = minimise(matrix := risk.block(chosen), chosen, limits).weights
+        return weights @ matrix @ weights
+
+    holdings = search.largest_holdings()
+    ours, of_all = variance(search.improve()), variance(search._improved(holdings))
+    assert ours < 0.9 * variance(holdings)
+    assert ours < 1.02 * of_all

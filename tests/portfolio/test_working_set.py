@@ -38,3 +38,15 @@ def test_an_answer_outside_its_bounds_is_not_a_solution(monkeypatch, answer):
     )
     with pytest.raises(Infeasible):
         best_steps(*problem)
+
+
+def test_a_solver_that_gives_up_on_a_degenerate_point_is_given_more_patience(monkeypatch):
+    real = daqp.solve
+
+    def impatient(*problem, **options):
+        return real(*problem, **options) if "cycle_tol" in options else (None, None, -2, {})
+
+    monkeypatch.setattr(daqp, "solve", impatient)
+    moves = Moves(np.arange(2), np.zeros(2), np.zeros(2), np.ones(2), np.ones((1, 2)))
+    steps, _ = best_steps(np.eye(2), moves, np.arange(2), np.ones(1), np.ones(1))
+    assert steps == pytest.approx([0.5, 0.5])

@@ -8,6 +8,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import hilotrack as ht
 from hilotrack.market.benchmark.nonnegative import fitted_share, least_norm
+from hilotrack.market.benchmark.prior import median
 from hilotrack.portfolio.covariances import KeptRows, Shortlisted
 from hilotrack.signals.risk import model
 from hilotrack.signals.risk.estimator import RangeRiskModel
@@ -156,3 +157,10 @@ def test_one_stocks_odd_volume_does_not_mislead_much(wide, factor, rank):
 def test_the_predicted_error_is_right_at_every_size(stocks):
     summary = ht.track(ht.simulate_market(240, 900, seed=3), stocks=stocks, lag=0).summary()
     assert 0.8 < summary["tracking_error"] / summary["predicted_tracking_error"] < 1.2
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 10, 101])
+def test_the_median_is_that_of_a_sort_even_with_ties(count):
+    for seed in range(20):
+        values = np.random.default_rng(seed).integers(5, size=count).astype(float)
+        assert median(values) == np.sort(values)[count // 2]
