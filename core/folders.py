@@ -71,7 +71,8 @@ def create_folders(
 ) -> list[Path]:
     """Write many new folders with one wait for the disk, and return those that were written.
 
-    Each has its files, and what its manifest says about them. The others are for `write_folder`.
+    Each has its files, and what its manifest says about them. After a failure none is returned:
+    `write_folder` then says why, and leaves those that are whole as they are.
     """
     new = {
         folder: _with_manifest(files, command, about)[0]
@@ -245,20 +246,23 @@ def _fill(folders: Mapping[Path, Mapping[str, bytes]]) -> None:
 
 def _create(folders: Mapping[Path, Mapping[str, bytes]]) -> list[Path]:
     """Create each folder in one step. Return all but those to which another run got first."""
-    staged, created = {folder: hidden_sibling(folder, "scrap") for folder in folders}, []
+    staged = {folder: hidden_sibling(folder, "scrap") for folder in folders}
     try:
         _fill({staged[folder]: files for folder, files in folders.items()})
-        for folder in folders:
-            staged[folder].rename(folder)
-            created.append(folder)
-            del staged[folder]
-    except OSError:
-        if not all(folder.exists() for folder in staged):
-            raise
+        return [folder for folder in folders if _moved(staged[folder], folder)]
     finally:
-        for staging in staged.values():
+        for staging in filter(Path.exists, staged.values()):
             shutil.rmtree(staging, ignore_errors=True)
-    return created
+
+
+def _moved(staging: Path, folder: Path) -> bool:
+    try:
+        staging.rename(folder)
+    except OSError:
+        if not folder.exists():
+            raise
+        return False
+    return True
 
 
 def _replace(folder: Path, files: Mapping[str, bytes], old: list[str]) -> None:

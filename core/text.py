@@ -46,7 +46,7 @@ def csv_bytes(table: pd.DataFrame | Mapping[str, Any]) -> bytes:
 def _cells(values: np.ndarray) -> list[str]:
     if not len(values):
         return []
-    if values.dtype.kind in "fiu":  # in a twentieth of the time that `repr` takes for each
+    if values.dtype.kind in "iu" or values.dtype == float:  # far quicker than `repr` for each
         text = to_json(values.tolist()).decode()[1:-1]
         if not np.isfinite(values).all():
             text = text.replace("NaN", "").replace("Infinity", "inf")
@@ -122,7 +122,8 @@ def json_text(data: Mapping[str, Any]) -> str:
 
 
 def _plain(value: Any) -> Any:
-    if type(value) is dict and _PLAIN.issuperset(map(type, (*value, *value.values()))):
+    has_plain_keys = type(value) is dict and set(map(type, value)) == {str}
+    if has_plain_keys and _PLAIN.issuperset(map(type, value.values())):
         return value
     if isinstance(value, Mapping):
         return {

@@ -68,18 +68,23 @@ class Shortlisted(Covariance):
 
     def __init__(self, risk: Covariance, shortlist: Ints) -> None:
         self.diagonal, self._shortlist = risk.diagonal, shortlist
-        self._matrix, self._places = risk.block(shortlist), np.zeros(len(risk.diagonal), int)
+        self._matrix, self._places = risk.block(shortlist), np.full(len(risk.diagonal), -1)
         self._places[shortlist] = np.arange(len(shortlist))
 
     def rows(self, stocks: Ints) -> Floats:
-        return self._spread(self._matrix[self._places[stocks]])
+        return self._spread(self._matrix[self._listed(stocks)])
 
     def across(self, stocks: Ints, others: Ints) -> Floats:
-        return entries(self._matrix, self._places[stocks], self._places[others])
+        return entries(self._matrix, self._listed(stocks), self._listed(others))
 
     def product(self, stocks: Ints, weights: Floats) -> Floats:
-        places = self._places[stocks]
+        places = self._listed(stocks)
         return self._spread(weighted_rows(self._matrix, places, weights, 0, len(self._matrix)))
+
+    def _listed(self, stocks: Ints) -> Ints:
+        places = self._places[stocks]
+        assert (places >= 0).all()
+        return places
 
     def _spread(self, values: Floats) -> Floats:
         spread = np.zeros((*values.shape[:-1], len(self.diagonal)))

@@ -53,7 +53,7 @@ def newton_steps(
             solved = solved.T
         if not _step(free, binding, right, solved, moves.rows, sums, values):
             continue
-        if _is_optimal(matrix, moves, sums, steps, values):
+        if _is_optimal(moves, sums, values, _add_up(matrix, moves.assets, values, steps)):
             return steps, multipliers
     return None
 
@@ -72,6 +72,7 @@ def _relax(
     (assets, slopes, low, high, rows), (least, most, multipliers) = moves, sums
     count, sums_count = len(matrix), len(rows)
     totals, penalties, prices = np.zeros(sums_count), np.zeros(sums_count), np.zeros(sums_count)
+    # The pieces of an asset form a chain, which ends in -1.
     first_piece, next_piece = np.zeros(count, np.int64), np.zeros(len(assets), np.int64)
     for asset in range(count):
         first_piece[asset] = -1
@@ -195,7 +196,7 @@ def _step(
             factor = system[place, pivot] / system[pivot, pivot] * (place != pivot)
             for other in range(pivot, count + 1):
                 system[place, other] -= factor * system[pivot, other]
-    for place in range(count):
+    for place in range(count):  # a change of over 1, or of NaN, means that the sums cannot be met
         if not abs(system[place, count]) <= abs(system[place, place]):
             return False
     for variable, piece in enumerate(free):
@@ -209,16 +210,9 @@ def _step(
 
 
 @vectorised
-def _is_optimal(
-    matrix: Floats,
-    moves: Moves,
-    sums: _Sums,
-    steps: Floats,
-    values: Floats,
-) -> bool:
-    """Add up the steps, and tell whether they meet the optimality conditions."""
+def _is_optimal(moves: Moves, sums: _Sums, values: Floats, pull: Floats) -> bool:
+    """Tell whether the values meet the optimality conditions. `pull` is from `_add_up`."""
     (assets, slopes, low, high, rows), (least, most, multipliers) = moves, sums
-    pull = _add_up(matrix, assets, values, steps)
     for piece, asset in enumerate(assets):
         gradient = slopes[piece] + pull[asset]
         for row in range(len(rows)):

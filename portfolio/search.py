@@ -25,6 +25,7 @@ from hilotrack.portfolio.swaps import NONE, Move, Scores, Tableau
 from hilotrack.portfolio.weights import FREE, TradingPrice
 
 _LEAST_GAIN = 1e-9
+_FEW_ENTERED = 0.15
 _MANY_HOLDINGS, _ENTRANTS = 200, 300
 """With so many holdings, each is small, and the gradient tells which outsiders are worth scoring.
 At least this many of them are shortlisted."""
@@ -72,25 +73,32 @@ class Search:
         outsiders = np.count_nonzero(self._is_allowed) - len(largest)
         if not outsiders and len(largest) <= self._room and self._exact:
             return largest  # there is nothing to choose
-        size = max(self._room, len(largest)) + max(_ENTRANTS, self._room // 2)
-        if len(largest) >= _MANY_HOLDINGS and len(largest) + outsiders > 2 * size:
+        entrants = max(_ENTRANTS, self._room // 2)
+        is_wide = outsiders > max(self._room, len(largest)) + 2 * entrants
+        if is_wide and len(largest) >= _MANY_HOLDINGS:
             with suppress(Infeasible):
-                return self._on_shortlist(largest, size)._improved(largest)
+                chosen = self._on_shortlist(largest, entrants)._improved(largest)
+                # After many changes, the list no longer tells which outsiders are of use.
+                if np.count_nonzero(self._held[chosen] == 0) <= _FEW_ENTERED * entrants:
+                    return chosen
         return self._improved(largest)
 
-    def _on_shortlist(self, holdings: Ints, size: int) -> "Search":
-        """Keep the outsiders that would cut the variance most, if bought at the holdings' cost."""
-        weights = self._held[holdings]
-        gradient = self._risk.product(holdings, weights)
-        usual = np.average(gradient[holdings], weights=weights)
-        promise = (usual - gradient) / np.sqrt(self._risk.diagonal)
-        promise[holdings] = promise[self._fixed] = np.inf
-        promise[~self._is_allowed] = -np.inf
-        shortlist = np.sort(np.argsort(-promise, kind="stable")[:size])
-        is_listed, stated = np.bincount(shortlist, minlength=len(promise)), self._capped
+    def _on_shortlist(self, holdings: Ints, entrants: int) -> "Search":
+        """Keep the outsiders that promise most, where the holdings have their best weights."""
+        start, stated = self.filled_with(holdings), self._capped
+        solution, _ = self._solve(start, self._constraints)
+        slopes = self._risk.product(start, solution.weights)
+        slopes += solution.multipliers @ stated.totals[0]
+        promise = np.where(self._is_allowed, -slopes / np.sqrt(self._risk.diagonal), -np.inf)
+        kept = np.union1d(start, holdings)
+        promise[kept] = np.inf
+        shortlist = np.sort(np.argsort(-promise, kind="stable")[: len(kept) + entrants])
+        is_listed = np.bincount(shortlist, minlength=len(promise))
         lower, upper = stated.lower * is_listed, stated.upper * is_listed
         constraints = replace(stated, lower=lower, upper=upper)
-        return Search(Shortlisted(self._risk, shortlist), constraints, self._count, self._price)
+        search = Search(Shortlisted(self._risk, shortlist), constraints, self._count, self._price)
+        search._warm_start = self._warm_start
+        return search
 
     def _improved(self, largest: Ints) -> Ints:
         start = self._start(largest)

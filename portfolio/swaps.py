@@ -188,19 +188,18 @@ def _seat(
     members: Ints, outsiders: Ints, chosen: Ints, is_allowed: Bools, diagonal: Floats
 ) -> tuple[int, float]:
     """Fill the slots and the columns. Return the number of outsiders, and S's mean diagonal."""
-    for column in range(len(outsiders)):
-        outsiders[column] = column if column < len(is_allowed) and is_allowed[column] else NONE
+    is_outsider = is_allowed.copy()
     for slot in range(len(members)):
         members[slot] = NONE
-        if slot < len(chosen):
-            members[slot], outsiders[chosen[slot]] = chosen[slot], NONE
+    for slot, asset in enumerate(chosen):
+        members[slot], is_outsider[asset] = asset, False
+    for column in range(len(outsiders)):
+        outsiders[column] = NONE
     count, total = 0, 0.0
     for asset in range(len(is_allowed)):
         total += diagonal[asset]
-        if outsiders[asset] != NONE:
-            outsiders[asset] = NONE
-            outsiders[count] = asset
-            count += 1
+        if is_outsider[asset]:
+            outsiders[count], count = asset, count + 1
     return count, total / len(is_allowed)
 
 
@@ -291,7 +290,8 @@ def _drop(
     outsiders[column], unhedged[members[slot]], members[slot] = members[slot], 0.0, NONE
     shift, residual = np.zeros(slots), np.zeros(columns)
     for other in range(slots):
-        shift[other], hedges[other, column] = inverse[slot, other], other == slot
+        shift[other] = inverse[slot, other]
+        hedges[other, column] = 1.0 if other == slot else 0.0  # a member is its own hedge
     for each in range(columns):
         residual[each] = -hedges[slot, each]
     amount = weights[slot] / pivot
@@ -332,10 +332,10 @@ def _update(
 
 @vectorised
 def _place_of(asset: int, assets: Ints) -> int:
-    place = 0
-    while assets[place] != asset:
-        place += 1
-    return place
+    for place, each in enumerate(assets):
+        if each == asset:
+            return place
+    raise ValueError("the tableau has no place for the move")
 
 
 @vectorised

@@ -11,7 +11,7 @@ from hilotrack.core.errors import RunError
 from hilotrack.core.kernels import vectorised
 from hilotrack.core.linear import solve
 
-_MOST_STEPS = 200
+_MOST_STEPS, _SETTLED = 200, 1e-9
 
 
 def shrunk(equations: Floats, prior: Floats, strength: float) -> tuple[Floats, float]:
@@ -38,7 +38,7 @@ def least_norm(equations: Floats, ridge: float, gains: Floats) -> Floats:
         else:
             among, positive_gains = _among(gram, gains, is_positive)
             pull = gram.dot(solve(among, ridge, positive_gains))
-        if _has_settled(slack, gains, pull, is_positive):
+        if _update_slack(slack, gains, pull, is_positive) <= _SETTLED:
             return slack
     raise RunError("the estimate of the index weights did not converge")
 
@@ -68,15 +68,15 @@ def _among(gram: Floats, gains: Floats, is_positive: Bools) -> tuple[Floats, Flo
 
 
 @vectorised
-def _has_settled(slack: Floats, gains: Floats, pull: Floats, is_positive: Bools) -> bool:
-    """Fill in and mark the positive slacks. Tell whether those that changed are negligible."""
+def _update_slack(slack: Floats, gains: Floats, pull: Floats, is_positive: Bools) -> float:
+    """Fill in and mark the positive slacks. Return the relative size of those that changed."""
     changed = largest = 0.0
     for stock in range(len(slack)):
         value = gains[stock] - pull[stock]
         if (value > 0) != is_positive[stock]:
             changed += abs(value)
         slack[stock], is_positive[stock], largest = max(value, 0.0), value > 0, max(largest, value)
-    return changed <= 1e-9 * largest
+    return changed / largest
 
 
 @vectorised

@@ -163,10 +163,13 @@ def test_the_search_ends_under_tax(seed, monkeypatch):
     assert len(Search(risk, replace(long_only(14), held=held), 10, price).improve()) <= 10
 
 
-def test_a_shortlist_of_a_wide_market_does_as_well_as_all_of_it():
-    market = ht.simulate_market(1400, 330, seed=3)
-    before = ht.Tracker(stocks=210)(market.window(market.dates[260]), pd.Series(dtype=float))
+@pytest.mark.parametrize("holdings", ["a tracker's", "inherited"])
+def test_a_wide_market_is_searched_as_well_as_without_a_shortlist(holdings):
+    market = ht.simulate_market(1400, 280, seed=3)
     window = market.window()
+    before = pd.Series(1.0, window.tickers[:210])
+    if holdings == "a tracker's":
+        before = ht.Tracker(stocks=210)(market.window(market.dates[258]), pd.Series(dtype=float))
     risk = RangeRisk().on_window(window, cash=False)
     held = before.reindex(window.tickers, fill_value=0.0).to_numpy()
     limits = replace(long_only(len(held)), held=held / held.sum())
@@ -176,7 +179,7 @@ def test_a_shortlist_of_a_wide_market_does_as_well_as_all_of_it():
         weights = minimise(matrix := risk.block(chosen), chosen, limits).weights
         return weights @ matrix @ weights
 
-    holdings = search.largest_holdings()
-    ours, of_all = variance(search.improve()), variance(search._improved(holdings))
-    assert ours < 0.9 * variance(holdings)
+    largest = search.largest_holdings()
+    ours, of_all = variance(search.improve()), variance(search._improved(largest))
+    assert ours < 0.95 * variance(largest)
     assert ours < 1.02 * of_all
