@@ -2,7 +2,8 @@
 
 from bisect import bisect_right
 from collections import defaultdict, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -30,6 +31,8 @@ from hilotrack.strategies.strategy import Strategy
 from hilotrack.strategies.waiting import Rest, carry_out_where_open, resumed
 
 NOMINAL_CAPITAL = 1e6
+_WIDE = 800
+"""Stocks. With fewer, a model's calls are so short that two threads only wait for each other."""
 FIRST_TRADE = "first trade"
 """The reason of the part of the first trade that had to wait. It is no turnover either."""
 
@@ -241,16 +244,44 @@ def simulate(
         for day in run.calendar:
             calendar[day, run.turn(day).train, id(run.market)].append(run)
     failed: set[Run] = set()
-    with one_thread():
-        for day, train, key in progress_bar(sorted(calendar), "Windows", progress):
-            due = calendar[day, train, key]
-            window = Window(due[0].market, day, train)
+    turns = [(day, train, calendar[day, train, key]) for day, train, key in sorted(calendar)]
+    with one_thread(), ThreadPoolExecutor(1) as helper:
+        for window, due in progress_bar(_windows(turns, helper), "Windows", progress, len(turns)):
             for run in due:
                 try:
                     if run not in failed:
-                        run.decide(day, window)
+                        run.decide(window.day, window)
                 except Exception as error:
                     if on_error is None:
                         raise
                     failed.add(run)
                     on_error(run, error)
+
+
+def _windows(
+    turns: Sequence[tuple[int, int, list[Run]]], helper: Executor
+) -> Iterator[tuple[Window, list[Run]]]:
+    """Yield each turn's window. In a wide market, the `helper` meanwhile prepares the next one."""
+    earlier = None
+    for day, train, due in turns:
+        window = Window(due[0].market, day, train)
+        job = helper.submit(_prepare, window, due) if len(window.names) >= _WIDE else None
+        if earlier:
+            yield _when_ready(*earlier)
+        earlier = window, due, job
+    if earlier:
+        yield _when_ready(*earlier)
+
+
+def _prepare(window: Window, due: list[Run]) -> None:
+    with one_thread():
+        for run in due:
+            run.turn(window.day).strategy.fit_ahead(window)
+
+
+def _when_ready(
+    window: Window, due: list[Run], job: Future[None] | None
+) -> tuple[Window, list[Run]]:
+    if job is not None:
+        wait([job])  # if it failed, the decision meets the same error, and reports it
+    return window, due

@@ -258,6 +258,8 @@ class History:
     @cached_property
     def dividend_yields(self) -> Floats:
         """The part of each return that the quoted price, with splits undone, does not show."""
+        if self._close is None and not self.split_ratios:
+            return np.zeros(self.returns.shape)  # which takes no memory until it is written
         splits = defaultdict(list)
         for (stock, day), ratio in self.split_ratios.items():
             splits[stock].append((day, ratio))

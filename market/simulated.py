@@ -71,10 +71,14 @@ def simulate_market(
         common, own = np.exp(log_volatility[0]), np.exp(0.6 * log_volatility[1:])
         shocks = random.standard_normal((len(_STEP_SHARES), 1 + len(_SECTORS) + stocks))
         shocks *= np.sqrt(_STEP_SHARES)[:, None]
-        moves = 0.008 * common * beta * shocks[:, :1] + np.sqrt(common) * (
-            0.006 * shocks[:, 1 + sector] + own_risk * own * shocks[:, -stocks:]
-        )
-        growth = np.exp(np.cumsum(moves + 0.0002 * _STEP_SHARES[:, None], axis=0))
+        moves = own_risk * own * shocks[:, -stocks:]
+        moves += (0.006 * shocks[:, 1 : 1 + len(_SECTORS)]).take(sector, axis=1)
+        moves *= np.sqrt(common)
+        moves += 0.008 * common * beta * shocks[:, :1]
+        moves += 0.0002 * _STEP_SHARES[:, None]
+        for step in range(1, len(moves)):  # several times as quick as cumsum along this axis
+            moves[step] += moves[step - 1]
+        growth = np.exp(moves, out=moves)
         value = shares * price * members[:, max(day - 1, 0)]
         index[day] = _bar(level * (growth @ value) / value.sum())
         bars[:, :, day] = _bar(price * growth)

@@ -30,6 +30,7 @@ class KeptRows(Covariance):
         self._model, self.diagonal = model, model.diagonal
         self._places = np.full(len(model.diagonal), -1)
         self._rows, self._count = np.empty((0, len(model.diagonal))), 0
+        self._last_block: Shortlisted | None = None
 
     def rows(self, stocks: Ints) -> Floats:
         places = self._places_of(stocks)
@@ -40,7 +41,11 @@ class KeptRows(Covariance):
         return entries(self._rows, places, others)
 
     def block(self, stocks: Ints) -> Floats:
-        return self._model.block(stocks) if self._lacks_many(stocks) else super().block(stocks)
+        if not self._lacks_many(stocks):
+            return super().block(stocks)
+        if self._last_block is None or not self._last_block.has(stocks):
+            self._last_block = Shortlisted(self._model, stocks)
+        return self._last_block.block(stocks)
 
     def product(self, stocks: Ints, weights: Floats) -> Floats:
         if self._lacks_many(stocks):
@@ -81,10 +86,13 @@ class Shortlisted(Covariance):
         places = self._listed(stocks)
         return self._spread(weighted_rows(self._matrix, places, weights, 0, len(self._matrix)))
 
+    def has(self, stocks: Ints) -> bool:
+        """Tell whether some assets are all on the shortlist."""
+        return bool((self._places[stocks] >= 0).all())
+
     def _listed(self, stocks: Ints) -> Ints:
-        places = self._places[stocks]
-        assert (places >= 0).all()
-        return places
+        assert self.has(stocks)
+        return self._places[stocks]
 
     def _spread(self, values: Floats) -> Floats:
         spread = np.zeros((*values.shape[:-1], len(self.diagonal)))

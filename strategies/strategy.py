@@ -85,6 +85,9 @@ class Strategy(Settings):
         window.events += found
         return as_series(weights)
 
+    def fit_ahead(self, window: Window) -> None:
+        """Fit models that a window keeps, ahead of its decision and perhaps on another thread."""
+
     @property
     def fits_risk_model(self) -> bool:
         """Whether each decision fits a risk model, which then predicts its error at no cost."""

@@ -19,7 +19,7 @@ from hilotrack.portfolio.limits import Limits
 from hilotrack.portfolio.priorities import Priority
 from hilotrack.portfolio.stated_limits import StatedLimits
 from hilotrack.signals.risk.interface import RiskModel
-from hilotrack.signals.risk.windowed import index_weights
+from hilotrack.signals.risk.windowed import RangeRisk, index_weights
 from hilotrack.strategies.optimiser import Optimiser, Trial
 from hilotrack.strategies.presets import FLAT_SETTINGS, PRESETS, composed
 from hilotrack.strategies.problem import Selector, Weighter
@@ -135,6 +135,11 @@ class Tracker(Strategy):
         if self.trade_above and not self.weighter.invests_all:
             raise InputError("trade_above needs fully invested weights. Choose another objective.")
         return super().prepared(market)
+
+    def fit_ahead(self, window: Window) -> None:
+        # A user's model may keep state, or not be safe on another thread.
+        if self.fits_risk_model and isinstance(self.risk_model, RangeRisk):
+            self.risk_model.on_window(window.without_events(), cash=self.limits.max_cash > 0)
 
     def never_sold(self, market: Market) -> set[str]:
         return self.limits.never_sold(tuple(market.history.places))
