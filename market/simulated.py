@@ -28,6 +28,7 @@ _SECTORS = (
     "Utilities",
 )
 _STEP_SHARES = np.array([0.2] + [0.1] * 8)  # of a day's variance; the first step is the night
+_STORED_TOGETHER = 32  # days: one alone would touch a line of memory for each price
 _RESERVE_SHARE = 0.15
 _MEDIAN_MARKET_VALUE = 2e10
 _DAILY_TURNOVER, _USUAL_RANGE = 0.006, 0.02  # of the shares outstanding; of the price
@@ -64,7 +65,7 @@ def simulate_market(
 
     bars = np.empty((4, stocks, days))
     index = np.empty((days, 4))
-    level = 1000.0
+    level, recent = 1000.0, []
     log_volatility = np.zeros(1 + stocks)
     for day in range(days):
         log_volatility = 0.97 * log_volatility + 0.08 * random.standard_normal(1 + stocks)
@@ -81,8 +82,11 @@ def simulate_market(
         growth = np.exp(moves, out=moves)
         value = shares * price * members[:, max(day - 1, 0)]
         index[day] = _bar(level * (growth @ value) / value.sum())
-        bars[:, :, day] = _bar(price * growth)
-        price, level = bars[3, :, day], index[day, 3]
+        recent.append(_bar(price * growth))
+        price, level = recent[-1][3], index[day, 3]
+        if len(recent) == _STORED_TOGETHER or day == days - 1:
+            bars[:, :, day + 1 - len(recent) : day + 1] = np.array(recent).transpose(1, 2, 0)
+            recent.clear()
     bars[:, ~listed] = np.nan
 
     dates = pd.bdate_range(end="2024-12-31", periods=days, name="date", unit="us")

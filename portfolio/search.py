@@ -43,6 +43,8 @@ class Search:
         self._room = constraints.most_assets(count)
         self._fixed, self._is_allowed = constraints.in_every_set, constraints.upper > 0
         self._held = np.maximum(constraints.held, 0) * self._is_allowed
+        self._known: tuple[Ints, Solution] | None = None
+        """A set that has been solved already."""
         self._cap_price, self._zeros = 0.0, np.zeros(len(self._held))
         self._taxes = self._zeros if price.sales is None else price.sales.cost(self._held)
         """What selling the whole of each position costs."""
@@ -97,7 +99,7 @@ class Search:
         lower, upper = stated.lower * is_listed, stated.upper * is_listed
         constraints = replace(stated, lower=lower, upper=upper)
         search = Search(Shortlisted(self._risk, shortlist), constraints, self._count, self._price)
-        search._warm_start = self._warm_start
+        search._warm_start, search._known = self._warm_start, (start, solution)
         return search
 
     def _improved(self, largest: Ints) -> Ints:
@@ -260,7 +262,10 @@ class Search:
             while tableau.weights[least := int(tableau.weights.argmin())] < 0:
                 tableau.move(least, NONE)
         else:
-            found = self._solve(tableau.chosen, self._constraints)[0]
+            if self._known and np.array_equal(self._known[0], tableau.chosen):
+                found = self._known[1]
+            else:
+                found = self._solve(tableau.chosen, self._constraints)[0]
             tableau.stand_at(found.weights, found.multipliers @ self._constraints.totals[0])
         return tableau
 
