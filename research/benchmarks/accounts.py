@@ -3,13 +3,24 @@
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
 import pandas as pd
 
 import hilotrack as ht
 from research.benchmarks.timing import Row, hilotrack, process, python
+
+PLANNING = """
+import os
+import hilotrack as ht
+market = ht.load({prices!r})
+os.chdir({folder!r})
+book = ht.Book("copy.book")
+result = ht.rebalance_accounts(market, book, requests="requests.csv", as_of={today!r})
+assert not result.summary()["failed"]
+result.orders.to_csv("all_orders.csv", index=False)
+"""
 
 
 def write_accounts(market: ht.Market, count: int, folder: Path) -> list[object]:
@@ -42,12 +53,12 @@ def write_accounts(market: ht.Market, count: int, folder: Path) -> list[object]:
     return [*files, "--stocks", 100, "--as-of", f"{market.dates[-1]:%Y-%m-%d}"]
 
 
-def write_book(market: ht.Market, folder: Path, tax: str) -> None:
+def write_book(market: ht.Market, folder: Path) -> None:
     """Put the accounts of `write_accounts` in a book, with the day's requests beside it."""
     table, lots = pd.read_csv(folder / "accounts.csv"), pd.read_csv(folder / "holdings.csv")
     today, bought = market.dates[-1], market.dates[-400]
     book, requests = ht.Book(folder / "clients.book"), ["deposit", "withdraw", "mode"]
-    book.set_accounts(table.drop(columns=["cash", *requests]).assign(stocks=100, tax=tax))
+    book.set_accounts(table.drop(columns=["cash", *requests]).assign(stocks=100))
     costs = lots["ticker"].map(market.close.bfill().loc[bought]) * lots["shares"]
     lots = lots.assign(date=today, type="transfer_in", acquired=bought, cost=costs.round(2))
     cash = table[["account"]].assign(date=bought, type="deposit", amount=table["cash"] + 1)
@@ -55,39 +66,37 @@ def write_book(market: ht.Market, folder: Path, tax: str) -> None:
     table[["account", *requests]].to_csv(folder / "requests.csv", index=False)
 
 
-def from_a_book(data: Path, market: ht.Market, tax: str) -> Iterator[Row]:
-    """Time 1,000 accounts, each with its folder, and one order file for a broker."""
+def from_a_book(data: Path, market: ht.Market) -> Iterator[Row]:
+    """Time 1,000 accounts with only their order file, and with a folder for each as well."""
     with TemporaryDirectory() as name:
-        folder = Path(name)
+        folder, today = Path(name), f"{market.dates[-1]:%Y-%m-%d}"
         write_accounts(market, 1000, folder)
-        write_book(market, folder, tax)
-        options = ["--accounts", folder / "requests.csv", "--order-format", "ibkr"]
-        options += ["--as-of", f"{market.dates[-1]:%Y-%m-%d}"]
-        options += ["--recent-trades", "none"] if tax != "none" else []
-        for jobs in (1, 2):
-            book = shutil.copy(folder / "clients.book", folder / f"{jobs}.book")
-            more = ["--book", book, "--jobs", jobs, "--out", folder / str(jobs)]
-            seconds, peak = process(hilotrack("rebalance", data / "sp500", *options, *more))
-            yardstick = min(process(python("import vectorbt"))[0] for _ in range(3))
-            work = f"1,000 accounts from a book, tax {tax}, `--jobs {jobs}`"
+        write_book(market, folder)
+        script = python(PLANNING.format(prices=str(data / "sp500"), folder=name, today=today))
+        command = hilotrack("rebalance", data / "sp500", "--book", folder / "copy.book")
+        command += ["--accounts", folder / "requests.csv", "--as-of", today]
+        command += ["--order-format", "ibkr", "--jobs", 2, "--out"]
+        forms = {"in Python, one job": lambda: script}
+        forms["`--jobs 2`, with 1,000 folders"] = lambda: [*command, mkdtemp(dir=folder)]
+        for form, line in forms.items():
+            ours, theirs = [], []
+            for _ in range(3):
+                shutil.copy(folder / "clients.book", folder / "copy.book")
+                ours.append(process(line()))
+                theirs.append(process(python("import vectorbt"))[0])
+            (seconds, peak), yardstick = min(ours), min(theirs)
             note = f"{seconds / yardstick:.1f} times the import"
-            yield Row(work, seconds, "`import vectorbt`", yardstick, peak, note)
+            yield Row(f"a book of 1,000, {form}", seconds, "the import", yardstick, peak, note)
 
 
 def run(data: Path) -> Iterator[Row]:
-    """Time a book, three sizes of a table, and 1,000 accounts on one process and once more."""
+    """Time a book, and then a table of accounts, which is run a second time too."""
     market = ht.load(data / "sp500")
-    for tax in ("none", "us"):
-        yield from from_a_book(data, market, tax)
-    for count in (250, 1000, 2000):
-        with TemporaryDirectory() as name:
-            folder = Path(name)
-            command = hilotrack("rebalance", data / "sp500", *write_accounts(market, count, folder))
-            both = [*command, "--jobs", 2, "--out", folder / "two"]
-            seconds, peak = process(both)
-            note = "the peak is that of the largest process"
-            yield Row(f"{count:,} accounts, `--jobs 2`", seconds, peak_mb=peak, note=note)
-            if count == 1000:
-                yield Row("the same again, with nothing left to do", process(both)[0])
-                seconds, peak = process([*command, "--out", folder / "one"])
-                yield Row("1,000 accounts, one job", seconds, peak_mb=peak)
+    yield from from_a_book(data, market)
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        command = hilotrack("rebalance", data / "sp500", *write_accounts(market, 1000, folder))
+        command += ["--jobs", 2, "--out", folder / "orders"]
+        seconds, peak = process(command)
+        yield Row("a table of 1,000, `--jobs 2`", seconds, peak_mb=peak)
+        yield Row("the same again, with nothing left to do", process(command)[0])

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from research.benchmarks.timing import Row, process, python
 
-SIZES = [(1250, 25), (2500, 25), (5000, 25), (5000, 12.5), (5000, 6.25)]
+SIZES = [(1250, 25), (5000, 6.25), (5000, 25)]
 SCRIPT = """
 import hilotrack as ht
 market = ht.simulate_market({stocks}, {days})
@@ -16,11 +16,9 @@ if {strategy!r}:
     ht.track(market, {strategy!r}, stocks=50).tables()
 """
 RELEASE = "d6358a6"
-WIDE = """
-import hilotrack as ht
-market = ht.simulate_market(3000, {days})
-ht.track(market, stocks=500, sector_deviation=0.01, max_turnover=0.02).summary()
-"""
+SIMULATION = "import hilotrack as ht; market = ht.simulate_market(3000, {days})"
+LIMITS = "sector_deviation=0.01, max_turnover=0.02"
+WIDE = f"{SIMULATION}; ht.track(market, stocks=500, {LIMITS}).summary()"
 
 
 def install_release(folder: Path) -> Path:
@@ -38,7 +36,10 @@ def beside_the_release() -> Row:
         versions = {}, {"PYTHONPATH": str(install_release(Path(folder)))}
         for days in (300, 20 * 252):
             ours, theirs = (process(python(WIDE.format(days=days)), **each) for each in versions)
-    note = f"{ours[0] / theirs[0]:.2f} of its time; its peak is {theirs[1]:,.0f} MB"
+        simulating = [process(python(SIMULATION.format(days=days)), **each)[0] for each in versions]
+    alone = (ours[0] - simulating[0]) / (theirs[0] - simulating[1])
+    note = f"{ours[0] / theirs[0]:.2f} of its time, and {alone:.2f} without the simulation"
+    note += f"; its peak is {theirs[1]:,.0f} MB"
     work = "500 of 3,000 stocks, 20 years, two limits"
     return Row(work, ours[0], "the release", theirs[0], ours[1], note)
 
