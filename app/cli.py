@@ -1,5 +1,6 @@
 """The `hilotrack` program: its commands, and how failures become exit statuses."""
 
+import gc
 import io
 import logging
 import sys
@@ -12,7 +13,6 @@ from typing import Any
 import click
 
 from hilotrack import commands
-from hilotrack.core.collector import spare_the_libraries
 from hilotrack.core.errors import InputError, RunError, UnknownLayout
 
 
@@ -74,8 +74,6 @@ def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    spare_the_libraries()
-    try:
-        main()
-    finally:
-        spare_the_libraries()  # from the last search, at the exit
+    # The libraries' objects live as long as the process, so searching them for cycles is wasted.
+    gc.set_threshold(50_000)
+    main()

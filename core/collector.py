@@ -15,9 +15,3 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-def spare_the_libraries() -> None:
-    """Search less often, and never what is there now. Only for a process that is ours alone."""
-    gc.freeze()
-    gc.set_threshold(50_000)

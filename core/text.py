@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -46,11 +47,10 @@ def csv_bytes(table: pd.DataFrame | Mapping[str, Any]) -> bytes:
 def _cells(values: np.ndarray) -> list[str]:
     if not len(values):
         return []
-    if values.dtype.kind in "iu" or values.dtype == float:  # far quicker than `repr` for each
-        text = to_json(values.tolist()).decode()[1:-1]
-        if not np.isfinite(values).all():
-            text = text.replace("NaN", "").replace("Infinity", "inf")
-        return text.split(",")
+    if values.dtype == float:
+        return _number_cells(values)
+    if values.dtype.kind in "iu":
+        return list(map(str, values.tolist()))
     if values.dtype.kind == "M":
         missing = np.isnat(values)
         whole_days = ((days := values.astype("M8[D]")) == values) | missing
@@ -58,6 +58,16 @@ def _cells(values: np.ndarray) -> list[str]:
         values = np.where(missing, "", values)
     cells = values.tolist()
     return list(map(_cell if set(map(type, cells)) == {str} else _other_cell, cells))
+
+
+def _number_cells(values: np.ndarray) -> list[str]:
+    """Write as `repr` does. JSON is far quicker, and the same for a number without an exponent."""
+    numbers, sizes = values.tolist(), np.abs(values)
+    cells = to_json(numbers).decode()[1:-1].split(",")
+    is_plain = ((sizes >= 1e-4) & (sizes < 1e15)) | (sizes == 0)
+    for place in np.flatnonzero(~is_plain).tolist():
+        cells[place] = "" if math.isnan(numbers[place]) else repr(numbers[place])
+    return cells
 
 
 def _other_cell(value: Any) -> str:

@@ -4,6 +4,7 @@ The batches run in this process, on joblib's processes, or on a Dask cluster. A 
 stopped or loses its workers ends with a `RunError` or an exit, and leaves no process behind.
 """
 
+import gc
 import os
 import pickle
 import threading
@@ -18,7 +19,7 @@ from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
 
-from hilotrack.core.collector import collector_paused, spare_the_libraries
+from hilotrack.core.collector import collector_paused
 from hilotrack.core.errors import InputError, RunError
 from hilotrack.core.stopping import unwinding_on_sigterm
 
@@ -70,7 +71,9 @@ def workers_starting(processes: int, module: str) -> Iterator[None]:
 def _import(module: str) -> None:
     with collector_paused():
         import_module(module)
-    spare_the_libraries()
+    # The libraries' objects live as long as the process, so searching them for cycles is wasted.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def _parallel(processes: int) -> Parallel:

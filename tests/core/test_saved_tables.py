@@ -18,7 +18,7 @@ def test_the_standard_reader_gets_back_every_cell(rows):
     }
     header, *read = csv.reader(io.StringIO(csv_bytes(table).decode(), newline=""))
     assert header == ["x", "n", "t"]
-    np.testing.assert_array_equal([float(row[0] or "nan") for row in read], numbers)
+    assert [row[0] or "nan" for row in read] == list(map(repr, numbers))
     assert [(int(n), text) for _, n, text in read] == [(n, as_text(text)) for _, n, text in rows]
 
 
