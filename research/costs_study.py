@@ -1,6 +1,6 @@
 """Our costs beside cvxportfolio's simulator on the same trades: python research/costs_study.py DATA
 
-It needs `pip install cvxportfolio`, and downloads nothing.
+It needs the extra `rivals`, and downloads nothing.
 """
 
 import sys
