@@ -250,6 +250,11 @@ def _create(folders: Mapping[Path, Mapping[str, bytes]]) -> list[Path]:
     try:
         _fill({staged[folder]: files for folder, files in folders.items()})
         return [folder for folder in folders if _moved(staged[folder], folder)]
+    except OSError:
+        # A run that got there first may have cleared away our staging as a scrap.
+        if not all(map(Path.exists, folders)):
+            raise
+        return []
     finally:
         for staging in filter(Path.exists, staged.values()):
             shutil.rmtree(staging, ignore_errors=True)
